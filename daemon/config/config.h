@@ -1,0 +1,81 @@
+/* The configuration: the file, the command line's overrides, and the defaults. It never changes
+ * once loaded, so any thread may read it. */
+#pragma once
+
+#include "lib/store/s3.h"
+#include "lib/text.h"
+
+struct listen_address {
+    char *host;    /* a numeric address or `localhost`; IPv6 without brackets */
+    unsigned port; /* 0 lets the system choose */
+};
+
+struct storage_config {
+    char *name;
+    char *url;            /* a location; no two overlap */
+    struct s3_options s3; /* for `s3://`; its timeout is the server's `store_timeout` */
+};
+
+/* Each includes those before it. */
+enum verb {
+    VERB_READ,
+    VERB_WRITE,
+    VERB_ADMIN,
+};
+
+enum grant_scope {
+    GRANT_EVERYTHING, /* `*` */
+    GRANT_NAMES,      /* `target` is `c.s.t`, or the prefix `c.s.` or `c.` of a `.*` pattern */
+    GRANT_LOCATION,   /* `target` is a location, and covers all inside it */
+};
+
+struct grant {
+    enum verb verb;
+    enum grant_scope scope;
+    char *target;
+};
+
+struct principal {
+    char *name;
+    char *secret; /* no two principals share one */
+    struct grant *grants;
+    size_t grant_count;
+};
+
+struct policy_config {
+    char *name;
+    struct text_list tables; /* patterns, as a name grant's target; "" for `*` */
+};
+
+struct config {
+    struct listen_address listen;
+    struct listen_address s3_listen;
+    char *data_dir; /* absolute */
+    int64_t store_timeout_ms;
+    int64_t owner_lease_ms;
+    size_t cache_bytes;
+
+    /* Never empty: without any, there is `warehouse` at `<data_dir>/warehouse`. */
+    struct storage_config *storages;
+    size_t storage_count;
+    struct principal *principals;
+    size_t principal_count;
+
+    bool maintenance_enabled;
+    struct policy_config *policies;
+    size_t policy_count;
+};
+
+/* From the command line; NULL where not given. */
+struct config_overrides {
+    const char *file;
+    const char *data_dir;
+    const char *listen;
+    const char *s3_listen;
+};
+
+/* An error names the file and line, and never quotes a secret. */
+int config_load(const struct config_overrides *overrides, struct config **ret_config,
+                struct error *err);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)

@@ -1,0 +1,19 @@
+/* The daemon's kinds of error. */
+#pragma once
+
+#include "proto/errors.h"
+
+#define DAEMON_ERROR_KINDS(X)                                                 \
+    X(LOCATION_OUTSIDE_STORAGE, 400)                                          \
+    X(VERSION_GAP, 400) /* the version before it does not exist */            \
+    X(TABLE_NOT_FOUND, 404)                                                   \
+    X(TABLE_ALREADY_EXISTS, 409)                                              \
+    X(LOCATION_OVERLAP, 409)                                                  \
+    X(VERSION_EXISTS, 409) /* another writer's commit is there, readable */   \
+    X(READ_VERSION_TOO_OLD, 409)                                              \
+    X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
+    X(COMMIT_OUTCOME_UNKNOWN, 503) /* it may land yet: send the same again */ \
+    X(NOT_OWNER, 503)                                                         \
+    X(STATE_UNAVAILABLE, 503)
+
+DAEMON_ERROR_KINDS(ERROR_KIND_DECLARE)

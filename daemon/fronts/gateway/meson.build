@@ -1,0 +1,1 @@
+gateway = declare_dependency(dependencies: [http, store, proto])

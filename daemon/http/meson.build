@@ -1,0 +1,1 @@
+http = declare_dependency(dependencies: [base, microhttpd])

@@ -1,0 +1,87 @@
+/* An HTTP server on the event loop. Handlers see exchanges, never libmicrohttpd. Everything here is
+ * for the loop thread, and may be called from a handler, a callback, or at any later time.
+ *
+ * A handler replies exactly once. Its exchange stays valid until then, even if the client has gone;
+ * the reply is then dropped. A reply before the body has been read refuses the upload. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <uv.h>
+
+#include "lib/buf.h"
+#include "lib/error.h"
+#include "lib/uri.h"
+
+struct http_server;
+struct http_exchange;
+
+struct http_header {
+    const char *name;
+    const char *value;
+};
+
+struct http_request {
+    const char *method;
+    const char *raw_path; /* as sent: split it, then decode once */
+    struct uri_query query;
+    const struct http_header *headers;
+    size_t header_count;
+    int64_t content_length; /* 0 without a body, -1 when chunked */
+};
+
+struct http_front {
+    /* Called when a request's headers are in. */
+    void (*handle)(void *context, struct http_exchange *exchange);
+    /* Replies with `err` in the front's own shape: for a request that the server refuses itself. */
+    void (*refuse)(void *context, struct http_exchange *exchange, const struct error *err);
+    void *context;
+};
+
+int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
+                      const struct http_front *front, struct http_server **ret_server,
+                      struct error *err);
+unsigned http_server_port(const struct http_server *server);
+/* Stops accepting; later requests on open connections are refused with ERR_UNAVAILABLE. */
+void http_server_quiesce(struct http_server *server);
+/* How many exchanges are open. */
+size_t http_server_busy(const struct http_server *server);
+/* Closes every connection. Handlers may still reply afterwards. */
+void http_server_free(struct http_server *server);
+
+const struct http_request *http_request(const struct http_exchange *exchange);
+/* The first header of that name in any case, or NULL. */
+const char *http_header(const struct http_exchange *exchange, const char *name);
+
+/* Gets the whole body, which it may take with buf_move(); or NULL and why not: ERR_TOO_LARGE, the
+ * server's budget for buffered bodies (ERR_UNAVAILABLE), or a client that left. It must reply. */
+typedef void http_body_fn(void *context, struct buf *body, const struct error *err);
+void http_read_body(struct http_exchange *exchange, size_t bytes_max, http_body_fn *done,
+                    void *context);
+
+/* Adds a header to the reply to come. One with a control character is left out. */
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
+
+/* Takes the bytes of `body`. `content_type` and `body` may be NULL. */
+void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
+                struct buf *body);
+
+enum {
+    HTTP_STREAM_WAIT = 0, /* nothing now: http_resume_reply() follows */
+    HTTP_STREAM_END = -1,
+    HTTP_STREAM_ABORT = -2, /* cut the connection, so that the client sees the body is short */
+};
+
+struct http_source {
+    /* Fills `out` and returns how many bytes, or one of the above. */
+    ssize_t (*read)(void *context, char *out, size_t capacity);
+    /* Called once and last, however the reply ends, but never from inside a call to this module.
+     * The exchange is valid until then. */
+    void (*close)(void *context);
+    void *context;
+};
+
+/* `length` is -1 when unknown. */
+void http_reply_stream(struct http_exchange *exchange, unsigned status, const char *content_type,
+                       int64_t length, const struct http_source *source);
+void http_resume_reply(struct http_exchange *exchange);

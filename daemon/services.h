@@ -1,0 +1,17 @@
+/* What the fronts work with. main.c makes one, which outlives them all. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/config/config.h"
+
+struct services {
+    uv_loop_t *loop;
+    const struct config *config;
+    struct storages *storages;
+    struct catalog *catalog;
+    struct snapshot_cache *cache;
+    struct sequencer *sequencer;
+    struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
+    int64_t started_ms;
+};

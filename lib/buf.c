@@ -1,0 +1,92 @@
+#include "lib/buf.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void buf_done(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+char *buf_reserve(struct buf *buf, size_t extra)
+{
+    size_t needed = buf->length + extra + 1;
+
+    assert(needed > extra);
+    if (!buf->data || needed > buf->capacity) {
+        buf->capacity = MAX(needed, MAX(buf->capacity * 2, 64));
+        buf->data = xreallocarray(buf->data, buf->capacity, 1);
+        buf->data[buf->length] = '\0';
+    }
+    return buf->data + buf->length;
+}
+
+void buf_commit(struct buf *buf, size_t added)
+{
+    assert(buf->length + added < buf->capacity);
+    buf->length += added;
+    buf->data[buf->length] = '\0';
+}
+
+void buf_append(struct buf *buf, const void *data, size_t length)
+{
+    if (length == 0)
+        return;
+    memcpy(buf_reserve(buf, length), data, length);
+    buf_commit(buf, length);
+}
+
+void buf_puts(struct buf *buf, const char *text)
+{
+    buf_append(buf, text, strlen(text));
+}
+
+void buf_putc(struct buf *buf, char byte)
+{
+    buf_append(buf, &byte, 1);
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    assert(length >= 0);
+
+    va_start(arguments, format);
+    vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    buf_commit(buf, (size_t)length);
+}
+
+void buf_truncate(struct buf *buf, size_t length)
+{
+    assert(length <= buf->length);
+    buf->length = length;
+    if (buf->data)
+        buf->data[length] = '\0';
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+char *buf_take(struct buf *buf)
+{
+    buf_reserve(buf, 0);
+    return buf_move(buf).data;
+}
+
+struct buf buf_move(struct buf *buf)
+{
+    struct buf moved = *buf;
+
+    *buf = (struct buf){0};
+    return moved;
+}

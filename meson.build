@@ -1,0 +1,33 @@
+project('deltad', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'])
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DDELTAD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wvla', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', '-fstack-protector-strong',
+  language: 'c')
+
+root_include = include_directories('.')
+
+threads = dependency('threads')
+crypto = dependency('libcrypto')
+curl = dependency('libcurl')
+expat = dependency('expat')
+inih = dependency('inih')
+jansson = dependency('jansson')
+libm = meson.get_compiler('c').find_library('m')
+microhttpd = dependency('libmicrohttpd')
+sqlite = dependency('sqlite3')
+uv = dependency('libuv')
+zlib = dependency('zlib')
+
+subdir('lib')
+subdir('proto')
+subdir('daemon')
+
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,3 @@
+#include "proto/errors.h"
+
+PROTO_ERROR_KINDS(ERROR_KIND_DEFINE)

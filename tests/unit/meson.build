@@ -1,0 +1,12 @@
+# Each folder's meson.build adds `name: [sources, dependencies]` entries to unit_tests.
+check = dependency('check')
+unit_tests = {}
+
+foreach folder : ['lib', 'store', 'proto', 'config', 'gateway', 'daemon']
+  subdir(folder)
+endforeach
+
+foreach name, parts : unit_tests
+  program = executable('test_' + name, 'main.c', parts[0], dependencies: [base, check, parts[1]])
+  test(name, program, timeout: 300)
+endforeach

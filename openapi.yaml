@@ -1,0 +1,445 @@
+openapi: 3.0.3
+info:
+  title: deltad
+  version: 0.1.0
+  description: |
+    The catalog and commit coordinator of Delta Lake tables.
+
+    Fields are snake_case, except inside Delta's own actions. Times are milliseconds since the
+    epoch. A query parameter or request field that a route does not know is refused. Every 503
+    carries `Retry-After`.
+servers:
+  - url: http://127.0.0.1:7180
+security:
+  - bearer: []
+  - {}
+
+paths:
+  /:
+    get:
+      operationId: index
+      summary: Name the service and point to this description
+      security: []
+      responses:
+        "200":
+          description: The service.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [service, openapi]
+                properties:
+                  service: { type: string }
+                  openapi: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the daemon is running
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Ok" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether the daemon may write to every storage
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Ok" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      summary: This description
+      security: []
+      responses:
+        "200":
+          description: The description.
+          content:
+            application/yaml:
+              schema: { type: object }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/status:
+    get:
+      operationId: status
+      summary: The daemon, its storages and its commits
+      responses:
+        "200":
+          description: The status.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Status" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/storages/{name}/takeover:
+    post:
+      operationId: takeOverStorage
+      summary: Become the owner of a storage that another daemon owns
+      description: |
+        Needs `admin` on the storage. The storage is `taking_over` until the old owner's lease and
+        the longest life of its PUTs have passed, and then `owned`. Follow it in `/v1/status`.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "202":
+          description: The takeover has begun, or the storage is already this daemon's.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Storage" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables:
+    get:
+      operationId: listTables
+      summary: List the tables that the caller may read, by name
+      description: "`version` is the newest that deltad has seen; the store is not asked."
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables, next_page_token]
+                properties:
+                  tables:
+                    type: array
+                    items: { $ref: "#/components/schemas/Table" }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: createTable
+      summary: Create a table, or register one that exists
+      description: |
+        With `schema` it creates the table, under the first storage unless `location` is given.
+        Without, it registers the table at `location`. Both need `write` on the name. A `location`
+        needs `write` too, or `admin` if anything is already there.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { type: string, example: main.sales.orders }
+                location: { type: string, example: "s3://lake/sales/orders" }
+                schema:
+                  type: object
+                  description: A Delta struct.
+                  example:
+                    type: struct
+                    fields: [{ name: id, type: long, nullable: true, metadata: {} }]
+                partition_columns: { type: array, items: { type: string } }
+                properties: { type: object }
+      responses:
+        "201": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: getTable
+      summary: A table's location and newest version
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: dropTable
+      summary: Forget the name and leave the data
+      description: Needs `admin` on the table.
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/snapshot:
+    get:
+      operationId: getSnapshot
+      summary: The table's state at its newest or an earlier version
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Version"
+      responses:
+        "200":
+          description: The snapshot.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Snapshot" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/files:
+    get:
+      operationId: listFiles
+      summary: The live files of a version, streamed
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Version"
+      responses:
+        "200":
+          description: One add action's fields a line, with `path` as in the log.
+          headers:
+            Delta-Table-Version:
+              description: The version listed.
+              schema: { type: integer, format: int64 }
+          content:
+            application/x-ndjson:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/history:
+    get:
+      operationId: getHistory
+      summary: The versions that are still in the log, newest first
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [history, next_page_token]
+                properties:
+                  history:
+                    type: array
+                    items: { $ref: "#/components/schemas/HistoryEntry" }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/commits:
+    post:
+      operationId: commit
+      summary: Commit actions at the next version
+      description: |
+        400 if the actions break a writer rule. 409 names the conflict with a commit after
+        `read_version`. 503 means that the commit may or may not land: send the same request with
+        the same `Idempotency-Key` again.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [actions]
+              properties:
+                actions:
+                  type: array
+                  minItems: 1
+                  items: { type: object, description: One Delta action. }
+                read_version:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: The version that the writer read. Without it, a blind append.
+                read:
+                  type: object
+                  description: What the writer read, if not the whole table.
+                  additionalProperties: false
+                  properties:
+                    files: { type: array, items: { type: string } }
+                    partitions:
+                      type: array
+                      items:
+                        type: object
+                        additionalProperties: { type: string, nullable: true }
+                operation: { type: string, default: WRITE }
+                batch:
+                  type: boolean
+                  default: true
+                  description: Whether a blind append may share its version with others.
+      responses:
+        "201": { $ref: "#/components/responses/Committed" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/log:
+    put:
+      operationId: putCommit
+      summary: Publish a commit's bytes as exactly one version
+      description: |
+        409 `VERSION_EXISTS` if another commit is there; it is readable by then. 503 means that the
+        commit may or may not land: send the same request again.
+      parameters:
+        - name: path
+          in: query
+          required: true
+          schema: { type: string }
+          example: s3://lake/orders/_delta_log/00000000000000000001.json
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/x-ndjson:
+            schema: { type: string }
+      responses:
+        "201": { $ref: "#/components/responses/Committed" }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A principal's secret. Not asked for while no principal is configured.
+
+  parameters:
+    Name:
+      name: name
+      in: path
+      required: true
+      description: "`catalog.schema.table`; `orders` means `main.default.orders`."
+      schema: { type: string }
+    Version:
+      name: version
+      in: query
+      schema: { type: integer, format: int64, minimum: 0 }
+    Limit:
+      name: limit
+      in: query
+      description: The most entries on a page.
+      schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 }
+    PageToken:
+      name: page_token
+      in: query
+      description: The `next_page_token` of the page before.
+      schema: { type: string }
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: Marks a retry, for one principal and table. 422 if it was used for other content.
+      schema: { type: string, minLength: 1, maxLength: 255 }
+
+  responses:
+    Ok:
+      description: Yes.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status]
+            properties:
+              status: { type: string, enum: [ok] }
+    Table:
+      description: The table.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Table" }
+    Committed:
+      description: The commit is in the bucket.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [version]
+            properties:
+              version: { type: integer, format: int64 }
+    Error:
+      description: A refusal or a failure.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [code, message]
+                properties:
+                  code: { type: string, example: TABLE_NOT_FOUND }
+                  message: { type: string }
+
+  schemas:
+    Table:
+      type: object
+      required: [name, location, version]
+      properties:
+        name: { type: string }
+        location: { type: string }
+        version: { type: integer, format: int64 }
+
+    Snapshot:
+      type: object
+      required: [version, timestamp, protocol, metadata, num_files, size_bytes]
+      properties:
+        version: { type: integer, format: int64 }
+        timestamp: { type: integer, format: int64 }
+        protocol: { type: object, description: The `protocol` action. }
+        metadata: { type: object, description: The `metaData` action. }
+        num_files: { type: integer, format: int64 }
+        size_bytes: { type: integer, format: int64 }
+
+    HistoryEntry:
+      type: object
+      required: [version, timestamp, operation, commit_info, transactions]
+      properties:
+        version: { type: integer, format: int64 }
+        timestamp: { type: integer, format: int64 }
+        operation: { type: string, nullable: true }
+        commit_info: { type: object, nullable: true, description: The `commitInfo` action. }
+        transactions:
+          type: array
+          description: Each request that deltad wrote into this version; none for an engine's own.
+          items:
+            type: object
+            required: [principal, idempotency_key, operation]
+            properties:
+              principal: { type: string, nullable: true }
+              idempotency_key: { type: string, nullable: true }
+              operation: { type: string, nullable: true }
+
+    Storage:
+      type: object
+      required: [name, url, state, conditional_put, problem]
+      properties:
+        name: { type: string }
+        url: { type: string }
+        state:
+          type: string
+          enum: [starting, owned, unreachable, other_owner, taking_over]
+        conditional_put:
+          type: string
+          enum: [unknown, honoured, ignored, rejected]
+          description: What the store does with `If-None-Match`.
+        problem:
+          type: string
+          nullable: true
+          description: Why deltad may not write to it.
+
+    Status:
+      type: object
+      required: [version, uptime_seconds, tables, storages, commits]
+      properties:
+        version: { type: string }
+        uptime_seconds: { type: integer, format: int64 }
+        tables: { type: integer, description: How many the caller may read. }
+        storages:
+          type: array
+          description: Those that the caller may read as a whole.
+          items: { $ref: "#/components/schemas/Storage" }
+        commits:
+          type: object
+          description: Counts since the daemon started, and the work in hand.
+          required: [versions, acknowledged, conflicts, bypassed, queued, pending_claims]
+          properties:
+            versions: { type: integer, description: Versions published. }
+            acknowledged: { type: integer, description: Requests answered with a version. }
+            conflicts: { type: integer }
+            bypassed: { type: integer, description: Versions found written around deltad. }
+            queued: { type: integer }
+            pending_claims: { type: integer, description: Claims that wait to be rolled forward. }

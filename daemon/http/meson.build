@@ -1,1 +1,5 @@
-http = declare_dependency(dependencies: [base, microhttpd])
+http = declare_dependency(
+  link_with: static_library('http',
+    'body.c', 'exchange.c', 'linger.c', 'reply.c', 'request.c', 'server.c',
+    dependencies: [base, microhttpd]),
+  dependencies: [base, microhttpd])

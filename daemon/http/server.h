@@ -5,6 +5,7 @@
  * the reply is then dropped. A reply before the body has been read refuses the upload. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <uv.h>
@@ -36,8 +37,11 @@ struct http_front {
     /* Replies with `err` in the front's own shape: for a request that the server refuses itself. */
     void (*refuse)(void *context, struct http_exchange *exchange, const struct error *err);
     void *context;
+    /* Each connection's buffer, which bounds a request's headers and one read; 0 for 32 KiB. */
+    size_t connection_bytes;
 };
 
+/* Also raises the process's limit on open files as far as it may, and takes up to a quarter. */
 int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
                       const struct http_front *front, struct http_server **ret_server,
                       struct error *err);
@@ -46,7 +50,8 @@ unsigned http_server_port(const struct http_server *server);
 void http_server_quiesce(struct http_server *server);
 /* How many exchanges are open. */
 size_t http_server_busy(const struct http_server *server);
-/* Closes every connection. Handlers may still reply afterwards. */
+/* Closes every connection, which ends the bodies being read and closes the sources being sent.
+ * Handlers may still reply afterwards. Not for a handler or a callback of this module. */
 void http_server_free(struct http_server *server);
 
 const struct http_request *http_request(const struct http_exchange *exchange);
@@ -54,10 +59,24 @@ const struct http_request *http_request(const struct http_exchange *exchange);
 const char *http_header(const struct http_exchange *exchange, const char *name);
 
 /* Gets the whole body, which it may take with buf_move(); or NULL and why not: ERR_TOO_LARGE, the
- * server's budget for buffered bodies (ERR_UNAVAILABLE), or a client that left. It must reply. */
+ * server's budget for buffered bodies (ERR_UNAVAILABLE), or a client that left. It must reply.
+ * It may be called before http_read_body() returns. */
 typedef void http_body_fn(void *context, struct buf *body, const struct error *err);
 void http_read_body(struct http_exchange *exchange, size_t bytes_max, http_body_fn *done,
                     void *context);
+
+/* For a body of any size. Neither function is called once the handler has replied. */
+struct http_sink {
+    /* Takes all of `data`. After false, no more comes until http_resume_body(). */
+    bool (*write)(void *context, const char *data, size_t length);
+    /* The body is complete, or `err` says why it never will be. It may be called before
+     * http_stream_body() returns. */
+    void (*end)(void *context, const struct error *err);
+    void *context;
+};
+
+void http_stream_body(struct http_exchange *exchange, const struct http_sink *sink);
+void http_resume_body(struct http_exchange *exchange);
 
 /* Adds a header to the reply to come. One with a control character is left out. */
 void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
@@ -75,13 +94,13 @@ enum {
 struct http_source {
     /* Fills `out` and returns how many bytes, or one of the above. */
     ssize_t (*read)(void *context, char *out, size_t capacity);
-    /* Called once and last, however the reply ends, but never from inside a call to this module.
+    /* Called once and last, however the reply ends, but never from inside a call on an exchange.
      * The exchange is valid until then. */
     void (*close)(void *context);
     void *context;
 };
 
-/* `length` is -1 when unknown. */
+/* `length` is -1 when unknown. For HEAD the length is sent and the source is not read. */
 void http_reply_stream(struct http_exchange *exchange, unsigned status, const char *content_type,
                        int64_t length, const struct http_source *source);
 void http_resume_reply(struct http_exchange *exchange);

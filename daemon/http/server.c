@@ -1,0 +1,239 @@
+/* Drives libmicrohttpd's epoll descriptor from the loop. */
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "daemon/http/internal.h"
+#include "lib/clock.h"
+
+#define CONNECTIONS_MAX 16384
+#define CONNECTION_BYTES_DEFAULT (32 * KIB)
+/* Longer than clients keep an idle connection, so that it is they who close it. */
+#define IDLE_SECONDS_MAX 120
+#define SWEEP_PERIOD_MS 1000
+
+static void run(struct http_server *server);
+
+static void run_when_idle(uv_idle_t *handle)
+{
+    run(handle->data);
+}
+
+static void run_when_due(uv_timer_t *handle)
+{
+    run(handle->data);
+}
+
+static void run_when_ready(uv_poll_t *handle, int status UNUSED, int events UNUSED)
+{
+    run(handle->data);
+}
+
+/* Not a zero timer: one that re-arms itself would keep the loop from polling. */
+void server_run_soon(struct http_server *server)
+{
+    if (server->daemon)
+        uv_idle_start(&server->soon, run_when_idle);
+}
+
+static void run(struct http_server *server)
+{
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+
+    uv_idle_stop(&server->soon);
+    MHD_run(server->daemon);
+    if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_NO)
+        uv_timer_stop(&server->timeout);
+    else if (wait_ms == 0)
+        server_run_soon(server);
+    else
+        uv_timer_start(&server->timeout, run_when_due, wait_ms, 0);
+}
+
+static void sweep(uv_timer_t *handle)
+{
+    struct http_server *server = handle->data;
+    struct http_exchange *exchange;
+
+    LIST_FOREACH (exchange, &server->connected, link)
+        exchange_sweep(exchange);
+    linger_expire(server, clock_steady_ms() - DRAIN_MS_MAX);
+}
+
+/* At the connection limit, libmicrohttpd only listens again at the start of its next run. */
+static void note_connection(void *context, struct MHD_Connection *connection UNUSED,
+                            void **state UNUSED, enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        server_run_soon(context);
+}
+
+/* A quarter leaves room for a second server, a connection to the store for each, and files. */
+static unsigned connection_limit(void)
+{
+    struct rlimit files = {0};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    struct rlimit raised = {files.rlim_max, files.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        files = raised;
+    return (unsigned)MIN(MAX(files.rlim_cur / 4, 1), CONNECTIONS_MAX);
+}
+
+/* Returns the socket, or -1 with errno set. Accepted sockets inherit TCP_NODELAY. */
+static int listen_at(const struct addrinfo *address)
+{
+    const int on = 1;
+    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (listener < 0)
+        return -1;
+    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+        setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
+        bind(listener, address->ai_addr, address->ai_addrlen) < 0 ||
+        listen(listener, SOMAXCONN) < 0) {
+        int cause = errno;
+        close(listener);
+        errno = cause;
+        return -1;
+    }
+    return listener;
+}
+
+static int open_listener(const char *host, unsigned port, struct error *err)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+                                   .ai_socktype = SOCK_STREAM};
+    struct addrinfo *address;
+    char service[16];
+
+    snprintf(service, sizeof(service), "%u", port);
+    int result =
+        getaddrinfo(text_equal(host, "localhost") ? "127.0.0.1" : host, service, &hints, &address);
+    if (result != 0)
+        return error_set(err, ERR_INVALID_ARGUMENT, "cannot listen on %s:%u: %s", host, port,
+                         gai_strerror(result));
+
+    int listener = listen_at(address);
+    if (listener < 0)
+        error_format(err, ERR_UNAVAILABLE, "cannot listen on %s:%u: %s", host, port,
+                     strerror(errno));
+    freeaddrinfo(address);
+    return listener;
+}
+
+static unsigned bound_port(int listener)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = {.v6 = {0}};
+    socklen_t length = sizeof(address);
+
+    getsockname(listener, &address.any, &length);
+    return ntohs(address.any.sa_family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
+}
+
+static void attach_to_loop(struct http_server *server)
+{
+    int epoll = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+
+    if (uv_poll_init(server->loop, &server->poll, epoll) < 0)
+        abort();
+    uv_idle_init(server->loop, &server->soon);
+    uv_timer_init(server->loop, &server->timeout);
+    uv_timer_init(server->loop, &server->sweep);
+    server->poll.data = server->soon.data = server->timeout.data = server->sweep.data = server;
+    server->references = 4;
+    uv_poll_start(&server->poll, UV_READABLE, run_when_ready);
+    uv_timer_start(&server->sweep, sweep, SWEEP_PERIOD_MS, SWEEP_PERIOD_MS);
+    server_run_soon(server);
+}
+
+int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
+                      const struct http_front *front, struct http_server **ret_server,
+                      struct error *err)
+{
+    int listener = open_listener(host, port, err);
+    if (listener < 0)
+        return -1;
+
+    struct http_server *server = xmalloc(sizeof(*server));
+    *server = (struct http_server){.front = *front, .loop = loop, .port = bound_port(listener)};
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, exchange_advance, server,
+        MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS_MAX,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX(front->connection_bytes, CONNECTION_BYTES_DEFAULT),
+        MHD_OPTION_URI_LOG_CALLBACK, exchange_open, server,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_disconnect, server,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (!server->daemon) {
+        close(listener);
+        free(server);
+        return error_set(err, ERR_UNAVAILABLE, "cannot start the HTTP server on %s:%u", host, port);
+    }
+    attach_to_loop(server);
+    *ret_server = server;
+    return 0;
+}
+
+unsigned http_server_port(const struct http_server *server)
+{
+    return server->port;
+}
+
+void http_server_quiesce(struct http_server *server)
+{
+    if (server->quiesced)
+        return;
+    server->quiesced = true;
+
+    int listener = MHD_quiesce_daemon(server->daemon);
+    if (listener >= 0)
+        close(listener);
+}
+
+size_t http_server_busy(const struct http_server *server)
+{
+    return server->busy;
+}
+
+void server_release(struct http_server *server)
+{
+    if (--server->references == 0)
+        free(server);
+}
+
+static void release_closed(uv_handle_t *handle)
+{
+    server_release(handle->data);
+}
+
+void http_server_free(struct http_server *server)
+{
+    struct http_exchange *exchange;
+
+    if (!server)
+        return;
+    uv_close((uv_handle_t *)&server->poll, release_closed);
+    uv_close((uv_handle_t *)&server->soon, release_closed);
+    uv_close((uv_handle_t *)&server->timeout, release_closed);
+    uv_close((uv_handle_t *)&server->sweep, release_closed);
+
+    /* libmicrohttpd aborts if it is stopped with a connection suspended. */
+    struct MHD_Daemon *daemon = TAKE(server->daemon);
+    LIST_FOREACH (exchange, &server->connected, link)
+        exchange_resume(exchange);
+    MHD_stop_daemon(daemon);
+    linger_expire(server, INT64_MAX);
+}

@@ -1,0 +1,174 @@
+/* Defaults first, then the file, then the command line, then what depends on all three. */
+#include "daemon/config/config.h"
+
+#include <string.h>
+
+#include "daemon/config/sections.h"
+#include "daemon/config/values.h"
+#include "lib/location.h"
+
+static struct config *config_new(void)
+{
+    struct config *config = xmalloc(sizeof(*config));
+
+    *config = (struct config){
+        .listen = {xstrdup("127.0.0.1"), 7180},
+        .s3_listen = {xstrdup("127.0.0.1"), 7181},
+        .store_timeout_ms = 10 * 1000,
+        .owner_lease_ms = 15 * 1000,
+        .cache_bytes = 1000 * 1000 * 1000,
+        .maintenance_enabled = true,
+    };
+    return config;
+}
+
+/* The XDG specification has a relative path ignored. */
+static const char *absolute_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value == '/' ? value : NULL;
+}
+
+static int choose_data_dir(struct config *config, struct error *err)
+{
+    const char *service = absolute_variable("STATE_DIRECTORY");
+    const char *state = absolute_variable("XDG_STATE_HOME");
+    const char *home = absolute_variable("HOME");
+    CLEANUP(freep) char *path = NULL;
+
+    if (service) /* systemd joins several with colons */
+        path = xmemdup(service, strcspn(service, ":"));
+    else if (state)
+        path = xasprintf("%s/deltad", state);
+    else if (home)
+        path = xasprintf("%s/.local/state/deltad", home);
+    else
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "HOME is not set, so there is no default data directory; pass --data-dir");
+    return value_path(path, NULL, &config->data_dir, err);
+}
+
+static int apply_overrides(const struct config_overrides *given, struct config *config,
+                           struct error *err)
+{
+    if (given->listen && value_listen_address(given->listen, &config->listen, err) < 0)
+        return error_wrap(err, "--listen");
+    if (given->s3_listen && value_listen_address(given->s3_listen, &config->s3_listen, err) < 0)
+        return error_wrap(err, "--s3-listen");
+    if (given->data_dir && value_path(given->data_dir, NULL, &config->data_dir, err) < 0)
+        return error_wrap(err, "--data-dir");
+    return 0;
+}
+
+static int add_warehouse(struct config *config, struct error *err)
+{
+    CLEANUP(freep) char *path = xasprintf("%s/warehouse", config->data_dir);
+
+    config->storages = xcalloc(1, sizeof(*config->storages));
+    config->storage_count = 1;
+    config->storages->name = xstrdup("warehouse");
+    if (location_parse(path, &config->storages->url, err) < 0)
+        return error_wrap(err, "the data directory cannot hold a warehouse");
+    return 0;
+}
+
+static int check_listeners(const struct config_overrides *given, const struct ini_file *file,
+                           const struct config *config, struct error *err)
+{
+    const struct {
+        const struct listen_address *address;
+        const char *key;
+        const char *option; /* NULL unless it was given */
+    } listeners[] = {
+        {&config->listen, "listen", given->listen ? "--listen" : NULL},
+        {&config->s3_listen, "s3_listen", given->s3_listen ? "--s3-listen" : NULL},
+    };
+    bool clash = config->listen.port != 0 && config->listen.port == config->s3_listen.port &&
+                 strcmp(config->listen.host, config->s3_listen.host) == 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(listeners); i++) {
+        const struct listen_address *address = listeners[i].address;
+        unsigned line = sections_server_line(file, listeners[i].key);
+
+        if (!listeners[i].option && line == 0)
+            continue;
+        if (config->principal_count == 0 && !listen_address_is_loopback(address))
+            error_format(err, ERR_INVALID_ARGUMENT,
+                         "refusing to listen on %s, beyond loopback, with no principal: anyone "
+                         "could change every table; add a [principal NAME] to the configuration",
+                         address->host);
+        else if (clash)
+            error_format(err, ERR_INVALID_ARGUMENT,
+                         "the API and the S3 gateway cannot both listen on port %u", address->port);
+        else
+            continue;
+        if (listeners[i].option)
+            return error_wrap(err, "%s", listeners[i].option);
+        return ini_file_blame(file, line, err);
+    }
+    return 0;
+}
+
+int config_load(const struct config_overrides *overrides, struct config **ret_config,
+                struct error *err)
+{
+    CLEANUP(config_freep) struct config *config = config_new();
+    CLEANUP(ini_file_done) struct ini_file file = {0};
+
+    if (overrides->file && ini_file_read(&file, overrides->file, err) < 0)
+        return -1;
+    if (sections_apply(&file, config, err) < 0 || apply_overrides(overrides, config, err) < 0 ||
+        check_listeners(overrides, &file, config, err) < 0)
+        return -1;
+    if (!config->data_dir && choose_data_dir(config, err) < 0)
+        return -1;
+    if (config->storage_count == 0 && add_warehouse(config, err) < 0)
+        return -1;
+    for (size_t i = 0; i < config->storage_count; i++)
+        config->storages[i].s3.timeout_ms = config->store_timeout_ms;
+    *ret_config = TAKE(config);
+    return 0;
+}
+
+static void storage_config_done(struct storage_config *storage)
+{
+    free(storage->name);
+    free(storage->url);
+    free(storage->s3.endpoint);
+    free(storage->s3.region);
+    free(storage->s3.ca_file);
+    free(storage->s3.access_key_id);
+    free(storage->s3.secret_access_key);
+    free(storage->s3.session_token);
+}
+
+static void principal_done(struct principal *principal)
+{
+    for (size_t i = 0; i < principal->grant_count; i++)
+        free(principal->grants[i].target);
+    free(principal->grants);
+    free(principal->name);
+    free(principal->secret);
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->storage_count; i++)
+        storage_config_done(&config->storages[i]);
+    for (size_t i = 0; i < config->principal_count; i++)
+        principal_done(&config->principals[i]);
+    for (size_t i = 0; i < config->policy_count; i++) {
+        free(config->policies[i].name);
+        text_list_done(&config->policies[i].tables);
+    }
+    free(config->storages);
+    free(config->principals);
+    free(config->policies);
+    free(config->listen.host);
+    free(config->s3_listen.host);
+    free(config->data_dir);
+    free(config);
+}

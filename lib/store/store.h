@@ -14,13 +14,15 @@
 #include "lib/error.h"
 
 #define STORE_ETAG_BYTES_MAX 128
+/* One store_get() of more than this is ERR_TOO_LARGE: read such an object in ranges. */
+#define STORE_GET_BYTES_MAX (2048 * MIB)
 
 struct store;
 struct store_upload;
 
 struct store_info {
     int64_t size;
-    int64_t modified_ms;
+    int64_t modified_ms; /* on S3, whole seconds from stat and get, and our clock from put */
     /* Without quotes. It changes when the bytes do, and may change when they are written again.
      * put, stat, get and list agree on it. */
     char etag[STORE_ETAG_BYTES_MAX];
@@ -89,6 +91,7 @@ struct store {
 
 struct store_upload {
     struct store *store;
+    bool ended; /* finished or failed: it can only be freed */
 };
 
 int store_stat(struct store *store, const char *url, struct store_info *ret_info,

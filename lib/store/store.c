@@ -1,0 +1,132 @@
+#include "lib/store/store.h"
+
+#include <string.h>
+
+#include "lib/location.h"
+#include "lib/store/driver.h"
+
+bool store_name_is_valid(const char *name)
+{
+    return !path_has_segment(name, "") && !path_has_segment(name, ".") &&
+           !path_has_segment(name, "..");
+}
+
+static int check_object(const struct store *store, const char *url, struct error *err)
+{
+    const char *name = location_relative(store->root, url);
+
+    if (!name || !store_name_is_valid(name))
+        return error_set(err, ERR_INVALID_ARGUMENT, "'%s' is not a location inside %s", url,
+                         store->root);
+    return 0;
+}
+
+int store_stat(struct store *store, const char *url, struct store_info *ret_info, struct error *err)
+{
+    struct store_info info = {0};
+
+    if (check_object(store, url, err) < 0)
+        return -1;
+    if (store->driver->stat(store, url, &info, err) < 0)
+        return error_wrap(err, "looking up %s", url);
+    if (ret_info)
+        *ret_info = info;
+    return 0;
+}
+
+int store_get(struct store *store, const char *url, const struct store_range *range,
+              struct buf *out, struct store_info *ret_info, struct error *err)
+{
+    struct store_info info = {0};
+    size_t length_before = out->length;
+
+    if (check_object(store, url, err) < 0)
+        return -1;
+    if (range && (range->offset < 0 || range->length < 1))
+        return error_set(err, ERR_INVALID_ARGUMENT, "the range of %s is negative or empty", url);
+    if (store->driver->get(store, url, range, out, &info, err) < 0) {
+        buf_truncate(out, length_before);
+        return error_wrap(err, "reading %s", url);
+    }
+    if (ret_info)
+        *ret_info = info;
+    return 0;
+}
+
+int store_put(struct store *store, struct store_write *write, struct error *err)
+{
+    write->unanswered = false;
+    if (check_object(store, write->url, err) < 0)
+        return -1;
+    if (store->driver->put(store, write, err) < 0)
+        return error_wrap(err, "writing %s", write->url);
+    return 0;
+}
+
+int store_list(struct store *store, const struct store_listing *listing, struct error *err)
+{
+    if (strcmp(listing->folder, store->root) != 0 && check_object(store, listing->folder, err) < 0)
+        return -1;
+    if (store->driver->list(store, listing, err) < 0)
+        return error_wrap(err, "listing %s", listing->folder);
+    return 0;
+}
+
+int store_remove(struct store *store, const char *const *urls, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (check_object(store, urls[i], err) < 0)
+            return -1;
+    if (count > 0 && store->driver->remove(store, urls, count, err) < 0)
+        return error_wrap(err, "deleting from %s", store->root);
+    return 0;
+}
+
+int store_upload_begin(struct store *store, const char *url, struct store_upload **ret_upload,
+                       struct error *err)
+{
+    if (check_object(store, url, err) < 0)
+        return -1;
+    if (store->driver->upload_begin(store, url, ret_upload, err) < 0)
+        return error_wrap(err, "writing %s", url);
+    return 0;
+}
+
+static int check_open(const struct store_upload *upload, struct error *err)
+{
+    if (upload->ended)
+        return error_set(err, ERR_INTERNAL, "the upload has already finished or failed");
+    return 0;
+}
+
+int store_upload_write(struct store_upload *upload, const void *data, size_t length,
+                       struct error *err)
+{
+    if (check_open(upload, err) < 0)
+        return -1;
+    /* Finishing after a failed write would publish an object with a hole. */
+    upload->ended = upload->store->driver->upload_write(upload, data, length, err) < 0;
+    return upload->ended ? error_wrap(err, "uploading to %s", upload->store->root) : 0;
+}
+
+int store_upload_finish(struct store_upload *upload, struct error *err)
+{
+    if (check_open(upload, err) < 0)
+        return -1;
+    upload->ended = true;
+    if (upload->store->driver->upload_finish(upload, err) < 0)
+        return error_wrap(err, "finishing an upload to %s", upload->store->root);
+    return 0;
+}
+
+void store_upload_free(struct store_upload *upload)
+{
+    if (upload)
+        upload->store->driver->upload_free(upload);
+}
+
+void store_free(struct store *store)
+{
+    if (store)
+        store->driver->free(store);
+}

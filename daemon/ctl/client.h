@@ -1,0 +1,41 @@
+/* Requests to deltad's REST API. A refusal becomes an error with the daemon's code and message. */
+#pragma once
+
+#include "lib/json.h"
+
+struct client;
+
+/* `token` may be NULL. `timeout_s` bounds a request with its retries, or a stream's silence. */
+int client_new(const char *url, const char *token, int64_t timeout_s, struct client **ret_client,
+               struct error *err);
+void client_free(struct client *client);
+DEFINE_CLEANUP(struct client *, client_free)
+
+struct call {
+    const char *method;
+    const char *target;       /* the path and query, encoded */
+    const struct buf *body;   /* NULL for none */
+    const char *content_type; /* NULL for JSON */
+    /* With a key the call is a commit: it is sent again for as long as its outcome is unknown, and
+     * fails with ERR_IN_DOUBT if the time runs out first. */
+    const char *idempotency_key;
+};
+
+/* The caller releases *ret_reply, a JSON object. */
+int client_call(struct client *client, const struct call *call, json_t **ret_reply,
+                struct error *err);
+int client_get(struct client *client, const char *target, json_t **ret_reply, struct error *err);
+
+/* Follows `next_page_token`, and joins the arrays under `member` up to `count_max` entries. */
+int client_get_pages(struct client *client, const char *path, const char *member, int64_t count_max,
+                     json_t **ret_entries, struct error *err);
+
+/* `line` has no line end. */
+typedef int client_line_fn(void *context, const char *line, size_t length, struct error *err);
+
+/* Hands over each line as it arrives. A reply that is cut short fails. */
+int client_get_lines(struct client *client, const char *target, client_line_fn *take_line,
+                     void *context, struct error *err);
+
+/* Whether `text` can be a header's value as it is. */
+bool is_header_value(const char *text);

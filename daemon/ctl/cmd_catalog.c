@@ -1,0 +1,206 @@
+/* Commands about the catalog: which tables there are, and where. */
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/ctl/columns.h"
+#include "daemon/ctl/command.h"
+#include "daemon/ctl/errors.h"
+#include "daemon/ctl/input.h"
+#include "daemon/ctl/output.h"
+
+static void print_tables(const json_t *reply)
+{
+    static const char *const titles[] = {"NAME", ">VERSION", "LOCATION", NULL};
+    CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
+    json_t *table = NULL;
+    size_t index = 0;
+
+    json_array_foreach (json_object_get(reply, "tables"), index, table) {
+        grid_add(&grid, show_value(json_object_get(table, "name")));
+        grid_add(&grid, show_value(json_object_get(table, "version")));
+        grid_add(&grid, show_value(json_object_get(table, "location")));
+    }
+    grid_print(&grid);
+}
+
+static int run_tables(const struct invocation *invocation, struct error *err)
+{
+    json_auto_t *tables = NULL;
+
+    if (client_get_pages(invocation->client, "/v1/tables", "tables", INT64_MAX, &tables, err) < 0)
+        return -1;
+    json_auto_t *reply = json_pack("{sO}", "tables", tables);
+    print_reply(invocation, reply, print_tables);
+    return 0;
+}
+
+const struct command command_tables = {
+    .name = "tables",
+    .summary = "List the tables",
+    .run = run_tables,
+};
+
+static void print_table(const json_t *table)
+{
+    CLEANUP(grid_done) struct grid facts = {.columns = 2};
+
+    grid_add_pair(&facts, "Name", show_value(json_object_get(table, "name")));
+    grid_add_pair(&facts, "Location", show_value(json_object_get(table, "location")));
+    grid_add_pair(&facts, "Version", show_value(json_object_get(table, "version")));
+    grid_print(&facts);
+}
+
+/* Names `request` after the first operand and sends it. `location` may be NULL. */
+static int post_table(const struct invocation *invocation, json_t *request, const char *location,
+                      struct error *err)
+{
+    CLEANUP(buf_done) struct buf body = {0};
+    const struct call call = {.method = "POST", .target = "/v1/tables", .body = &body};
+    json_auto_t *table = NULL;
+
+    json_object_set_new(request, "name", json_string(operand(invocation, 0)));
+    if (location)
+        json_object_set_new(request, "location", json_string(location));
+    json_append(&body, request);
+    if (client_call(invocation->client, &call, &table, err) < 0)
+        return -1;
+    print_reply(invocation, table, print_table);
+    return 0;
+}
+
+static int read_schema(const struct invocation *invocation, json_t **ret_schema, struct error *err)
+{
+    const char *columns = option_text(invocation, "columns");
+    const char *path = option_text(invocation, "schema");
+    json_auto_t *values = NULL;
+
+    if (!columns == !path)
+        return error_set(err, ERR_USAGE, "create takes either --columns or --schema");
+    if (columns)
+        return columns_parse(columns, ret_schema, err);
+    if (input_read_json(path, &values, err) < 0)
+        return -1;
+    if (json_array_size(values) != 1 || !json_is_object(json_array_get(values, 0)))
+        return error_set(err, ERR_INVALID_ARGUMENT, "--schema must hold one Delta struct");
+    *ret_schema = json_incref(json_array_get(values, 0));
+    return 0;
+}
+
+static json_t *read_partition_columns(const struct invocation *invocation)
+{
+    json_t *columns = json_array();
+    size_t cursor = 0;
+
+    for (const char *given; (given = option_next(invocation, "partition-by", &cursor));) {
+        CLEANUP(freep) char *list = xstrdup(given);
+        for (char *rest = list; rest;)
+            json_array_append_new(columns, json_string(text_trim(strsep(&rest, ","))));
+    }
+    return columns;
+}
+
+static int read_properties(const struct invocation *invocation, json_t *properties,
+                           struct error *err)
+{
+    size_t cursor = 0;
+
+    for (const char *given; (given = option_next(invocation, "property", &cursor));) {
+        size_t key_length = strcspn(given, "=");
+        if (key_length == 0 || given[key_length] == '\0')
+            return error_set(err, ERR_USAGE, "--property takes KEY=VALUE, not '%s'", given);
+        json_object_setn_new(properties, given, key_length, json_string(given + key_length + 1));
+    }
+    return 0;
+}
+
+static int run_create(const struct invocation *invocation, struct error *err)
+{
+    json_auto_t *properties = json_object();
+    json_auto_t *schema = NULL;
+
+    if (read_schema(invocation, &schema, err) < 0 ||
+        read_properties(invocation, properties, err) < 0)
+        return -1;
+    json_auto_t *request = json_pack("{sO sO so}", "schema", schema, "properties", properties,
+                                     "partition_columns", read_partition_columns(invocation));
+    return post_table(invocation, request, option_text(invocation, "location"), err);
+}
+
+const struct command command_create = {
+    .name = "create",
+    .operands = "TABLE",
+    .summary = "Create a table",
+    .details =
+        "A column is NAME:TYPE, optionally followed by 'not null'. A type is one of Delta's,\n"
+        "such as long, string or decimal(10,2), or array<T>, map<K,V> or struct<COLUMNS>.\n\n"
+        "  deltactl create orders --columns 'id:long,day:date' --partition-by day",
+    .options =
+        {
+            {"columns", "COLUMNS", "the columns, separated by commas", false},
+            {"schema", "FILE", "the schema as a Delta struct in JSON; - is standard input", false},
+            {"partition-by", "NAMES", "partition columns, separated by commas", true},
+            {"property", "KEY=VALUE", "a table property; may be repeated", true},
+            {"location", "URL", "where to put it (default: under the first storage)", false},
+        },
+    .run = run_create,
+};
+
+static int run_register(const struct invocation *invocation, struct error *err)
+{
+    json_auto_t *request = json_object();
+
+    return post_table(invocation, request, operand(invocation, 1), err);
+}
+
+const struct command command_register = {
+    .name = "register",
+    .operands = "TABLE LOCATION",
+    .summary = "Give a name to a table that exists",
+    .details = "  deltactl register sales.orders s3://lake/sales/orders",
+    .run = run_register,
+};
+
+static int call_table(const struct invocation *invocation, const char *method,
+                      void (*print)(const json_t *table), struct error *err)
+{
+    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", "");
+    const struct call call = {.method = method, .target = target};
+    json_auto_t *table = NULL;
+
+    if (client_call(invocation->client, &call, &table, err) < 0)
+        return -1;
+    print_reply(invocation, table, print);
+    return 0;
+}
+
+static int run_show(const struct invocation *invocation, struct error *err)
+{
+    return call_table(invocation, "GET", print_table, err);
+}
+
+const struct command command_show = {
+    .name = "show",
+    .operands = "TABLE",
+    .summary = "Show a table's location and newest version",
+    .run = run_show,
+};
+
+static void print_dropped(const json_t *table)
+{
+    CLEANUP(freep) char *name = show_value(json_object_get(table, "name"));
+    CLEANUP(freep) char *location = show_value(json_object_get(table, "location"));
+
+    printf("Dropped %s; its data stays at %s\n", name, location);
+}
+
+static int run_drop(const struct invocation *invocation, struct error *err)
+{
+    return call_table(invocation, "DELETE", print_dropped, err);
+}
+
+const struct command command_drop = {
+    .name = "drop",
+    .operands = "TABLE",
+    .summary = "Forget a table's name and leave its data",
+    .run = run_drop,
+};

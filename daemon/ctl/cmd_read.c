@@ -1,0 +1,177 @@
+/* Commands that read a table's log. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "daemon/ctl/columns.h"
+#include "daemon/ctl/command.h"
+#include "daemon/ctl/output.h"
+
+/* The table's `route`, at the version asked for. The caller frees *ret_target. */
+static int versioned_target(const struct invocation *invocation, const char *route,
+                            char **ret_target, struct error *err)
+{
+    CLEANUP(buf_done) struct buf suffix = {0};
+    int64_t version = -1;
+
+    if (option_number(invocation, "version", 0, INT64_MAX, &version, err) < 0)
+        return -1;
+    buf_puts(&suffix, route);
+    if (version >= 0)
+        buf_printf(&suffix, "?version=%" PRId64, version);
+    *ret_target = operand_target(invocation, "/v1/tables/", buf_text(&suffix));
+    return 0;
+}
+
+static void print_columns(const char *schema_text)
+{
+    static const char *const titles[] = {"COLUMN", "NULLABLE", "TYPE", NULL};
+    CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
+    json_auto_t *schema = json_loads(schema_text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *field = NULL;
+    size_t index = 0;
+
+    json_array_foreach (json_object_get(schema, "fields"), index, field) {
+        struct buf type = {0};
+        columns_format_type(&type, json_object_get(field, "type"));
+        grid_add(&grid, show_value(json_object_get(field, "name")));
+        grid_add(&grid, xstrdup(json_is_false(json_object_get(field, "nullable")) ? "no" : "yes"));
+        grid_add(&grid, buf_take(&type));
+    }
+    grid_print(&grid);
+}
+
+static void print_snapshot(const json_t *snapshot)
+{
+    const json_t *protocol = json_object_get(snapshot, "protocol");
+    const json_t *metadata = json_object_get(snapshot, "metadata");
+    const json_t *properties = json_object_get(metadata, "configuration");
+    CLEANUP(grid_done) struct grid facts = {.columns = 2};
+
+    grid_add_pair(&facts, "Version", show_value(json_object_get(snapshot, "version")));
+    grid_add_pair(&facts, "Timestamp", show_time(json_object_get(snapshot, "timestamp")));
+    grid_add_pair(&facts, "Table id", show_value(json_object_get(metadata, "id")));
+    grid_add_pair(&facts, "Files", show_value(json_object_get(snapshot, "num_files")));
+    grid_add_pair(&facts, "Size", show_size(json_object_get(snapshot, "size_bytes")));
+    grid_add_pair(&facts, "Protocol",
+                  xasprintf("reader %lld, writer %lld",
+                            json_integer_value(json_object_get(protocol, "minReaderVersion")),
+                            json_integer_value(json_object_get(protocol, "minWriterVersion"))));
+    grid_add_pair(&facts, "Features", show_list(json_object_get(protocol, "writerFeatures")));
+    grid_add_pair(&facts, "Partitions", show_list(json_object_get(metadata, "partitionColumns")));
+    grid_add_pair(&facts, "Properties", show_list(properties));
+    grid_print(&facts);
+    putchar('\n');
+    print_columns(json_get_text(metadata, "schemaString"));
+}
+
+static int run_snapshot(const struct invocation *invocation, struct error *err)
+{
+    CLEANUP(freep) char *target = NULL;
+    json_auto_t *snapshot = NULL;
+
+    if (versioned_target(invocation, "/snapshot", &target, err) < 0 ||
+        client_get(invocation->client, target, &snapshot, err) < 0)
+        return -1;
+    print_reply(invocation, snapshot, print_snapshot);
+    return 0;
+}
+
+const struct command command_snapshot = {
+    .name = "snapshot",
+    .operands = "TABLE",
+    .summary = "Show a table's schema, protocol, properties and size",
+    .options = {{"version", "N", "at this version (default: the newest)", false}},
+    .run = run_snapshot,
+};
+
+/* Adds a row to the grid in `context`, or prints the line if that is NULL. */
+static int take_file(void *context, const char *line, size_t length, struct error *err)
+{
+    struct grid *grid = context;
+
+    if (!grid) {
+        puts(line);
+        return 0;
+    }
+    json_auto_t *file = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
+    if (!json_is_object(file))
+        return error_set(err, ERR_INTERNAL, "a line of the reply is not a JSON object");
+    grid_add(grid, show_size(json_object_get(file, "size")));
+    grid_add(grid, show_time(json_object_get(file, "modificationTime")));
+    grid_add(grid, show_list(json_object_get(file, "partitionValues")));
+    grid_add(grid, show_value(json_object_get(file, "path")));
+    return 0;
+}
+
+static int run_files(const struct invocation *invocation, struct error *err)
+{
+    static const char *const titles[] = {">SIZE", "MODIFIED", "PARTITION", "PATH", NULL};
+    CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
+    CLEANUP(freep) char *target = NULL;
+    struct grid *rows = option_text(invocation, "json") ? NULL : &grid;
+
+    if (versioned_target(invocation, "/files", &target, err) < 0 ||
+        client_get_lines(invocation->client, target, take_file, rows, err) < 0)
+        return -1;
+    if (rows)
+        grid_print(rows);
+    return 0;
+}
+
+const struct command command_files = {
+    .name = "files",
+    .operands = "TABLE",
+    .summary = "List a table's live files",
+    .details = "With --json it streams one add action's fields a line.",
+    .options = {{"version", "N", "at this version (default: the newest)", false}},
+    .run = run_files,
+};
+
+/* `request` is NULL for a version that an engine wrote. */
+static void add_history_row(struct grid *grid, const json_t *entry, const json_t *request)
+{
+    grid_add(grid, show_value(json_object_get(entry, "version")));
+    grid_add(grid, show_time(json_object_get(entry, "timestamp")));
+    grid_add(grid, show_value(json_object_get(request ? request : entry, "operation")));
+    grid_add(grid, show_value(json_object_get(request, "principal")));
+    grid_add(grid, show_value(json_object_get(request, "idempotency_key")));
+}
+
+static void print_history(const json_t *reply)
+{
+    static const char *const titles[] = {">VERSION",  "TIMESTAMP",       "OPERATION",
+                                         "PRINCIPAL", "IDEMPOTENCY KEY", NULL};
+    CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
+    json_t *entry = NULL;
+    size_t index = 0;
+
+    json_array_foreach (json_object_get(reply, "history"), index, entry) {
+        const json_t *requests = json_object_get(entry, "transactions");
+        for (size_t i = 0; i < MAX(json_array_size(requests), 1); i++)
+            add_history_row(&grid, entry, json_array_get(requests, i));
+    }
+    grid_print(&grid);
+}
+
+static int run_history(const struct invocation *invocation, struct error *err)
+{
+    CLEANUP(freep) char *path = operand_target(invocation, "/v1/tables/", "/history");
+    json_auto_t *history = NULL;
+    int64_t limit = INT64_MAX;
+
+    if (option_number(invocation, "limit", 1, INT64_MAX, &limit, err) < 0 ||
+        client_get_pages(invocation->client, path, "history", limit, &history, err) < 0)
+        return -1;
+    json_auto_t *reply = json_pack("{sO}", "history", history);
+    print_reply(invocation, reply, print_history);
+    return 0;
+}
+
+const struct command command_history = {
+    .name = "history",
+    .operands = "TABLE",
+    .summary = "List a table's versions, newest first",
+    .details = "A version that several appends share has a row for each.",
+    .options = {{"limit", "N", "only the newest N versions", false}},
+    .run = run_history,
+};

@@ -1,0 +1,35 @@
+/* What deltactl prints. Names, paths and properties are users' text, so nothing in them may reach a
+ * terminal as a control character. */
+#pragma once
+
+#include "lib/json.h"
+#include "lib/text.h"
+
+/* Appends `length` bytes, with those that are not printable as `\xNN` or `\uNNNN`. Returns how many
+ * columns they take. It needs a UTF-8 locale. */
+size_t escape_text(struct buf *out, const char *text, size_t length);
+
+/* These return text that the caller frees. An absent or null value is "-". */
+char *show_value(const json_t *value);
+char *show_size(const json_t *bytes);
+char *show_time(const json_t *epoch_ms);
+/* An array as `a, b`; an object as `k=v, l=w`. */
+char *show_list(const json_t *values);
+
+void print_json(const json_t *value);
+
+/* Aligned columns. Cells are added row by row. */
+struct grid {
+    size_t columns;
+    unsigned right_aligned; /* a BIT() for each such column */
+    struct text_list cells;
+};
+
+/* `titles` ends with NULL. A title that starts with '>' marks a column of numbers. */
+struct grid grid_with_titles(const char *const *titles);
+/* Takes ownership of `cell`. */
+void grid_add(struct grid *grid, char *cell);
+/* A row of a grid with two columns. Takes ownership of `value`. */
+void grid_add_pair(struct grid *grid, const char *label, char *value);
+void grid_print(const struct grid *grid);
+void grid_done(struct grid *grid);

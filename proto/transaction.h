@@ -7,6 +7,7 @@
 #include "proto/snapshot.h"
 
 #define NO_READ_VERSION (-1)
+#define TRANSACTION_ACTIONS_MAX 1000000
 
 struct transaction;
 

@@ -1,0 +1,171 @@
+#include "proto/schema.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/text.h"
+
+const struct type_part type_parts[TYPE_PART_COUNT] = {
+    {TYPE_ARRAY, "elementType", "containsNull", "element"},
+    {TYPE_MAP, "keyType", NULL, "key"},
+    {TYPE_MAP, "valueType", "valueContainsNull", "value"},
+};
+
+static const char *const type_names[] = {
+    [TYPE_BYTE] = "byte",
+    [TYPE_SHORT] = "short",
+    [TYPE_INTEGER] = "integer",
+    [TYPE_LONG] = "long",
+    [TYPE_FLOAT] = "float",
+    [TYPE_DOUBLE] = "double",
+    [TYPE_STRING] = "string",
+    [TYPE_BINARY] = "binary",
+    [TYPE_BOOLEAN] = "boolean",
+    [TYPE_DATE] = "date",
+    [TYPE_TIMESTAMP] = "timestamp",
+    [TYPE_TIMESTAMP_NTZ] = "timestamp_ntz",
+    [TYPE_VARIANT] = "variant",
+    [TYPE_VOID] = "void",
+    [TYPE_STRUCT] = "struct",
+    [TYPE_ARRAY] = "array",
+    [TYPE_MAP] = "map",
+};
+
+/* Reads a count of digits, then `closer`. Gives -1 if that is not what comes. */
+static int take_digit_count(const char **at, char closer)
+{
+    char *end = NULL;
+
+    *at += strspn(*at, " ");
+    if (!isdigit((unsigned char)**at))
+        return -1;
+    long count = strtol(*at, &end, 10);
+    end += strspn(end, " ");
+    if (*end != closer || count > DECIMAL_DIGITS_MAX)
+        return -1;
+    *at = end + 1;
+    return (int)count;
+}
+
+struct data_type data_type_of(const json_t *type)
+{
+    bool nested = json_is_object(type);
+    const char *name = nested ? json_get_text(type, "type") : json_string_value(type);
+
+    if (!name)
+        return (struct data_type){0};
+    for (size_t kind = 0; kind < ARRAY_LEN(type_names); kind++)
+        if (text_equal(name, type_names[kind]) && nested == (kind >= TYPE_STRUCT))
+            return (struct data_type){.kind = (enum type_kind)kind};
+
+    const char *at = nested ? NULL : text_after(name, "decimal(");
+    int precision = at ? take_digit_count(&at, ',') : -1;
+    int scale = precision > 0 ? take_digit_count(&at, ')') : -1;
+    if (scale < 0 || scale > precision || *at != '\0')
+        return (struct data_type){0};
+    return (struct data_type){TYPE_DECIMAL, precision, scale};
+}
+
+const char *field_name(const json_t *field)
+{
+    const char *name = json_get_text(field, "name");
+
+    return name ? name : "";
+}
+
+json_t *field_metadata(const json_t *field, const char *key)
+{
+    return json_object_get(json_object_get(field, "metadata"), key);
+}
+
+const char *field_physical_name(const json_t *field, enum column_mapping mapping)
+{
+    const char *name = json_string_value(field_metadata(field, COLUMN_PHYSICAL_NAME));
+
+    return mapping != MAPPING_NONE && name ? name : field_name(field);
+}
+
+unsigned field_features(const json_t *field)
+{
+    unsigned features = 0;
+
+    if (field_metadata(field, "delta.invariants"))
+        features |= FEATURE_INVARIANTS;
+    if (field_metadata(field, "delta.generationExpression"))
+        features |= FEATURE_GENERATED_COLUMNS;
+    if (field_metadata(field, "delta.identity.start") ||
+        field_metadata(field, "delta.identity.step"))
+        features |= FEATURE_IDENTITY_COLUMNS;
+    if (field_metadata(field, "CURRENT_DEFAULT"))
+        features |= FEATURE_COLUMN_DEFAULTS;
+    if (json_array_size(field_metadata(field, "delta.typeChanges")) > 0)
+        features |= FEATURE_TYPE_WIDENING;
+    return features;
+}
+
+json_t *struct_field(const json_t *type, const char *name)
+{
+    json_t *found = NULL;
+    json_t *field = NULL;
+    size_t i = 0;
+
+    json_array_foreach (json_object_get(type, "fields"), i, field) {
+        if (strcmp(field_name(field), name) == 0)
+            return field;
+        if (strcasecmp(field_name(field), name) == 0)
+            found = field;
+    }
+    return found;
+}
+
+int schema_each_field(const json_t *type, int (*visit)(json_t *field, void *context), void *context)
+{
+    enum type_kind kind = data_type_of(type).kind;
+    json_t *field = NULL;
+    size_t i = 0;
+
+    if (kind == TYPE_STRUCT)
+        json_array_foreach (json_object_get(type, "fields"), i, field)
+            if (visit(field, context) < 0 ||
+                schema_each_field(json_object_get(field, "type"), visit, context) < 0)
+                return -1;
+    for (i = 0; i < TYPE_PART_COUNT; i++)
+        if (type_parts[i].container == kind &&
+            schema_each_field(json_object_get(type, type_parts[i].type_key), visit, context) < 0)
+            return -1;
+    return 0;
+}
+
+static void gather_traits(const json_t *type, bool in_collection, struct schema_traits *traits)
+{
+    enum type_kind kind = data_type_of(type).kind;
+    json_t *fields = json_object_get(type, "fields");
+    json_t *field = NULL;
+    size_t voids = 0;
+    size_t i = 0;
+
+    if (kind == TYPE_TIMESTAMP_NTZ)
+        traits->features |= FEATURE_TIMESTAMP_NTZ;
+    if (kind == TYPE_VARIANT)
+        traits->features |= FEATURE_VARIANT;
+    json_array_foreach (fields, i, field) {
+        traits->features |= field_features(field);
+        traits->has_not_null |= json_is_false(json_object_get(field, "nullable"));
+        voids += data_type_of(json_object_get(field, "type")).kind == TYPE_VOID;
+        gather_traits(json_object_get(field, "type"), in_collection, traits);
+    }
+    if ((kind == TYPE_VOID && in_collection) || (voids > 0 && voids == json_array_size(fields)))
+        traits->has_unwritable_void = true;
+    for (i = 0; i < TYPE_PART_COUNT; i++)
+        if (type_parts[i].container == kind)
+            gather_traits(json_object_get(type, type_parts[i].type_key), true, traits);
+}
+
+struct schema_traits schema_traits(const json_t *schema)
+{
+    struct schema_traits traits = {0};
+
+    gather_traits(schema, false, &traits);
+    return traits;
+}

@@ -1,0 +1,78 @@
+/* A table's schema, held as the JSON tree that `schemaString` spells. */
+#pragma once
+
+#include "proto/properties.h"
+
+/* A struct takes three levels of JSON, and delta-rs reads no more than 128. */
+#define SCHEMA_DEPTH_MAX 40
+#define DECIMAL_DIGITS_MAX 38
+
+#define COLUMN_ID "delta.columnMapping.id"
+#define COLUMN_PHYSICAL_NAME "delta.columnMapping.physicalName"
+
+/* The integers are in order of width. */
+enum type_kind {
+    TYPE_UNKNOWN,
+    TYPE_BYTE,
+    TYPE_SHORT,
+    TYPE_INTEGER,
+    TYPE_LONG,
+    TYPE_FLOAT,
+    TYPE_DOUBLE,
+    TYPE_DECIMAL,
+    TYPE_STRING,
+    TYPE_BINARY,
+    TYPE_BOOLEAN,
+    TYPE_DATE,
+    TYPE_TIMESTAMP,
+    TYPE_TIMESTAMP_NTZ,
+    TYPE_VARIANT,
+    TYPE_VOID,
+    TYPE_STRUCT,
+    TYPE_ARRAY,
+    TYPE_MAP,
+};
+
+struct data_type {
+    enum type_kind kind;
+    int precision, scale; /* of a decimal */
+};
+
+struct data_type data_type_of(const json_t *type);
+
+static inline bool type_is_integer(enum type_kind kind)
+{
+    return kind >= TYPE_BYTE && kind <= TYPE_LONG;
+}
+
+/* The types inside an array or a map. */
+struct type_part {
+    enum type_kind container;
+    const char *type_key;
+    const char *nullable_key; /* NULL for a map's key */
+    const char *name;         /* in a field path */
+};
+
+#define TYPE_PART_COUNT 3
+extern const struct type_part type_parts[TYPE_PART_COUNT];
+
+/* These take a struct's field, whatever an engine wrote there. A missing name is "". */
+const char *field_name(const json_t *field);
+const char *field_physical_name(const json_t *field, enum column_mapping mapping);
+json_t *field_metadata(const json_t *field, const char *key);
+/* The features that the field's metadata puts to use. */
+unsigned field_features(const json_t *field);
+/* The struct's field with this name, preferring the same case, or NULL. */
+json_t *struct_field(const json_t *type, const char *name);
+
+/* Calls `visit` on every field at any depth, parents first, until one call fails. */
+int schema_each_field(const json_t *type, int (*visit)(json_t *field, void *context),
+                      void *context);
+
+struct schema_traits {
+    unsigned features; /* that its types and column metadata put to use */
+    bool has_not_null;
+    bool has_unwritable_void; /* in a place where no data file can leave it out */
+};
+
+struct schema_traits schema_traits(const json_t *schema);

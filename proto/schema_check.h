@@ -1,0 +1,17 @@
+/* What deltad asks of a schema that it writes. Failures are ERR_INVALID_SCHEMA. */
+#pragma once
+
+#include "proto/schema.h"
+
+/* Checks types, depth and names, and fills in an omitted `nullable`, `metadata`, `containsNull` or
+ * `valueContainsNull`. */
+int schema_complete(json_t *schema, enum column_mapping mapping, struct error *err);
+
+/* These take a completed schema. */
+
+/* Gives an id and a physical name to each field without them, and sets the highest id. */
+void schema_assign_mapping(json_t *schema, json_t *properties);
+/* Under column mapping every field needs a physical name and an id of its own. */
+int schema_check_mapping(const json_t *schema, const json_t *properties, struct error *err);
+/* `names` is an array. */
+int schema_check_partitioning(const json_t *schema, const json_t *names, struct error *err);

@@ -90,8 +90,7 @@ static void append_lower(struct buf *out, const char *text)
         buf_putc(out, (char)tolower((unsigned char)*text));
 }
 
-/* Trims the value and makes each run of blanks one space. */
-static void append_folded(struct buf *out, const char *value)
+void sigv4_canonical_value(struct buf *out, const char *value)
 {
     for (value += strspn(value, " \t"); *value;) {
         size_t length = strcspn(value, " \t");
@@ -124,7 +123,7 @@ static void canonicalise(struct buf *out, struct buf *names, const struct sigv4_
             buf_puts(names, i > 0 ? ";" : "");
             append_lower(names, sorted[i]->name);
         }
-        append_folded(out, sorted[i]->value);
+        sigv4_canonical_value(out, sorted[i]->value);
     }
     buf_printf(out, "\n\n%s\n%s", buf_text(names), request->payload_hash);
 }

@@ -47,6 +47,8 @@ struct sigv4_request {
 
 /* Appends the query encoded and sorted, which is also fit to send. `query` may be NULL. */
 void sigv4_canonical_query(struct buf *out, const struct uri_query *query);
+/* Appends a header's value trimmed, with each run of blanks as one space. */
+void sigv4_canonical_value(struct buf *out, const char *value);
 void sigv4_canonical_request(struct buf *out, const struct sigv4_request *request);
 
 /* The signing key. It is as secret as `secret`, for the scope's day. */

@@ -128,7 +128,17 @@ static int make_folder(const char *folder)
 
     if (result < 0 && errno == ENOENT && strcmp(parent, folder) != 0)
         result = make_folder(parent) < 0 ? -1 : mkdir(folder, 0777);
-    return result < 0 && errno != EEXIST ? -1 : sync_folder(parent);
+    if (result < 0 && errno != EEXIST)
+        return -1;
+    if (sync_folder(parent) == 0)
+        return 0;
+
+    /* Left in place, the folder would pass for a durable one at the next write. */
+    int number = errno;
+    if (result == 0)
+        rmdir(folder);
+    errno = number;
+    return -1;
 }
 
 static void file_upload_free(struct store_upload *base)

@@ -26,6 +26,7 @@ struct probe {
     struct store *store;
     const char *folder;
     struct text_list urls; /* everything that may have been written */
+    bool wrote;
 };
 
 static const char *fresh_url(struct probe *probe)
@@ -74,6 +75,7 @@ static int try_in_turn(struct probe *probe, enum store_condition *ret_condition,
         *err = first.err;
         return -1;
     }
+    probe->wrote = true;
     write_once(probe->store, url, true, &second);
     if (was_refused(&second)) {
         *ret_condition = CONDITION_REJECTED;
@@ -129,11 +131,10 @@ int store_probe(struct store *store, const char *folder, enum store_condition *r
     struct error cleanup;
 
     int result = try_in_turn(&probe, &condition, err);
-    /* A store that took no write would only make the caller wait a second time. */
-    bool wrote = result == 0;
     for (int i = 0; i < RACES && result == 0 && condition == CONDITION_HONOURED; i++)
         result = try_at_once(&probe, &condition, err);
-    if (wrote &&
+    /* A store that takes no write would only make the caller wait a second time. */
+    if (probe.wrote &&
         store_remove(store, (const char *const *)probe.urls.items, probe.urls.count, &cleanup) < 0)
         log_warning("the probe's objects stay in %s: %s", folder, cleanup.message);
     text_list_done(&probe.urls);

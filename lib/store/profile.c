@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/text.h"
 
@@ -89,11 +90,11 @@ static int load_file(struct profile *profile, bool is_config, struct error *err)
             return 0;
         path = expanded = xasprintf("%s%s", home, path + 1);
     }
-    if (aws_read_file(path, &text, err) < 0) {
-        /* A confined service may not look into its home, which must not end the chain. */
-        bool hidden = !given && errno == EACCES;
-        return err->kind == ERR_NOT_FOUND || hidden ? 0 : -1;
-    }
+    /* A confined service may not look into its home, which must not end the chain. */
+    if (!given && access(path, F_OK) < 0)
+        return 0;
+    if (aws_read_file(path, &text, err) < 0)
+        return err->kind == ERR_NOT_FOUND ? 0 : -1;
     parse(profile, text.data, is_config);
     return 0;
 }

@@ -82,16 +82,27 @@ int s3_stat(struct store *store, const char *url, struct store_info *ret_info, s
     return s3_get(store, url, &(struct store_range){.length = 1}, &byte, ret_info, err);
 }
 
+/* SigV4 signs a run of blanks as one space, but Garage checks it as sent. */
+static char *fold_blanks(const char *value)
+{
+    struct buf folded = {0};
+
+    sigv4_canonical_value(&folded, value);
+    return buf_take(&folded);
+}
+
 int s3_put(struct store *store, struct store_write *write, struct error *err)
 {
-    CLEANUP(text_list_done) struct text_list names = {0};
+    CLEANUP(text_list_done) struct text_list texts = {0};
 
-    for (const char *const *pair = write->metadata; pair && *pair; pair += 2)
-        text_list_add(&names, xasprintf("x-amz-meta-%s", *pair));
-    CLEANUP(freep) struct sigv4_header *headers = xcalloc(names.count + 1, sizeof(*headers));
-    size_t count = 0;
-    for (; write->metadata && count < names.count; count++)
-        headers[count] = (struct sigv4_header){names.items[count], write->metadata[2 * count + 1]};
+    for (const char *const *pair = write->metadata; pair && *pair; pair += 2) {
+        text_list_add(&texts, xasprintf("x-amz-meta-%s", pair[0]));
+        text_list_add(&texts, fold_blanks(pair[1]));
+    }
+    size_t count = texts.count / 2;
+    CLEANUP(freep) struct sigv4_header *headers = xcalloc(count + 1, sizeof(*headers));
+    for (size_t i = 0; i < count; i++)
+        headers[i] = (struct sigv4_header){texts.items[2 * i], texts.items[2 * i + 1]};
     if (write->if_absent)
         headers[count++] = (struct sigv4_header){"If-None-Match", "*"};
 

@@ -9,5 +9,7 @@ struct gateway;
 
 struct gateway *gateway_new(const struct services *services);
 struct http_front gateway_front(struct gateway *gateway);
-/* Call it after http_server_free(), once every lane is idle. It ends the transfers that remain. */
+/* Call it after http_server_free(), once every lane is idle, and while the services still stand. It
+ * ends the transfers that remain. A commit or a deletion's check may still be answered afterwards.
+ */
 void gateway_free(struct gateway *gateway);

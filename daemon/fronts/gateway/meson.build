@@ -1,1 +1,8 @@
-gateway = declare_dependency(dependencies: [http, store, proto])
+gateway_deps = [http, store, proto, zlib]
+gateway = declare_dependency(
+  link_with: static_library('gateway',
+    'bucket.c', 'call.c', 'checksum.c', 'chunked.c', 'commit_key.c', 'curl_loop.c', 'delete.c',
+    'gateway.c', 'headers.c', 'operation.c', 'payload.c', 'relay.c', 's3_error.c', 'signature.c',
+    'staging.c', 'store_reply.c', 'target.c', 'transfer.c',
+    dependencies: gateway_deps),
+  dependencies: gateway_deps)

@@ -1,0 +1,172 @@
+#include "daemon/fronts/gateway/commit_key.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/commit/intake.h"
+#include "daemon/fronts/gateway/store_reply.h"
+#include "lib/clock.h"
+
+#define METADATA_PREFIX "x-amz-meta-"
+#define WRITE_ID_HEADER METADATA_PREFIX "delta-log-store-write-id"
+#define SOURCE_PREFIX "x-amz-copy-source-"
+
+int commit_key_check(const struct call *call, struct error *err)
+{
+    for (size_t i = 0; i < call->headers.count; i++) {
+        const struct sigv4_header *header = &call->headers.items[i];
+
+        if (word_listed("if-match", header->name) ||
+            (word_listed("if-none-match", header->name) && !text_equal(header->value, "*")))
+            return error_set(err, ERR_S3_INVALID_REQUEST,
+                             "a commit is written once, so its only condition is If-None-Match: *");
+        if (word_listed("x-amz-server-side-encryption*", header->name))
+            return error_set(err, ERR_S3_INVALID_REQUEST,
+                             "a commit cannot be written with %s; make that encryption the "
+                             "bucket's default instead",
+                             header->name);
+    }
+    return 0;
+}
+
+static void note_outcome(void *context, const struct commit_answer *answer)
+{
+    struct call *call = context;
+
+    if (answer->err)
+        call->err = *answer->err;
+    else
+        snprintf(call->etag, sizeof(call->etag), "%s", answer->etag);
+    call->next(call);
+}
+
+/* As struct store_write wants it: name, value, ..., NULL. */
+static void collect_metadata(const struct header_list *headers, struct text_list *metadata)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        if (!word_listed(METADATA_PREFIX "*", headers->items[i].name))
+            continue;
+
+        char *name = xasprintf("%s", headers->items[i].name + strlen(METADATA_PREFIX));
+        for (char *at = name; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        text_list_add(metadata, name);
+        text_list_add(metadata, xstrdup(headers->items[i].value));
+    }
+    text_list_add(metadata, NULL);
+}
+
+void commit_key_publish(struct call *call, const struct header_list *headers, const char *token,
+                        call_step_fn *next)
+{
+    CLEANUP(text_list_done) struct text_list metadata = {0};
+    const char *write_id = header_list_get(headers, WRITE_ID_HEADER);
+    /* The call may be gone by the time that intake_put() returns. */
+    CLEANUP(buf_done) struct buf bytes = buf_move(&call->body);
+    CLEANUP(freep) char *table = xstrdup(call->target.table);
+    CLEANUP(freep) char *own_token = xstrdup(write_id && *write_id ? write_id : token);
+
+    collect_metadata(headers, &metadata);
+    struct put_request request = {
+        .principal = call->principal,
+        .table = table,
+        .version = call->target.version,
+        .token = own_token,
+        .accept_identical = !http_header(call->exchange, "If-None-Match"),
+        .metadata = metadata.count > 1 ? (const char *const *)metadata.items : NULL,
+    };
+    call->next = next;
+    intake_put(call->services, &request, &bytes, note_outcome, call);
+}
+
+void commit_key_read(struct call *call, const char *key, const struct header_list *conditions,
+                     call_step_fn *next)
+{
+    struct transfer_plan plan = call_plan(call);
+
+    plan.request =
+        (struct s3_request){"GET", key, NULL, conditions->items, conditions->count, NULL};
+    plan.reply_bytes_max = COMMIT_BYTES_MAX;
+    call_fetch(call, plan, next);
+}
+
+void commit_key_append_etag(const struct call *call, struct buf *out)
+{
+    CLEANUP(freep) char *quoted = xasprintf("\"%s\"", call->etag);
+
+    xml_element(out, "ETag", quoted);
+}
+
+static void reply_to_put(struct call *call)
+{
+    if (call->err.kind) {
+        call_fail(call, &call->err);
+        return;
+    }
+
+    CLEANUP(freep) char *quoted = xasprintf("\"%s\"", call->etag);
+    http_add_header(call->exchange, "ETag", quoted);
+    http_reply(call->exchange, 200, NULL, NULL);
+    call_free(call);
+}
+
+static void publish_put(struct call *call)
+{
+    commit_key_publish(call, &call->headers, NULL, reply_to_put);
+}
+
+void commit_key_put(struct call *call)
+{
+    call_read_body(call, COMMIT_BYTES_MAX, publish_put);
+}
+
+static void reply_to_copy(struct call *call)
+{
+    struct buf content = {0};
+
+    if (call->err.kind) {
+        call_fail(call, &call->err);
+        return;
+    }
+    xml_element(&content, "LastModified", time_format(clock_wall_ms()).text);
+    commit_key_append_etag(call, &content);
+    call_reply_xml(call, "CopyObjectResult", &content);
+}
+
+static void publish_copy(struct call *call)
+{
+    struct transfer_reply *reply = transfer_reply(call->transfer);
+    const char *directive = header_list_get(&call->headers, "x-amz-metadata-directive");
+    struct store_fault fault;
+
+    /* A 412 here would tell the writer that the version is taken. */
+    if (reply->status == 304 || reply->status == 412) {
+        call_refuse(call, ERR_S3_INVALID_REQUEST, "a condition on the copy's source does not hold");
+    } else if ((reply->err || reply->status != 200) && store_reply_failed(call, &fault)) {
+        store_fault_reply(call, &fault);
+    } else {
+        call->body = buf_move(&reply->body);
+        commit_key_publish(call,
+                           text_equal(directive, "REPLACE") ? &call->headers : &reply->headers,
+                           call->source.key, reply_to_copy);
+    }
+}
+
+static void read_source(struct call *call)
+{
+    CLEANUP(header_list_done) struct header_list conditions = {0};
+
+    for (size_t i = 0; i < call->headers.count; i++) {
+        const struct sigv4_header *header = &call->headers.items[i];
+        if (word_listed(SOURCE_PREFIX "if-*", header->name))
+            header_list_add(&conditions, header->name + strlen(SOURCE_PREFIX), header->value);
+    }
+    commit_key_read(call, call->source.key, &conditions, publish_copy);
+}
+
+void commit_key_copy(struct call *call)
+{
+    call->storage = call->source_storage;
+    call_await_credentials(call, read_source);
+}

@@ -1,0 +1,236 @@
+#include "daemon/fronts/gateway/signature.h"
+
+#include <string.h>
+
+#include "daemon/fronts/gateway/headers.h"
+#include "daemon/fronts/gateway/s3_error.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+#define DATE_BYTES 8
+
+bool signature_owns_parameter(const char *name)
+{
+    return word_listed("X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires "
+                       "X-Amz-SignedHeaders X-Amz-Signature X-Amz-Security-Token "
+                       "X-Amz-Content-Sha256 AWSAccessKeyId Signature Expires",
+                       name);
+}
+
+static const struct error_kind *malformed(const struct signature *signature)
+{
+    return signature->presigned ? ERR_S3_BAD_PRESIGNING : ERR_S3_BAD_AUTHORIZATION;
+}
+
+/* Cuts up KEY/DATE/REGION/s3/aws4_request, from the right. */
+static int parse_credential(struct signature *signature, char *credential, struct error *err)
+{
+    const char *parts[4];
+
+    for (size_t i = ARRAY_LEN(parts); i-- > 0;) {
+        char *slash = strrchr(credential, '/');
+        if (!slash)
+            return error_set(err, malformed(signature),
+                             "the credential is not KEY/DATE/REGION/s3/aws4_request");
+        *slash = '\0';
+        parts[i] = slash + 1;
+    }
+    if (!text_equal(parts[2], "s3") || !text_equal(parts[3], "aws4_request"))
+        return error_set(err, malformed(signature),
+                         "the credential's scope must end in s3/aws4_request");
+    if (strlen(parts[0]) != DATE_BYTES || !text_after(signature->scope.time, parts[0]))
+        return error_set(err, malformed(signature),
+                         "the credential's date is not that of X-Amz-Date");
+    signature->key_id = credential;
+    signature->scope.region = parts[1];
+    signature->scope.service = parts[2];
+    return 0;
+}
+
+static int only_version_4(struct error *err)
+{
+    return error_set(err, ERR_S3_INVALID_REQUEST,
+                     "sign with " SIGV4_ALGORITHM " (in boto3, signature_version='s3v4')");
+}
+
+static int parse_header(struct signature *signature, const struct http_request *request,
+                        const char *authorization, struct error *err)
+{
+    const char *fields = text_after(authorization, SIGV4_ALGORITHM " ");
+    char *credential = NULL;
+
+    if (!fields)
+        return only_version_4(err);
+    signature->text = xstrdup(fields);
+    for (char *rest = signature->text; rest;) {
+        char *value = strsep(&rest, ",");
+        const char *name = text_trim(strsep(&value, "="));
+
+        if (value && text_equal(name, "Credential"))
+            credential = text_trim(value);
+        else if (value && text_equal(name, "SignedHeaders"))
+            signature->signed_headers = text_trim(value);
+        else if (value && text_equal(name, "Signature"))
+            signature->claimed = text_trim(value);
+    }
+    signature->scope.time = request_header(request, "x-amz-date");
+    if (!credential || !signature->signed_headers || !signature->claimed || !signature->scope.time)
+        return error_set(err, ERR_S3_BAD_AUTHORIZATION,
+                         "a signed request needs Credential, SignedHeaders and Signature in its "
+                         "Authorization header, and an X-Amz-Date header");
+    if (!request_header(request, "x-amz-content-sha256"))
+        return error_set(err, ERR_S3_INVALID_REQUEST, "the header x-amz-content-sha256 is missing");
+    return parse_credential(signature, credential, err);
+}
+
+static int parse_query(struct signature *signature, const struct uri_query *query,
+                       struct error *err)
+{
+    if (!text_equal(uri_query_get(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
+        return only_version_4(err);
+    signature->text = xstrdup(uri_query_get(query, "X-Amz-Credential"));
+    signature->signed_headers = uri_query_get(query, "X-Amz-SignedHeaders");
+    signature->claimed = uri_query_get(query, "X-Amz-Signature");
+    signature->scope.time = uri_query_get(query, "X-Amz-Date");
+    if (!signature->text || !signature->signed_headers || !signature->claimed ||
+        !signature->scope.time)
+        return error_set(err, ERR_S3_BAD_PRESIGNING,
+                         "a presigned URL needs X-Amz-Credential, X-Amz-Date, "
+                         "X-Amz-SignedHeaders and X-Amz-Signature");
+    return parse_credential(signature, signature->text, err);
+}
+
+static int check_time(const struct signature *signature, const struct uri_query *query,
+                      int64_t now_ms, struct error *err)
+{
+    const char *expires = uri_query_get(query, "X-Amz-Expires");
+    int64_t signed_ms, lifetime_s;
+
+    if (!sigv4_time_parse(signature->scope.time, &signed_ms))
+        return error_set(err, malformed(signature), "X-Amz-Date is not like 20260510T140000Z");
+    if (signed_ms > now_ms + CLOCK_SKEW_MS_MAX ||
+        (!signature->presigned && signed_ms < now_ms - CLOCK_SKEW_MS_MAX))
+        return error_set(err, ERR_S3_CLOCK_SKEW, "the request was signed at %s, but it is %s here",
+                         time_format(signed_ms).text, time_format(now_ms).text);
+    if (!signature->presigned)
+        return 0;
+    if (!expires || !text_to_int64(expires, &lifetime_s) || lifetime_s < 0 ||
+        lifetime_s > PRESIGNED_SECONDS_MAX)
+        return error_set(err, ERR_S3_BAD_PRESIGNING, "X-Amz-Expires must be from 0 to %d seconds",
+                         PRESIGNED_SECONDS_MAX);
+    if (now_ms > signed_ms + lifetime_s * 1000)
+        return error_set(err, ERR_S3_ACCESS_DENIED, "the presigned URL has expired");
+    return 0;
+}
+
+int signature_parse(struct signature *signature, const struct http_request *request, int64_t now_ms,
+                    struct error *err)
+{
+    const char *authorization = request_header(request, "Authorization");
+
+    signature->presigned = uri_query_get(&request->query, "X-Amz-Algorithm") ||
+                           uri_query_get(&request->query, "AWSAccessKeyId");
+    if (!authorization && !signature->presigned)
+        return error_set(err, ERR_S3_ACCESS_DENIED,
+                         "the request is not signed; use a principal's name as the access key id "
+                         "and its secret as the secret key");
+    if (authorization && signature->presigned)
+        return error_set(err, ERR_S3_INVALID_ARGUMENT,
+                         "sign in the Authorization header or in the URL, not in both");
+    if ((authorization ? parse_header(signature, request, authorization, err)
+                       : parse_query(signature, &request->query, err)) < 0)
+        return -1;
+    return check_time(signature, &request->query, now_ms, err);
+}
+
+static bool is_signed(const struct signature *signature, const char *name)
+{
+    size_t wanted = strlen(name);
+
+    for (const char *at = signature->signed_headers; *at; at += strspn(at, ";")) {
+        size_t length = strcspn(at, ";");
+        if (length == wanted && strncasecmp(at, name, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static int select_headers(const struct signature *signature, const struct http_request *request,
+                          struct sigv4_header *selected, size_t *ret_count, struct error *err)
+{
+    size_t count = 0;
+
+    if (!is_signed(signature, "host") || !request_header(request, "host"))
+        return error_set(err, ERR_S3_ACCESS_DENIED, "the header Host must be sent and signed");
+    for (size_t i = 0; i < request->header_count; i++) {
+        const struct http_header *header = &request->headers[i];
+
+        if (is_signed(signature, header->name))
+            selected[count++] = (struct sigv4_header){header->name, header->value};
+        else if (word_listed("x-amz-*", header->name))
+            return error_set(err, ERR_S3_ACCESS_DENIED, "the header %s is not signed",
+                             header->name);
+    }
+    *ret_count = count;
+    return 0;
+}
+
+static bool matches(struct signature *signature, const struct sigv4_request *request)
+{
+    signature->seed = sigv4_sign(&signature->key, &signature->scope, request);
+    return sigv4_matches(&signature->seed, signature->claimed);
+}
+
+/* Some clients sign the path as they send it, others its canonical spelling. Both name one key. */
+static bool matches_either_path(struct signature *signature, struct sigv4_request request)
+{
+    if (matches(signature, &request))
+        return true;
+
+    CLEANUP(freep) char *decoded = uri_decode(request.path, strlen(request.path));
+    CLEANUP(buf_done) struct buf canonical = {0};
+    if (!decoded)
+        return false;
+    uri_encode(&canonical, decoded, "/");
+    request.path = buf_text(&canonical);
+    return matches(signature, &request);
+}
+
+int signature_verify(struct signature *signature, const struct http_request *request,
+                     const char *secret, struct error *err)
+{
+    CLEANUP(freep)
+    struct sigv4_header *headers = xcalloc(request->header_count + 1, sizeof(*headers));
+    CLEANUP(uri_query_done) struct uri_query query = {0};
+    struct sigv4_request covered = {
+        .method = request->method,
+        .path = request->raw_path,
+        .query = &query,
+        .headers = headers,
+        .payload_hash = signature->presigned ? SIGV4_UNSIGNED_PAYLOAD
+                                             : request_header(request, "x-amz-content-sha256"),
+    };
+
+    if (select_headers(signature, request, headers, &covered.header_count, err) < 0)
+        return -1;
+    for (size_t i = 0; i < request->query.count; i++) {
+        const struct uri_parameter *parameter = &request->query.items[i];
+        if (!signature->presigned || !text_equal(parameter->name, "X-Amz-Signature"))
+            uri_query_add(&query, parameter->name, parameter->value);
+    }
+    signature->key = sigv4_key(secret, &signature->scope);
+    if (!matches_either_path(signature, covered))
+        return error_set(err, ERR_S3_BAD_SIGNATURE,
+                         "the signature does not match; check the secret of principal '%s', and "
+                         "that no proxy changes the Host header or the path",
+                         signature->key_id);
+    signature->verified = true;
+    return 0;
+}
+
+void signature_done(struct signature *signature)
+{
+    free(signature->text);
+    explicit_bzero(signature, sizeof(*signature));
+}

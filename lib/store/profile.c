@@ -88,7 +88,8 @@ static int load_file(struct profile *profile, bool is_config, struct error *err)
     if (text_after(path, "~/")) {
         if (!home)
             return 0;
-        path = expanded = xasprintf("%s%s", home, path + 1);
+        expanded = xasprintf("%s%s", home, path + 1);
+        path = expanded;
     }
     /* A confined service may not look into its home, which must not end the chain. */
     if (!given && access(path, F_OK) < 0)

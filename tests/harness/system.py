@@ -27,7 +27,8 @@ def free_port() -> int:
     abstract socket namespace keeps other test processes off it until this one exits.
     """
     low, high = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
-    candidates = [*range(PORT_MIN, low), *range(high + 1, 65536)] or [*range(low, high)]
+    candidates: list[int] = [*range(PORT_MIN, low), *range(high + 1, 65536)]
+    candidates = candidates or [*range(low, high)]
     for port in random.SystemRandom().choices(candidates, k=1000):
         claim = socket.socket(socket.AF_UNIX)
         try:

@@ -28,6 +28,9 @@
     "x-amz-copy-source-if-match x-amz-copy-source-if-none-match " \
     "x-amz-copy-source-if-modified-since x-amz-copy-source-if-unmodified-since "
 
+/* MinIO would unpack such an object, as an archive, onto whatever keys it names. */
+#define REFUSED_METADATA "x-amz-meta-snowball-* x-amz-meta-minio-snowball-*"
+
 /* These end at the gateway. */
 #define OWN_HEADERS                                                                      \
     "x-amz-date x-amz-content-sha256 x-amz-security-token x-amz-decoded-content-length " \
@@ -158,7 +161,8 @@ int operation_select(const struct operation *operation, const struct http_reques
     for (size_t i = 0; i < request->header_count; i++) {
         const struct http_header *header = &request->headers[i];
 
-        if (!word_listed(operation->headers, header->name)) {
+        if (word_listed(REFUSED_METADATA, header->name) ||
+            !word_listed(operation->headers, header->name)) {
             if (word_listed("x-amz-*", header->name) &&
                 !word_listed(OWN_HEADERS "x-amz-copy-source", header->name))
                 return error_set(err, ERR_S3_NOT_IMPLEMENTED,

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "proto/read_set.h"
+
 #define CLUSTERING_DOMAIN "delta.clustering"
 
 static void copy_member(struct span object, const char *name, struct buf *out)
@@ -108,6 +110,10 @@ static int write_add(const struct file_context *context, const struct transactio
     live_set_find(&context->base->files, span_of(add->key), &live);
     if (check_partition_values(context->config, add, err) < 0)
         return -1;
+    if (live.body.data && partitions_differ(context->config, add->partition_values,
+                                            value_member(live.body, "partitionValues")))
+        return error_set(err, ERR_INVALID_COMMIT, "%s is in the table with other 'partitionValues'",
+                         add->path_json);
     if (brings_rows(transaction, add, &live) && check_new_rows(context, err) < 0)
         return -1;
     if (!span_equal(live.variant, span_of_buf(&add->vector_id)) &&

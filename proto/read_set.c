@@ -67,3 +67,16 @@ bool read_partitions_match(const json_t *partitions, const struct table_config *
     }
     return false;
 }
+
+bool partitions_differ(const struct table_config *config, const json_t *one, struct span other)
+{
+    json_auto_t *other_values = json_parse_lenient(other);
+
+    for (size_t i = 0; i < config->partition_count; i++) {
+        const struct partition_column *column = &config->partition_columns[i];
+        const json_t *value = json_object_get(one, column->physical_name);
+        if (value && surely_differs(column, value, other_values))
+            return true;
+    }
+    return false;
+}

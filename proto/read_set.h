@@ -12,3 +12,6 @@ int read_partitions_check(const json_t *partitions, const struct table_config *c
 /* Whether a file with these `partitionValues` may be in one of them. When unsure, it is. */
 bool read_partitions_match(const json_t *partitions, const struct table_config *config,
                            struct span partition_values);
+
+/* Whether two files' `partitionValues` are surely of different partitions. */
+bool partitions_differ(const struct table_config *config, const json_t *one, struct span other);

@@ -55,7 +55,8 @@ struct draft *draft_new(const struct snapshot *base, int64_t now_ms);
 /* Never changes the transaction, which may go into another draft if this one loses its version. */
 enum draft_result draft_add(struct draft *draft, const struct transaction *transaction,
                             struct error *err);
-/* Appends the commit's bytes, with `commitInfo`, in-commit timestamp and row ids stamped. */
+/* Appends the commit's bytes, with `commitInfo`, in-commit timestamp and row ids stamped. At least
+ * one transaction must have been added. */
 void draft_write(const struct draft *draft, struct buf *out);
 void draft_free(struct draft *draft);
 DEFINE_CLEANUP(struct draft *, draft_free)

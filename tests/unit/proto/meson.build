@@ -1,0 +1,3 @@
+foreach topic : ['scan', 'replay', 'commit', 'metadata']
+  unit_tests += {'proto_' + topic: [files('test_' + topic + '.c', 'fixture.c'), [proto]]}
+endforeach

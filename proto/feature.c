@@ -14,7 +14,7 @@ static const struct feature_row {
     const char *name;
     const char *switch_property;
     const char *preview_name;
-    int legacy_writer_version; /* the first that implies it */
+    uint8_t legacy_writer_version; /* the first that implies it */
     bool for_readers;
     unsigned needs;
 } rows[] = {

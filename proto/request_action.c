@@ -34,8 +34,7 @@ static const char *const shape_names[] = {
     [SHAPE_TEXT_LIST] = "an array of strings",
     [SHAPE_TEXT_MAP] = "an object whose values are strings",
     [SHAPE_TEXT_OR_NULL_MAP] = "an object whose values are strings or null",
-    [SHAPE_STATS] = "a string that holds a JSON object; a plain object will do only if it has no "
-                    "fractions, whose digits would not be kept",
+    [SHAPE_STATS] = "a string of JSON, or an object with no fractions (they would be rounded)",
     [SHAPE_OBJECT] = "an object",
 };
 

@@ -1,0 +1,79 @@
+/* What the sequencer keeps on disk. daemon/state implements it; the simulation has its own. Calls
+ * block, come from any thread, and take effect in the order made. */
+#pragma once
+
+#include "daemon/catalog/table_log.h"
+#include "lib/text.h"
+
+/* The right to write one version of a table, with all that is needed to finish doing so. A table
+ * has at most one. */
+struct claim {
+    char *table;
+    int64_t version;
+    struct buf bytes;
+    struct digest digest;      /* of the bytes */
+    struct text_list metadata; /* the object's user metadata: name, value, ... */
+    /* The version before, which tells this table from another made at the same location. */
+    struct log_anchor previous;
+};
+
+void claim_free(struct claim *claim);
+DEFINE_CLEANUP(struct claim *, claim_free)
+
+struct claim_list {
+    struct claim **items;
+    size_t count;
+    size_t capacity;
+};
+
+void claim_list_add(struct claim_list *claims, struct claim *claim);
+
+enum claim_end {
+    CLAIM_PUBLISHED,
+    CLAIM_LOST,      /* other bytes have its version */
+    CLAIM_RELEASED,  /* given up before its PUT was sent */
+    CLAIM_ABANDONED, /* the table is no longer the same one; whether it landed is unknown */
+};
+
+/* The numbers are stored. */
+enum receipt_standing {
+    RECEIPT_SOUND = 0,     /* its claim was published, or has not ended */
+    RECEIPT_UNSETTLED = 1, /* the end of its claim was never recorded */
+    RECEIPT_ABANDONED = 2,
+};
+
+/* Says where a request went. It is written with the claim, so it is no proof that the request
+ * landed: the log is. */
+struct receipt {
+    struct digest token;
+    struct digest content; /* of what the request asked for */
+    int64_t version;
+    struct digest commit; /* of that version's bytes, if the claim was published */
+    enum receipt_standing standing;
+};
+
+struct journal_write;
+
+struct journal {
+    /* Starts to record `claim`, in place of any other of its table, with its receipts. They must
+     * stay as they are until await_claim(), which tells whether they are durable. */
+    struct journal_write *(*begin_claim)(struct journal *journal, const struct claim *claim,
+                                         const struct receipt *receipts, size_t receipt_count);
+    int (*await_claim)(struct journal *journal, struct journal_write *write, struct error *err);
+
+    /* Removes the claim, and the receipts of one that was lost or released. It does not wait for
+     * the disk if the claim was published, and reports no failure: a claim left behind ends the
+     * same way when it is rolled forward. */
+    void (*end_claim)(struct journal *journal, const struct claim *claim, enum claim_end end);
+
+    /* Fills in each receipt from its token; `version` is NO_VERSION for an unknown one. */
+    int (*find_receipts)(struct journal *journal, struct receipt *receipts, size_t count,
+                         struct error *err);
+
+    /* Whether any receipt is for these bytes as this version. */
+    int (*has_receipt)(struct journal *journal, const char *table, int64_t version,
+                       const struct digest *commit, bool *ret_found, struct error *err);
+
+    /* Adds each claim that has not ended. The caller owns those added, after a failure too. */
+    int (*load_claims)(struct journal *journal, struct claim_list *claims, struct error *err);
+};

@@ -1,0 +1,15 @@
+/* The sequencer's journal in SQLite. */
+#pragma once
+
+#include "daemon/commit/journal.h"
+#include "daemon/state/db.h"
+
+struct db_journal {
+    struct journal journal;
+    struct db *db;
+    /* A receipt is kept until it is this old, or this many newer ones exist. */
+    int64_t receipt_age_ms_max;
+    int64_t receipts_max;
+};
+
+void db_journal_init(struct db_journal *journal, struct db *db);

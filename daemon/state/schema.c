@@ -1,0 +1,71 @@
+#include "daemon/state/schema.h"
+
+#include <inttypes.h>
+
+/* A released step never changes: add another. */
+static const char *const steps[] = {
+    "CREATE TABLE daemon (id TEXT NOT NULL) STRICT;"
+    "INSERT INTO daemon VALUES (lower(hex(randomblob(16))));"
+
+    "CREATE TABLE tables ("
+    "  name TEXT PRIMARY KEY,"
+    "  location TEXT NOT NULL UNIQUE,"
+    "  version INTEGER NOT NULL"
+    ") STRICT;"
+
+    "CREATE TABLE claims ("
+    "  location TEXT PRIMARY KEY,"
+    "  version INTEGER NOT NULL,"
+    "  previous_digest BLOB," /* NULL if the version before has no commit file */
+    "  previous_etag TEXT NOT NULL,"
+    "  metadata BLOB NOT NULL," /* names and values, each ended by a NUL */
+    "  digest BLOB NOT NULL,"
+    "  bytes BLOB NOT NULL"
+    ") STRICT;"
+
+    "CREATE TABLE receipts ("
+    "  id INTEGER PRIMARY KEY," /* grows with time */
+    "  token BLOB NOT NULL UNIQUE,"
+    "  content_digest BLOB NOT NULL,"
+    "  location TEXT NOT NULL,"
+    "  version INTEGER NOT NULL,"
+    "  commit_digest BLOB NOT NULL,"
+    "  standing INTEGER NOT NULL DEFAULT 0," /* enum receipt_standing */
+    "  created_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE INDEX receipts_by_version ON receipts (location, version);",
+};
+
+const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};
+
+static void read_version(void *version, sqlite3_stmt *row)
+{
+    *(int64_t *)version = sqlite3_column_int64(row, 0);
+}
+
+static int take_steps(struct db *db, void *context, struct error *err)
+{
+    const struct migrations *migrations = context;
+    int64_t taken = 0;
+
+    if (db_query(db, &(struct db_query){"PRAGMA user_version", NULL, read_version, &taken}, err) <
+        0)
+        return -1;
+    if (taken < 0 || taken > (int64_t)migrations->count)
+        return error_set(err, ERR_STATE_UNAVAILABLE,
+                         "the database has format %" PRId64 ", and this deltad knows those up to "
+                         "%zu: run the newer deltad that wrote it",
+                         taken, migrations->count);
+
+    for (size_t step = (size_t)taken; step < migrations->count; step++) {
+        CLEANUP(freep) char *mark = xasprintf("PRAGMA user_version = %zu", step + 1);
+        if (db_script(db, migrations->steps[step], err) < 0 || db_script(db, mark, err) < 0)
+            return error_wrap(err, "migrating to format %zu", step + 1);
+    }
+    return 0;
+}
+
+int schema_migrate(struct db *db, const struct migrations *migrations, struct error *err)
+{
+    return db_call(db, DB_WRITE, take_steps, (void *)migrations, err);
+}

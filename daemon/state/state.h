@@ -1,0 +1,32 @@
+/* All that deltad keeps in its data directory. No SQL shows through this interface. Calls block
+ * unless they say otherwise, and fail with ERR_STATE_UNAVAILABLE. */
+#pragma once
+
+#include "daemon/commit/journal.h"
+
+struct state;
+
+/* Makes and locks the data directory, and opens or migrates the database in it. */
+int state_open(const char *data_dir, struct state **ret_state, struct error *err);
+/* Finishes the writes in hand first. */
+void state_close(struct state *state);
+DEFINE_CLEANUP(struct state *, state_close)
+
+/* Made with the database: what the owner records know this daemon by. */
+const char *state_daemon_id(const struct state *state);
+
+struct journal *state_journal(struct state *state);
+
+struct table_record {
+    const char *name;
+    const char *location;
+    int64_t version;
+};
+
+int state_load_tables(struct state *state,
+                      void (*visit)(void *context, const struct table_record *table), void *context,
+                      struct error *err);
+int state_add_table(struct state *state, const struct table_record *table, struct error *err);
+int state_drop_table(struct state *state, const char *name, struct error *err);
+/* Does not block. The version is a hint, so losing the last few to a crash does no harm. */
+void state_note_version(struct state *state, const char *location, int64_t version);

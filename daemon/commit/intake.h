@@ -3,41 +3,21 @@
  * called once, on the loop, perhaps before the call returns. The arguments are copied. */
 #pragma once
 
+#include "daemon/commit/request.h"
 #include "daemon/services.h"
 #include "lib/buf.h"
-
-#define COMMIT_BYTES_MAX (256 * MIB)
-#define IDEMPOTENCY_KEY_BYTES_MAX 255
-
-struct commit_answer {
-    const struct error *err; /* NULL: the commit is in the bucket */
-    int64_t version;
-    const char *etag; /* of the commit's object; "" if that has been cleaned up */
-};
-
-typedef void commit_done_fn(void *context, const struct commit_answer *answer);
-
-struct put_request {
-    const struct principal *principal;
-    const char *table; /* a location */
-    int64_t version;
-    const char *token; /* the front's own mark of a retry, or NULL */
-    /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
-    bool accept_identical;
-    const char *const *metadata; /* as in struct store_write */
-};
+#include "proto/create.h"
 
 /* Publishes `bytes`, which it takes, as exactly that version; else ERR_VERSION_EXISTS. A table that
  * the catalog does not know is registered once this succeeds. */
 void intake_put(const struct services *services, const struct put_request *request,
                 struct buf *bytes, commit_done_fn *done, void *context);
 
-struct commit_request {
-    const struct principal *principal;
-    const char *table;           /* a location */
-    const char *idempotency_key; /* or NULL */
-};
-
 /* Commits the transaction in `body`, which it takes, at the next version. */
 void intake_commit(const struct services *services, const struct commit_request *request,
                    struct buf *body, commit_done_fn *done, void *context);
+
+/* Writes version 0 of a new table, whose location the caller has authorized and reserved. A retry
+ * with the same definition gets the first answer. */
+void intake_create(const struct services *services, const struct commit_request *request,
+                   const struct table_definition *definition, commit_done_fn *done, void *context);

@@ -3,6 +3,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/errors.h"
+#include "daemon/storage/owner.h"
 #include "lib/lane.h"
 
 #define STORAGE_PRIVATE_FOLDER "_deltad"
@@ -10,21 +11,29 @@
 struct storage {
     const struct storage_config *config;
     struct store *store;
+    char *private_folder;
     /* Each storage has its own, so that one that is down holds up no other. */
     struct lane *commit_lane; /* the sequencer's alone */
     struct lane *read_lane;   /* replay, listings and all other blocking calls to the store */
     struct owner *owner;
+
+    int64_t lease_ms;
+    uv_timer_t check_timer;
+    bool stopped;
 };
 
 struct storages {
     struct storage *items;
     size_t count;
+    /* How long after it was permitted a PUT may still land. */
+    int64_t put_life_ms;
 };
 
 /* Opens each store and starts to establish ownership in the background. */
 int storages_open(uv_loop_t *loop, const struct config *config, const char *daemon_id,
                   struct storages **ret_storages, struct error *err);
-/* Stops the background work; storages_busy() then tells when storages_free() may follow. */
+/* Stops the background work; once the loop has run and storages_busy() is false, storages_free()
+ * may follow. */
 void storages_stop(struct storages *storages);
 bool storages_busy(const struct storages *storages);
 void storages_free(struct storages *storages);
@@ -35,3 +44,6 @@ int storages_find(const struct storages *storages, const char *location,
 
 /* Whether `location` is inside the storage's private folder. */
 bool storage_is_private(const struct storage *storage, const char *location);
+
+/* Fails, saying why, unless deltad owns every storage. */
+int storages_check_ready(const struct storages *storages, struct error *err);

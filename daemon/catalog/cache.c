@@ -1,0 +1,248 @@
+#include "daemon/catalog/cache.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "lib/map.h"
+
+struct entry {
+    TAILQ_ENTRY(entry) link;
+    char *table;
+    struct table_state state; /* no snapshot during the first load */
+    size_t bytes;
+    /* The same while `state` only moves forward through one log. */
+    uint64_t lineage;
+    bool held; /* a thread is loading or advancing it */
+};
+
+struct snapshot_cache {
+    size_t budget_bytes;
+    pthread_mutex_t lock; /* guards what follows; never held during I/O or replay */
+    pthread_cond_t released;
+    struct map entries;
+    TAILQ_HEAD(, entry) by_use; /* the least recent first */
+    size_t bytes;
+    uint64_t lineages;
+};
+
+/* A copy of an entry; lineage 0 if there is none. */
+struct view {
+    struct table_state state;
+    uint64_t lineage;
+};
+
+static void view_done(struct view *view)
+{
+    table_state_done(&view->state);
+}
+
+struct snapshot_cache *cache_new(size_t budget_bytes)
+{
+    struct snapshot_cache *cache = xcalloc(1, sizeof(*cache));
+
+    cache->budget_bytes = budget_bytes;
+    pthread_mutex_init(&cache->lock, NULL);
+    pthread_cond_init(&cache->released, NULL);
+    TAILQ_INIT(&cache->by_use);
+    return cache;
+}
+
+/* With the lock held. */
+static void unlink_entry(struct snapshot_cache *cache, struct entry *entry)
+{
+    map_remove(&cache->entries, entry->table);
+    TAILQ_REMOVE(&cache->by_use, entry, link);
+    cache->bytes -= entry->bytes;
+}
+
+static void entry_free(struct entry *entry)
+{
+    table_state_done(&entry->state);
+    free(entry->table);
+    free(entry);
+}
+
+void cache_free(struct snapshot_cache *cache)
+{
+    size_t cursor = 0;
+
+    if (!cache)
+        return;
+    for (struct entry *entry; (entry = map_next(&cache->entries, &cursor));)
+        entry_free(entry);
+    map_done(&cache->entries);
+    free(cache);
+}
+
+/* With the lock held. */
+static struct view use_entry(struct snapshot_cache *cache, struct entry *entry)
+{
+    if (!entry || !entry->state.snapshot)
+        return (struct view){0};
+    TAILQ_REMOVE(&cache->by_use, entry, link);
+    TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
+    snapshot_ref(entry->state.snapshot);
+    return (struct view){entry->state, entry->lineage};
+}
+
+static struct view look(struct snapshot_cache *cache, const char *table)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct view view = use_entry(cache, map_get(&cache->entries, table));
+    pthread_mutex_unlock(&cache->lock);
+    return view;
+}
+
+/* Waits for the sole right to change the table's entry. */
+static struct entry *hold(struct snapshot_cache *cache, const char *table, struct view *ret_view)
+{
+    struct entry *entry = NULL;
+
+    pthread_mutex_lock(&cache->lock);
+    while ((entry = map_get(&cache->entries, table)) && entry->held)
+        pthread_cond_wait(&cache->released, &cache->lock);
+    if (!entry) {
+        entry = xcalloc(1, sizeof(*entry));
+        entry->table = xstrdup(table);
+        map_put(&cache->entries, table, entry);
+        TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
+    }
+    entry->held = true;
+    *ret_view = use_entry(cache, entry);
+    pthread_mutex_unlock(&cache->lock);
+    return entry;
+}
+
+/* Takes out one entry if the cache is over its budget. */
+static struct entry *pick_victim(struct snapshot_cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct entry *victim = cache->bytes > cache->budget_bytes ? TAILQ_FIRST(&cache->by_use) : NULL;
+    while (victim && victim->held)
+        victim = TAILQ_NEXT(victim, link);
+    if (victim && !TAILQ_NEXT(victim, link))
+        victim = NULL;
+    if (victim)
+        unlink_entry(cache, victim);
+    pthread_mutex_unlock(&cache->lock);
+    return victim;
+}
+
+/* Stores `view` in a held entry, or drops the entry if the view has no snapshot. A view of lineage
+ * 0 starts a new one. Snapshots are freed outside the lock, as a large one takes a while. */
+static void release(struct snapshot_cache *cache, struct entry *entry, const struct view *view)
+{
+    CLEANUP(snapshot_unrefp) struct snapshot *replaced = NULL;
+    size_t bytes = view->state.snapshot ? snapshot_memory(view->state.snapshot) : 0;
+
+    pthread_mutex_lock(&cache->lock);
+    unlink_entry(cache, entry);
+    if (view->state.snapshot) {
+        replaced = entry->state.snapshot;
+        entry->state = view->state;
+        snapshot_ref(entry->state.snapshot);
+        entry->bytes = bytes;
+        entry->lineage = view->lineage != 0 ? view->lineage : ++cache->lineages;
+        entry->held = false;
+        map_put(&cache->entries, entry->table, entry);
+        TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
+        cache->bytes += bytes;
+    }
+    pthread_cond_broadcast(&cache->released);
+    pthread_mutex_unlock(&cache->lock);
+
+    if (!view->state.snapshot)
+        entry_free(entry);
+    for (struct entry *victim; (victim = pick_victim(cache));)
+        entry_free(victim);
+}
+
+/* Brings a held entry's view up to `tail`, which was listed from an anchor of the same lineage. */
+static int renew(const struct table_log *log, const struct log_tail *tail, struct view *view,
+                 struct error *err)
+{
+    if (tail->intact) {
+        if (table_catch_up(log, &view->state, tail->newest, err) == 0)
+            return 0;
+        if (err->kind == ERR_STORE_UNAVAILABLE || err->kind == ERR_STORE_REFUSED)
+            return -1;
+    }
+    view_done(view);
+    view->lineage = 0;
+    return table_load(log, NEWEST_VERSION, &view->state, err);
+}
+
+/* Returns 1 if another thread replaced the entry meanwhile, so that the listing says nothing. */
+static int try_load(struct snapshot_cache *cache, const struct table_log *log,
+                    struct table_state *ret_state, struct error *err)
+{
+    CLEANUP(view_done) struct view view = look(cache, log->table);
+    uint64_t listed_lineage = view.lineage;
+    struct log_tail tail = {0};
+
+    if (view.state.snapshot && table_log_check(log, &view.state.anchor, &tail, err) < 0)
+        return -1;
+    if (!tail.intact || tail.newest != view.state.anchor.version) {
+        view_done(&view);
+        struct entry *entry = hold(cache, log->table, &view);
+        if (!view.state.snapshot)
+            tail.intact = false;
+        bool replaced = view.state.snapshot && view.lineage != listed_lineage;
+        int result = replaced ? 1 : renew(log, &tail, &view, err);
+        release(cache, entry, &view);
+        if (result != 0)
+            return result;
+    }
+    /* A listing tells a commit's time more finely than a GET or our own PUT does. */
+    if (tail.intact && tail.newest == view.state.anchor.version)
+        view.state.anchor.info.modified_ms = tail.info.modified_ms;
+    *ret_state = (struct table_state){TAKE(view.state.snapshot), view.state.anchor};
+    return 0;
+}
+
+int cache_load(struct snapshot_cache *cache, const struct table_log *log,
+               struct table_state *ret_state, struct error *err)
+{
+    int result = 1;
+
+    while (result > 0)
+        result = try_load(cache, log, ret_state, err);
+    return result;
+}
+
+bool cache_peek(struct snapshot_cache *cache, const char *table, struct table_state *ret_state)
+{
+    struct view view = look(cache, table);
+
+    if (ret_state)
+        *ret_state = view.state;
+    else
+        view_done(&view);
+    return view.lineage != 0;
+}
+
+void cache_advance(struct snapshot_cache *cache, const char *table,
+                   const struct log_anchor *previous, const struct log_anchor *anchor,
+                   const struct buf *bytes)
+{
+    const struct log_commit commit = {anchor->version, anchor->info.modified_ms, bytes->data,
+                                      bytes->length};
+    CLEANUP(view_done) struct view view = {0};
+    struct snapshot *next = NULL;
+    struct error ignored; /* whoever reads the table next is told */
+
+    pthread_mutex_lock(&cache->lock);
+    struct entry *entry = map_get(&cache->entries, table);
+    if (entry && !entry->held && log_anchor_equal(&entry->state.anchor, previous)) {
+        entry->held = true;
+        view = use_entry(cache, entry);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!view.state.snapshot)
+        return;
+
+    snapshot_advance(view.state.snapshot, &commit, &next, &ignored);
+    view_done(&view);
+    view.state = (struct table_state){next, *anchor};
+    release(cache, entry, &view);
+}

@@ -1,0 +1,51 @@
+/* The names of tables. No two registered locations overlap. The catalog lives in memory, for the
+ * loop thread, and a change shows once it is durable. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/state/state.h"
+
+struct catalog;
+
+enum table_standing {
+    TABLE_RESERVED, /* keeps its name and location from others, and is not found yet */
+    TABLE_REGISTERED,
+    TABLE_DROPPING,
+};
+
+/* One that was looked up is valid until the loop next runs. */
+struct table {
+    char *name;
+    char *location;
+    int64_t version; /* the newest seen */
+    enum table_standing standing;
+};
+
+int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_catalog,
+                 struct error *err);
+bool catalog_busy(const struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* These return NULL if there is none. */
+const struct table *catalog_find(const struct catalog *catalog, const char *name);
+const struct table *catalog_containing(const struct catalog *catalog, const char *location);
+/* The first table whose name is greater than `name`. */
+const struct table *catalog_after(const struct catalog *catalog, const char *name);
+
+/* Fails with ERR_TABLE_ALREADY_EXISTS or ERR_LOCATION_OVERLAP. The reservation must be passed to
+ * catalog_register() or catalog_cancel(). */
+int catalog_reserve(struct catalog *catalog, const char *name, const char *location,
+                    struct table **ret_reserved, struct error *err);
+void catalog_cancel(struct catalog *catalog, struct table *reserved);
+
+/* `err` is NULL on success. `table` is valid during the call. */
+typedef void catalog_done_fn(void *context, const struct table *table, const struct error *err);
+
+void catalog_register(struct catalog *catalog, struct table *reserved, int64_t version,
+                      catalog_done_fn *done, void *context);
+void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
+                  void *context);
+
+/* Does nothing for a location that is no table's. */
+void catalog_note_version(struct catalog *catalog, const char *location, int64_t version);

@@ -1,0 +1,29 @@
+/* Builds snapshots from a table's log. Calls block. */
+#pragma once
+
+#include "daemon/catalog/table_log.h"
+
+/* A snapshot with the version of the log that it stands on. */
+struct table_state {
+    struct snapshot *snapshot;
+    struct log_anchor anchor;
+};
+
+void table_state_done(struct table_state *state);
+
+/* The version's in-commit timestamp where the table has them, else the time of its file. */
+int64_t table_state_timestamp_ms(const struct table_state *state);
+
+#define NEWEST_VERSION INT64_MAX
+
+/* Fails with ERR_TABLE_NOT_FOUND for an empty log, and with ERR_VERSION_NOT_FOUND. */
+int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
+               struct error *err);
+
+/* Moves `state` forward to `version`. After a failure it is still valid, wherever it got to, but
+ * can be moved on only if the failure was the store's. */
+int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
+                   struct error *err);
+
+/* Fills in the error for a location whose log is empty. */
+int table_not_found(const char *location, struct error *err);

@@ -1,0 +1,219 @@
+#include "daemon/commit/intake.h"
+
+#include <string.h>
+
+#include "daemon/access.h"
+#include "daemon/catalog/name.h"
+#include "daemon/commit/sequencer.h"
+#include "daemon/storage/storage.h"
+#include "lib/clock.h"
+#include "lib/location.h"
+#include "lib/log.h"
+
+/* Parsing this much takes less than the trip to a thread and back. */
+#define PARSE_ON_LOOP_BYTES_MAX (8 * KIB)
+
+enum intake_kind {
+    INTAKE_PUT,
+    INTAKE_COMMIT,
+    INTAKE_CREATE,
+};
+
+/* A copy of the request, until it has been answered. */
+struct intake {
+    const struct services *services;
+    enum intake_kind kind;
+    struct put_request request; /* a commit and a create use its principal, table and token */
+    struct text_list texts;     /* what `request` points to */
+    struct buf bytes;
+    struct table_definition definition;
+
+    struct submission *submission; /* NULL if it could not be parsed */
+    struct error err;
+    char *etag;
+
+    commit_done_fn *done;
+    void *context;
+};
+
+static const char *keep(struct intake *intake, const char *text)
+{
+    text_list_add(&intake->texts, xstrdup(text));
+    return intake->texts.items[intake->texts.count - 1];
+}
+
+static struct intake *intake_new(const struct services *services, enum intake_kind kind,
+                                 const struct put_request *request, commit_done_fn *done,
+                                 void *context)
+{
+    struct intake *intake = xmalloc(sizeof(*intake));
+
+    *intake = (struct intake){
+        .services = services, .kind = kind, .request = *request, .done = done, .context = context};
+    intake->request.table = keep(intake, request->table);
+    intake->request.token = keep(intake, request->token);
+    size_t metadata_at = intake->texts.count;
+    for (const char *const *text = request->metadata; text && *text; text++)
+        keep(intake, *text);
+    keep(intake, NULL);
+    intake->request.metadata = (const char *const *)&intake->texts.items[metadata_at];
+    return intake;
+}
+
+static void finish(struct intake *intake, const struct commit_answer *answer)
+{
+    intake->done(intake->context, answer);
+    submission_free(intake->submission);
+    json_decref(intake->definition.schema);
+    json_decref(intake->definition.partition_columns);
+    json_decref(intake->definition.properties);
+    text_list_done(&intake->texts);
+    buf_done(&intake->bytes);
+    free(intake->etag);
+    free(intake);
+}
+
+static void refuse(struct intake *intake)
+{
+    finish(intake, &(struct commit_answer){.err = &intake->err});
+}
+
+/* The commit has landed, whatever became of the name. The next one tries again. */
+static void registered(void *context, const struct table *table, const struct error *err)
+{
+    struct intake *intake = context;
+
+    if (!err)
+        log_info("registered %s as %s", table->location, table->name);
+    finish(intake, &(struct commit_answer){NULL, intake->request.version, intake->etag});
+}
+
+/* NULL if the location is a table's already, or overlaps one. Such a table is sequenced all the
+ * same, without a name. */
+static struct table *reserve_name(const struct services *services, const char *location)
+{
+    struct storage *storage = NULL;
+    struct table *reserved = NULL;
+    struct error err;
+
+    if (catalog_containing(services->catalog, location) ||
+        storages_find(services->storages, location, &storage, &err) < 0)
+        return NULL;
+    CLEANUP(freep)
+    char *made = table_name_from_path(storage->config->name,
+                                      location_relative(storage->config->url, location));
+    for (unsigned number = 1;; number++) {
+        CLEANUP(freep) char *name = number > 1 ? xasprintf("%s_%u", made, number) : xstrdup(made);
+        if (catalog_reserve(services->catalog, name, location, &reserved, &err) == 0 ||
+            err.kind != ERR_TABLE_ALREADY_EXISTS)
+            return reserved;
+    }
+}
+
+static void sequenced(void *context, const struct commit_answer *answer)
+{
+    struct intake *intake = context;
+    struct table *reserved = NULL;
+
+    if (!answer->err && intake->kind == INTAKE_PUT)
+        reserved = reserve_name(intake->services, intake->request.table);
+    if (!reserved) {
+        finish(intake, answer);
+        return;
+    }
+    intake->etag = xstrdup(answer->etag);
+    catalog_register(intake->services->catalog, reserved, answer->version, registered, intake);
+}
+
+static void parse(void *context)
+{
+    struct intake *intake = context;
+    const struct put_request *put = &intake->request;
+    const struct commit_request commit = {put->principal, put->table, put->token};
+
+    if (intake->kind == INTAKE_PUT)
+        submission_for_put(put, &intake->bytes, &intake->submission, &intake->err);
+    else if (intake->kind == INTAKE_COMMIT)
+        submission_for_commit(&commit, &intake->bytes, &intake->submission, &intake->err);
+    else
+        submission_for_create(&commit, &intake->definition, clock_wall_ms(), &intake->submission,
+                              &intake->err);
+}
+
+/* A file named in the log is shown to every reader of the table. */
+static int authorize_foreign_paths(const struct intake *intake, struct error *err)
+{
+    const struct text_list *paths = submission_foreign_paths(intake->submission);
+
+    for (size_t i = 0; i < paths->count; i++)
+        if (authorize(intake->services, intake->request.principal, VERB_READ, paths->items[i],
+                      err) < 0)
+            return error_wrap(err, "an action names a file outside the table");
+    return 0;
+}
+
+static void parsed(void *context)
+{
+    struct intake *intake = context;
+
+    if (!intake->submission || authorize_foreign_paths(intake, &intake->err) < 0)
+        refuse(intake);
+    else
+        sequencer_submit(intake->services->sequencer, TAKE(intake->submission), sequenced, intake);
+}
+
+static int admit(const struct intake *intake, struct error *err)
+{
+    const struct services *services = intake->services;
+    const struct put_request *request = &intake->request;
+    struct storage *storage = NULL;
+
+    if (storages_find(services->storages, request->table, &storage, err) < 0 ||
+        authorize(services, request->principal, VERB_WRITE, request->table, err) < 0)
+        return -1;
+    if (intake->bytes.length > COMMIT_BYTES_MAX)
+        return error_set(err, ERR_TOO_LARGE, "a commit has at most %zu MiB",
+                         COMMIT_BYTES_MAX / MIB);
+    return 0;
+}
+
+static void start(struct intake *intake, struct buf *bytes)
+{
+    intake->bytes = buf_move(bytes);
+    if (admit(intake, &intake->err) < 0) {
+        refuse(intake);
+    } else if (intake->bytes.length > PARSE_ON_LOOP_BYTES_MAX) {
+        lane_run(intake->services->parse_lane, parse, parsed, intake);
+    } else {
+        parse(intake);
+        parsed(intake);
+    }
+}
+
+void intake_put(const struct services *services, const struct put_request *request,
+                struct buf *bytes, commit_done_fn *done, void *context)
+{
+    start(intake_new(services, INTAKE_PUT, request, done, context), bytes);
+}
+
+void intake_commit(const struct services *services, const struct commit_request *request,
+                   struct buf *body, commit_done_fn *done, void *context)
+{
+    const struct put_request common = {.principal = request->principal,
+                                       .table = request->table,
+                                       .token = request->idempotency_key};
+
+    start(intake_new(services, INTAKE_COMMIT, &common, done, context), body);
+}
+
+void intake_create(const struct services *services, const struct commit_request *request,
+                   const struct table_definition *definition, commit_done_fn *done, void *context)
+{
+    const struct put_request common = {.principal = request->principal, .table = request->table};
+    struct intake *intake = intake_new(services, INTAKE_CREATE, &common, done, context);
+
+    intake->definition = (struct table_definition){json_incref(definition->schema),
+                                                   json_incref(definition->partition_columns),
+                                                   json_incref(definition->properties)};
+    lane_run(services->parse_lane, parse, parsed, intake);
+}

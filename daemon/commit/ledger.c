@@ -1,0 +1,231 @@
+/* A claim's life, and what a crash at each step leaves behind:
+ *
+ *   1. Recorded in the journal, while a listing confirms the head. If either fails, it is released.
+ *      After a crash it is rolled forward, which is allowed: nobody was told that it failed.
+ *   2. Sent. From here it is never released unless the store refused it outright, because the PUT
+ *      may land later. Every further attempt sends the same bytes.
+ *   3. Ended, by what the log shows: published, lost or abandoned. If a crash loses the ending,
+ *      rolling forward reads the log and comes to the same one. */
+#include "daemon/commit/ledger.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/log.h"
+
+#define HEAD_TRUST_MS 1000
+
+static int64_t now_ms(const struct ledger *ledger)
+{
+    return ledger->host->steady_ms(ledger->host);
+}
+
+static void move_head(struct ledger *ledger, const struct log_anchor *head)
+{
+    if (ledger->head_known && head->version > ledger->head.version) {
+        if (ledger->bypassed == 0)
+            log_warning("%s: version %" PRId64 " was written around deltad", ledger->log.table,
+                        head->version);
+        ledger->bypassed += (uint64_t)(head->version - ledger->head.version);
+    }
+    ledger->head = *head;
+    ledger->head_known = true;
+    ledger->trusted_until_ms = 0;
+}
+
+void ledger_set_head(struct ledger *ledger, const struct log_anchor *head, int64_t listed_ms)
+{
+    move_head(ledger, head);
+    ledger->trusted_until_ms = listed_ms + HEAD_TRUST_MS;
+}
+
+int ledger_refresh(struct ledger *ledger, struct error *err)
+{
+    int64_t listed_ms = now_ms(ledger);
+    struct log_anchor head = ledger->head;
+    struct log_tail tail;
+
+    ledger->trusted_until_ms = 0;
+    if (table_log_check(&ledger->log, ledger->head_known ? &head : NULL, &tail, err) < 0)
+        return -1;
+    bool moved = !tail.intact || tail.newest != head.version;
+    if (!moved)
+        head.info = tail.info;
+    else if (table_log_anchor(&ledger->log, tail.newest, &head, err) < 0)
+        return -1;
+    ledger_set_head(ledger, &head, listed_ms);
+    return moved;
+}
+
+static void expect_stray_put(struct ledger *ledger)
+{
+    ledger->stray_version = ledger->claim->version;
+    ledger->stray_until_ms = now_ms(ledger) + ledger->host->put_life_ms;
+}
+
+void ledger_recover(struct ledger *ledger, struct claim *claim)
+{
+    assert(!ledger->claim);
+    ledger->claim = claim;
+    expect_stray_put(ledger);
+}
+
+static void end_claim(struct ledger *ledger, enum claim_end end)
+{
+    ledger->host->journal->end_claim(ledger->host->journal, ledger->claim, end);
+    claim_free(TAKE(ledger->claim));
+}
+
+static enum publish_result end_published(struct ledger *ledger, const struct store_info *info)
+{
+    const struct claim *claim = ledger->claim;
+
+    ledger->head = (struct log_anchor){claim->version, true, claim->digest, *info};
+    ledger->head_known = true;
+    ledger->published++;
+    cache_advance(ledger->host->cache, claim->table, &claim->previous, &ledger->head,
+                  &claim->bytes);
+    end_claim(ledger, CLAIM_PUBLISHED);
+    return PUBLISH_DONE;
+}
+
+/* Ends the claim by the commit `found` at its version. */
+static enum publish_result end_by_comparing(struct ledger *ledger, const struct log_anchor *found)
+{
+    if (digest_equal(&found->digest, &ledger->claim->digest))
+        return end_published(ledger, &found->info);
+    move_head(ledger, found);
+    end_claim(ledger, CLAIM_LOST);
+    return PUBLISH_OVERTAKEN;
+}
+
+static enum publish_result leave_pending(struct ledger *ledger, struct error *err)
+{
+    ledger->trusted_until_ms = 0;
+    error_format(err, ERR_COMMIT_OUTCOME_UNKNOWN,
+                 "version %" PRId64 " of %s may or may not be in the log yet; send the same "
+                 "request again to find out (%s)",
+                 ledger->claim->version, ledger->log.table, err->message);
+    return PUBLISH_FAILED;
+}
+
+/* Sets *sent if the PUT may have taken effect, or may yet. */
+static int put_claim(struct ledger *ledger, struct store_info *ret_info, bool *sent,
+                     struct error *err)
+{
+    const struct claim *claim = ledger->claim;
+    CLEANUP(freep) char *url = log_commit_url(claim->table, claim->version);
+    CLEANUP(freep) const char **metadata = xcalloc(claim->metadata.count + 1, sizeof(char *));
+    enum store_condition condition = CONDITION_IGNORED;
+
+    /* Asked at the last moment: a new owner counts on no PUT starting after the lease has ended. */
+    if (ledger->host->permit(ledger->host, claim->table, &condition, err) < 0)
+        return -1;
+    for (size_t i = 0; i < claim->metadata.count; i++)
+        metadata[i] = claim->metadata.items[i];
+
+    struct store_write write = {
+        .url = url,
+        .data = claim->bytes.data,
+        .length = claim->bytes.length,
+        .if_absent = condition != CONDITION_REJECTED,
+        .metadata = metadata,
+    };
+    int result = store_put(ledger->log.store, &write, err);
+    if (write.unanswered)
+        expect_stray_put(ledger);
+    /* "It exists" may be the answer to a resend of our own. */
+    *sent |= write.unanswered || result == 0 || err->kind == ERR_ALREADY_EXISTS;
+    *ret_info = write.info;
+    return result;
+}
+
+static enum publish_result send_claim(struct ledger *ledger, bool sent, struct error *err)
+{
+    struct store_info info;
+    struct log_anchor found;
+    struct error unread;
+
+    if (put_claim(ledger, &info, &sent, err) == 0)
+        return end_published(ledger, &info);
+    if (!sent) {
+        end_claim(ledger, CLAIM_RELEASED);
+        return PUBLISH_FAILED;
+    }
+    if (table_log_anchor(&ledger->log, ledger->claim->version, &found, &unread) < 0 ||
+        !found.has_commit)
+        return leave_pending(ledger, err);
+    return end_by_comparing(ledger, &found);
+}
+
+int ledger_roll_forward(struct ledger *ledger, struct error *err)
+{
+    const struct claim *claim = ledger->claim;
+    struct log_anchor found;
+    struct log_tail tail;
+
+    if (!claim)
+        return 0;
+    if (table_log_check(&ledger->log, &claim->previous, &tail, err) < 0 ||
+        table_log_anchor(&ledger->log, claim->version, &found, err) < 0)
+        return leave_pending(ledger, err);
+
+    if (found.has_commit && (tail.intact || digest_equal(&found.digest, &claim->digest))) {
+        end_by_comparing(ledger, &found);
+        return 0;
+    }
+    if (tail.intact && tail.newest == claim->previous.version)
+        return send_claim(ledger, true, err) == PUBLISH_FAILED ? -1 : 0;
+
+    log_warning("%s: abandoning the claim on version %" PRId64 ", as the log is no longer the one "
+                "it was made for",
+                claim->table, claim->version);
+    ledger->head_known = false;
+    end_claim(ledger, CLAIM_ABANDONED);
+    return 0;
+}
+
+/* The head only falls below a version that was sent when the table is made anew. A stray PUT for
+ * the old table could then replace a commit of the new one. */
+static int check_no_stray_put(const struct ledger *ledger, int64_t version, struct error *err)
+{
+    int64_t left_ms = ledger->stray_until_ms - now_ms(ledger);
+
+    if (version > ledger->stray_version || left_ms <= 0)
+        return 0;
+    return error_set(err, ERR_UNAVAILABLE,
+                     "an unanswered write for the table that was at %s before could still land; "
+                     "try again in %" PRId64 " s",
+                     ledger->log.table, left_ms / 1000 + 1);
+}
+
+enum publish_result ledger_publish(struct ledger *ledger, struct claim *claim,
+                                   const struct receipt *receipts, size_t receipt_count,
+                                   struct error *err)
+{
+    struct journal *journal = ledger->host->journal;
+    enum store_condition condition = CONDITION_IGNORED;
+
+    assert(ledger->head_known && !ledger->claim);
+    claim->table = xstrdup(ledger->log.table);
+    claim->version = ledger->head.version + 1;
+    claim->previous = ledger->head;
+    if (ledger->host->permit(ledger->host, claim->table, &condition, err) < 0 ||
+        check_no_stray_put(ledger, claim->version, err) < 0) {
+        claim_free(claim);
+        return PUBLISH_FAILED;
+    }
+
+    bool trusted = condition == CONDITION_HONOURED && !ledger->log.store->is_local &&
+                   now_ms(ledger) < ledger->trusted_until_ms;
+    ledger->claim = claim;
+    struct journal_write *write = journal->begin_claim(journal, claim, receipts, receipt_count);
+    int moved = trusted ? 0 : ledger_refresh(ledger, err);
+    int recorded = journal->await_claim(journal, write, err);
+    if (moved == 0 && recorded == 0)
+        return send_claim(ledger, false, err);
+
+    end_claim(ledger, CLAIM_RELEASED);
+    return moved < 0 || recorded < 0 ? PUBLISH_FAILED : PUBLISH_OVERTAKEN;
+}

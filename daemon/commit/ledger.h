@@ -1,0 +1,49 @@
+/* One table's head and its claim: the only code that writes a commit to a store. Calls block, and
+ * one thread at a time has the ledger. */
+#pragma once
+
+#include "daemon/commit/host.h"
+
+struct ledger {
+    struct sequencer_host *host;
+    struct table_log log;
+
+    bool head_known;
+    struct log_anchor head;
+    int64_t trusted_until_ms; /* a conditional store needs no listing before then */
+
+    /* Its PUT may have been sent and its end is not known. Nothing else happens until it is. */
+    struct claim *claim;
+
+    /* The last version for which a PUT went unanswered, and until when that may land. */
+    int64_t stray_version;
+    int64_t stray_until_ms;
+
+    /* Counts of versions, for the sequencer to collect. */
+    uint64_t published;
+    uint64_t bypassed;
+};
+
+/* Takes a claim from before a restart. */
+void ledger_recover(struct ledger *ledger, struct claim *claim);
+
+/* Ends the claim, if there is one. It stays on failure. */
+int ledger_roll_forward(struct ledger *ledger, struct error *err);
+
+/* Asks the store for the head. Returns 1 if it is not the one known before, else 0. */
+int ledger_refresh(struct ledger *ledger, struct error *err);
+
+/* Takes a head that a listing begun at `listed_ms` found. */
+void ledger_set_head(struct ledger *ledger, const struct log_anchor *head, int64_t listed_ms);
+
+enum publish_result {
+    PUBLISH_FAILED = -1, /* with ERR_COMMIT_OUTCOME_UNKNOWN if the claim stays */
+    PUBLISH_DONE,        /* it is the head now */
+    PUBLISH_OVERTAKEN,   /* the head was another, known now; the bytes are not in the log */
+};
+
+/* Publishes the claim, which it takes, as the version after the head. The caller has filled in its
+ * bytes, digest and metadata. */
+enum publish_result ledger_publish(struct ledger *ledger, struct claim *claim,
+                                   const struct receipt *receipts, size_t receipt_count,
+                                   struct error *err);

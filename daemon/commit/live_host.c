@@ -1,0 +1,104 @@
+#include "daemon/commit/live_host.h"
+
+#include <assert.h>
+
+#include "daemon/catalog/catalog.h"
+#include "daemon/commit/sequencer.h"
+#include "daemon/storage/storage.h"
+#include "lib/clock.h"
+
+#define TICK_MS 25
+
+static struct live_host *live_of(struct sequencer_host *host)
+{
+    return CONTAINER_OF(host, struct live_host, host);
+}
+
+/* For a table that find_store() has accepted. */
+static struct storage *storage_of(struct sequencer_host *host, const char *table)
+{
+    struct storage *storage = NULL;
+    struct error err;
+
+    storages_find(live_of(host)->services->storages, table, &storage, &err);
+    assert(storage);
+    return storage;
+}
+
+static int64_t steady_ms(UNUSED struct sequencer_host *host)
+{
+    return clock_steady_ms();
+}
+
+static int64_t wall_ms(UNUSED struct sequencer_host *host)
+{
+    return clock_wall_ms();
+}
+
+static int permit(struct sequencer_host *host, const char *table,
+                  enum store_condition *ret_condition, struct error *err)
+{
+    return owner_permit(storage_of(host, table)->owner, ret_condition, err);
+}
+
+static int find_store(struct sequencer_host *host, const char *table, struct store **ret_store,
+                      struct error *err)
+{
+    struct storage *storage = NULL;
+
+    if (storages_find(live_of(host)->services->storages, table, &storage, err) < 0)
+        return -1;
+    *ret_store = storage->store;
+    return 0;
+}
+
+static void run(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,
+                lane_fn *done, void *context)
+{
+    struct storage *storage = storage_of(host, table);
+
+    lane_run(replays ? storage->read_lane : storage->commit_lane, work, done, context);
+}
+
+static void tick(uv_timer_t *timer)
+{
+    sequencer_tick(CONTAINER_OF(timer, struct live_host, timer)->services->sequencer);
+}
+
+static void request_tick(struct sequencer_host *host)
+{
+    uv_timer_t *timer = &live_of(host)->timer;
+
+    if (!uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, tick, TICK_MS, 0);
+}
+
+static void head_seen(struct sequencer_host *host, const char *table, int64_t version)
+{
+    catalog_note_version(live_of(host)->services->catalog, table, version);
+}
+
+void live_host_init(struct live_host *live, const struct services *services,
+                    struct journal *journal)
+{
+    live->services = services;
+    live->host = (struct sequencer_host){
+        .journal = journal,
+        .cache = services->cache,
+        .put_life_ms = services->storages->put_life_ms,
+        .steady_ms = steady_ms,
+        .wall_ms = wall_ms,
+        .permit = permit,
+        .find_store = find_store,
+        .run = run,
+        .request_tick = request_tick,
+        .head_seen = head_seen,
+    };
+    uv_timer_init(services->loop, &live->timer);
+}
+
+void live_host_done(struct live_host *live)
+{
+    if (live->services)
+        uv_close((uv_handle_t *)&live->timer, NULL);
+}

@@ -1,0 +1,31 @@
+/* What a front asks of the sequencer, and what it hears back. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+#define COMMIT_BYTES_MAX (256 * MIB)
+#define IDEMPOTENCY_KEY_BYTES_MAX 255
+
+struct commit_answer {
+    const struct error *err; /* NULL: the commit is in the bucket */
+    int64_t version;
+    const char *etag; /* of the commit's object; "" if that has been cleaned up */
+};
+
+typedef void commit_done_fn(void *context, const struct commit_answer *answer);
+
+struct put_request {
+    const struct principal *principal;
+    const char *table; /* a location */
+    int64_t version;
+    const char *token; /* the front's own mark of a retry, or NULL */
+    /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
+    bool accept_identical;
+    const char *const *metadata; /* as in struct store_write */
+};
+
+struct commit_request {
+    const struct principal *principal;
+    const char *table;           /* a location */
+    const char *idempotency_key; /* or NULL */
+};

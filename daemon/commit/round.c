@@ -1,0 +1,331 @@
+/* No refusal rests on a remembered head: the store confirms it first. Success needs no such care,
+ * since publishing confirms the head anyway. */
+#include "daemon/commit/round.h"
+
+#include <inttypes.h>
+
+#include "lib/map.h"
+
+/* Each version after the one read is fetched while the table's other commits wait. */
+#define READ_VERSIONS_BEHIND_MAX 10000
+
+static bool is_outage(const struct error *err)
+{
+    return err->kind->status >= 500;
+}
+
+/* Returns 1 if the head has moved. */
+static int confirm_head(struct round *round, struct error *err)
+{
+    if (round->head_confirmed)
+        return 0;
+    round->head_confirmed = true;
+    return ledger_refresh(round->ledger, err);
+}
+
+static struct receipt receipt_for(const struct submission *submission)
+{
+    return (struct receipt){.token = submission->token, .content = submission->content};
+}
+
+/* Answers a submission whose token is known, unless the log shows that it did not land.
+ * `found` is the log's commit at the receipt's version. */
+static int answer_retry(struct round *round, struct submission *submission,
+                        const struct receipt *receipt, const struct log_anchor *found,
+                        struct error *err)
+{
+    struct error refusal;
+
+    if (!found->has_commit && confirm_head(round, err) < 0)
+        return -1;
+    bool in_log = found->has_commit && digest_equal(&found->digest, &receipt->commit);
+    bool cleaned_up = !found->has_commit && receipt->version <= round->ledger->head.version;
+    if (!in_log && !cleaned_up && receipt->standing != RECEIPT_ABANDONED)
+        return 0;
+
+    if (!in_log && receipt->standing != RECEIPT_SOUND) {
+        error_format(&refusal, ERR_COMMIT_OUTCOME_UNKNOWN,
+                     "this request was to be version %" PRId64 ", but the log has since been "
+                     "replaced or cleaned up, and whether it landed cannot be told",
+                     receipt->version);
+        submission_refuse(submission, &refusal);
+    } else if (!digest_equal(&receipt->content, &submission->content)) {
+        error_format(&refusal, ERR_IDEMPOTENCY_KEY_REUSED,
+                     "this key was used for other content, committed as version %" PRId64
+                     "; a new commit needs a new key",
+                     receipt->version);
+        submission_refuse(submission, &refusal);
+    } else {
+        submission_accept(submission, receipt->version, found->info.etag);
+    }
+    return 0;
+}
+
+static int answer_retries(struct round *round, struct error *err)
+{
+    struct journal *journal = round->ledger->host->journal;
+    CLEANUP(freep) struct receipt *receipts = xcalloc(round->count, sizeof(*receipts));
+    CLEANUP(freep) struct log_anchor *found = xcalloc(round->count, sizeof(*found));
+    size_t found_count = 0;
+
+    for (size_t i = 0; i < round->count; i++)
+        receipts[i] = receipt_for(round->items[i]);
+    if (journal->find_receipts(journal, receipts, round->count, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < round->count; i++) {
+        if (round->items[i]->token_kind == TOKEN_NONE || receipts[i].version == NO_VERSION)
+            continue;
+        /* Retries of one batch come together: read its version once. */
+        size_t at = 0;
+        while (at < found_count && found[at].version != receipts[i].version)
+            at++;
+        if (at == found_count && table_log_anchor(&round->ledger->log, receipts[i].version,
+                                                  &found[found_count++], err) < 0)
+            return -1;
+        if (answer_retry(round, round->items[i], &receipts[i], &found[at], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int publish_put(struct round *round, struct submission *put, struct error *err)
+{
+    struct claim *claim = xcalloc(1, sizeof(*claim));
+    const struct receipt receipt = receipt_for(put);
+
+    buf_append(&claim->bytes, put->bytes.data, put->bytes.length);
+    claim->digest = put->digest;
+    for (size_t i = 0; i < put->metadata.count; i++)
+        text_list_add(&claim->metadata, xstrdup(put->metadata.items[i]));
+
+    enum publish_result result = ledger_publish(round->ledger, claim, &receipt, 1, err);
+    if (result == PUBLISH_DONE)
+        submission_accept(put, put->version, round->ledger->head.info.etag);
+    return result == PUBLISH_FAILED ? -1 : 0;
+}
+
+static int version_exists(const struct submission *put, struct error *err)
+{
+    return error_set(err, ERR_VERSION_EXISTS,
+                     "version %" PRId64 " of %s is another writer's commit", put->version,
+                     put->table);
+}
+
+/* The put's token is unknown and `found` has its version. The same bytes there are its own, from
+ * before the journal's memory, unless the journal knows them as another writer's. */
+static int judge_taken_version(struct round *round, struct submission *put,
+                               const struct log_anchor *found, struct error *err)
+{
+    struct journal *journal = round->ledger->host->journal;
+    bool anothers = !digest_equal(&found->digest, &put->digest);
+
+    if (!anothers && !put->accept_identical &&
+        journal->has_receipt(journal, put->table, put->version, &put->digest, &anothers, err) < 0)
+        return -1;
+    if (anothers)
+        return version_exists(put, err);
+    submission_accept(put, put->version, found->info.etag);
+    return 0;
+}
+
+static int judge_put(struct round *round, struct submission *put, struct error *err)
+{
+    struct ledger *ledger = round->ledger;
+    struct log_anchor found = {0};
+
+    if (!ledger->head_known && confirm_head(round, err) < 0)
+        return -1;
+    if (put->version == ledger->head.version + 1)
+        return publish_put(round, put, err);
+
+    if (put->version <= ledger->head.version &&
+        table_log_anchor(&ledger->log, put->version, &found, err) < 0)
+        return -1;
+    if (found.has_commit)
+        return judge_taken_version(round, put, &found, err);
+
+    int moved = confirm_head(round, err);
+    if (moved != 0)
+        return MIN(moved, 0);
+    if (put->version <= ledger->head.version)
+        return version_exists(put, err); /* it has been cleaned from the log */
+    return error_set(err, ERR_VERSION_GAP,
+                     "version %" PRId64 " would leave a gap: the next version of %s is %" PRId64,
+                     put->version, put->table, ledger->head.version + 1);
+}
+
+/* The snapshot at the ledger's head. */
+static int load_base(struct round *round, struct table_state *base, struct error *err)
+{
+    struct ledger *ledger = round->ledger;
+    struct sequencer_host *host = ledger->host;
+
+    if (cache_peek(host->cache, ledger->log.table, base) && ledger->head_known &&
+        log_anchor_equal(&base->anchor, &ledger->head))
+        return 0;
+    table_state_done(base);
+
+    int64_t listed_ms = host->steady_ms(host);
+    if (cache_load(host->cache, &ledger->log, base, err) < 0)
+        return -1;
+    ledger_set_head(ledger, &base->anchor, listed_ms);
+    round->head_confirmed = true;
+    return 0;
+}
+
+struct conflict_check {
+    const struct transaction *transaction;
+    const struct snapshot *latest;
+};
+
+static int check_winner(void *context, const struct log_commit *winner,
+                        UNUSED const struct store_info *info, struct error *err)
+{
+    const struct conflict_check *check = context;
+
+    return transaction_check_conflict(check->transaction, check->latest, winner, err);
+}
+
+static int check_conflicts(const struct table_log *log, const struct table_state *base,
+                           const struct transaction *transaction, struct error *err)
+{
+    struct conflict_check check = {transaction, base->snapshot};
+    int64_t read = transaction_traits(transaction)->read_version;
+    int64_t head = base->anchor.version;
+
+    if (read == NO_READ_VERSION)
+        return 0;
+    if (read > head)
+        return error_set(err, ERR_INVALID_COMMIT,
+                         "read_version %" PRId64 " does not exist; the newest is %" PRId64, read,
+                         head);
+    if (head - read > READ_VERSIONS_BEHIND_MAX)
+        return error_set(err, ERR_READ_VERSION_TOO_OLD,
+                         "read_version %" PRId64 " is over %d versions old; read the table again",
+                         read, READ_VERSIONS_BEHIND_MAX);
+    if (table_log_read(log, read + 1, head, check_winner, &check, err) == 0)
+        return 0;
+    if (err->kind == ERR_NOT_FOUND)
+        return error_set(err, ERR_READ_VERSION_TOO_OLD,
+                         "the commits after read_version %" PRId64 " have been cleaned from the "
+                         "log; read the table again",
+                         read);
+    return -1;
+}
+
+/* The commits of one round, sorted by what a draft made of them. */
+struct batch {
+    struct draft *draft;
+    struct submission **members;
+    size_t member_count;
+    struct submission **refused; /* each with its `refusal` filled in, but no verdict yet */
+    size_t refused_count;
+    struct map tokens; /* of the members */
+};
+
+static void batch_done(struct batch *batch)
+{
+    draft_free(batch->draft);
+    free(batch->members);
+    free(batch->refused);
+    map_done(&batch->tokens);
+}
+
+static int offer(struct round *round, const struct table_state *base, struct batch *batch,
+                 struct submission *commit, struct error *err)
+{
+    struct digest_text token = digest_hex(&commit->token);
+    enum draft_result result = DRAFT_REFUSED;
+
+    /* A retry that caught up with its original finds the receipt in the next round. */
+    if (commit->token_kind != TOKEN_NONE && map_get(&batch->tokens, token.text))
+        return 0;
+    if (check_conflicts(&round->ledger->log, base, commit->transaction, err) == 0)
+        result = draft_add(batch->draft, commit->transaction, err);
+
+    if (result == DRAFT_ADDED) {
+        batch->members[batch->member_count++] = commit;
+        map_put(&batch->tokens, token.text, commit);
+    } else if (result == DRAFT_REFUSED) {
+        if (is_outage(err))
+            return -1;
+        commit->refusal = *err;
+        batch->refused[batch->refused_count++] = commit;
+    }
+    return 0;
+}
+
+static int publish_batch(struct ledger *ledger, const struct batch *batch, struct error *err)
+{
+    CLEANUP(freep) struct receipt *receipts = xcalloc(batch->member_count, sizeof(*receipts));
+    struct claim *claim = xcalloc(1, sizeof(*claim));
+    size_t receipt_count = 0;
+
+    draft_write(batch->draft, &claim->bytes);
+    claim->digest = digest_of(claim->bytes.data, claim->bytes.length);
+    for (size_t i = 0; i < batch->member_count; i++)
+        if (batch->members[i]->token_kind != TOKEN_NONE)
+            receipts[receipt_count++] = receipt_for(batch->members[i]);
+
+    enum publish_result result = ledger_publish(ledger, claim, receipts, receipt_count, err);
+    for (size_t i = 0; result == PUBLISH_DONE && i < batch->member_count; i++)
+        submission_accept(batch->members[i], ledger->head.version, ledger->head.info.etag);
+    return result == PUBLISH_FAILED ? -1 : 0;
+}
+
+static int judge_commits(struct round *round, struct error *err)
+{
+    struct sequencer_host *host = round->ledger->host;
+    CLEANUP(table_state_done) struct table_state base = {0};
+    CLEANUP(batch_done) struct batch batch = {0};
+
+    if (load_base(round, &base, err) < 0)
+        return -1;
+    batch.draft = draft_new(base.snapshot, host->wall_ms(host));
+    batch.members = xcalloc(round->count, sizeof(*batch.members));
+    batch.refused = xcalloc(round->count, sizeof(*batch.refused));
+    for (size_t i = 0; i < round->count; i++)
+        if (round->items[i]->verdict == VERDICT_OPEN &&
+            offer(round, &base, &batch, round->items[i], err) < 0)
+            return -1;
+
+    int moved = batch.refused_count > 0 ? confirm_head(round, err) : 0;
+    if (moved != 0)
+        return MIN(moved, 0);
+    for (size_t i = 0; i < batch.refused_count; i++)
+        batch.refused[i]->verdict = VERDICT_REFUSED;
+    return batch.member_count > 0 ? publish_batch(round->ledger, &batch, err) : 0;
+}
+
+static bool any_open(const struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++)
+        if (round->items[i]->verdict == VERDICT_OPEN)
+            return true;
+    return false;
+}
+
+/* A failure is the verdict on every submission still open. */
+static int judge(struct round *round, struct error *err)
+{
+    if (ledger_roll_forward(round->ledger, err) < 0)
+        return -1;
+    if (round->count > 0 && answer_retries(round, err) < 0)
+        return -1;
+    if (!any_open(round))
+        return 0;
+    if (round->items[0]->transaction)
+        return judge_commits(round, err);
+    return judge_put(round, round->items[0], err);
+}
+
+void round_run(struct round *round)
+{
+    if (judge(round, &round->err) == 0)
+        return;
+    round->outage = is_outage(&round->err);
+    for (size_t i = 0; i < round->count; i++)
+        if (round->items[i]->verdict == VERDICT_OPEN)
+            submission_refuse(round->items[i], &round->err);
+}

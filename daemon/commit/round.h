@@ -1,0 +1,21 @@
+/* A round is one turn at a table: it ends a pending claim, answers retries, judges what is left and
+ * publishes at most one version. It blocks, so it runs on a thread, one at a time for a table. */
+#pragma once
+
+#include "daemon/commit/ledger.h"
+#include "daemon/commit/submission.h"
+
+struct round {
+    struct ledger *ledger;
+    /* One put, one commit, several batchable commits, or none. */
+    struct submission **items;
+    size_t count;
+
+    bool head_confirmed; /* by the store, during this round */
+    /* The store, the journal or the ownership failed; others in the queue would fare no better. */
+    bool outage;
+    struct error err;
+};
+
+/* Gives each submission its verdict, or leaves it open for a later round. */
+void round_run(struct round *round);

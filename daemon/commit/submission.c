@@ -1,0 +1,125 @@
+#include "daemon/commit/submission.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+void submission_free(struct submission *submission)
+{
+    if (!submission)
+        return;
+    free(submission->table);
+    transaction_free(submission->transaction);
+    buf_done(&submission->bytes);
+    outline_done(&submission->outline);
+    text_list_done(&submission->metadata);
+    free(submission);
+}
+
+/* One principal's token means nothing to another, or on another table. */
+static void set_token(struct submission *submission, const struct principal *principal,
+                      const char *given)
+{
+    struct digest_text content = digest_hex(&submission->content);
+    const char *parts[] = {submission->table, principal->name, given ? "given" : "derived",
+                           given ? given : content.text};
+
+    submission->token_kind = given ? TOKEN_GIVEN : TOKEN_DERIVED;
+    submission->token = digest_of_texts(parts, ARRAY_LEN(parts));
+}
+
+int submission_for_put(const struct put_request *request, struct buf *bytes,
+                       struct submission **ret_submission, struct error *err)
+{
+    CLEANUP(submission_freep) struct submission *put = xcalloc(1, sizeof(*put));
+
+    put->table = xstrdup(request->table);
+    put->version = request->version;
+    put->bytes = buf_move(bytes);
+    put->accept_identical = request->accept_identical;
+    if (outline_read(&put->outline, put->table, put->version, buf_text(&put->bytes),
+                     put->bytes.length, err) < 0)
+        return -1;
+    for (const char *const *text = request->metadata; text && *text; text++)
+        text_list_add(&put->metadata, xstrdup(*text));
+
+    put->digest = digest_of(put->bytes.data, put->bytes.length);
+    CLEANUP(freep)
+    char *content = xasprintf("%" PRId64 " %s", put->version, digest_hex(&put->digest).text);
+    put->content = digest_of(content, strlen(content));
+    set_token(put, request->principal, request->token);
+    *ret_submission = TAKE(put);
+    return 0;
+}
+
+int submission_for_commit(const struct commit_request *request, struct buf *body,
+                          struct submission **ret_submission, struct error *err)
+{
+    CLEANUP(submission_freep) struct submission *commit = xcalloc(1, sizeof(*commit));
+    CLEANUP(buf_done) struct buf text = buf_move(body);
+    const struct author author = {request->principal->name, request->idempotency_key};
+    json_auto_t *json = NULL;
+
+    commit->table = xstrdup(request->table);
+    if (json_parse_object(buf_text(&text), text.length, &json, err) < 0)
+        return error_wrap(err, "the request's body");
+    if (transaction_parse(json, commit->table, &author, &commit->transaction, err) < 0)
+        return -1;
+
+    /* Two writers may well ask for the same thing, and the second must then conflict. Only a `txn`
+     * action makes the content name one intent. */
+    const struct transaction_traits *traits = transaction_traits(commit->transaction);
+    commit->content = traits->digest;
+    if (request->idempotency_key || traits->has_txn)
+        set_token(commit, request->principal, request->idempotency_key);
+    *ret_submission = TAKE(commit);
+    return 0;
+}
+
+int submission_for_create(const struct commit_request *request,
+                          const struct table_definition *definition, int64_t now_ms,
+                          struct submission **ret_submission, struct error *err)
+{
+    const struct put_request put = {.principal = request->principal, .table = request->table};
+    const struct author author = {request->principal->name, NULL};
+    CLEANUP(buf_done) struct buf bytes = {0};
+
+    /* Each attempt has a new table id and time, so a retry is known by its definition instead. */
+    json_auto_t *asked = json_pack("[O?O?O?]", definition->schema, definition->partition_columns,
+                                   definition->properties);
+    json_append(&bytes, asked);
+    struct digest content = digest_of(bytes.data, bytes.length);
+    buf_done(&bytes);
+
+    if (table_create_commit(definition, &author, now_ms, &bytes, err) < 0 ||
+        submission_for_put(&put, &bytes, ret_submission, err) < 0)
+        return -1;
+    (*ret_submission)->content = content;
+    set_token(*ret_submission, request->principal, NULL);
+    return 0;
+}
+
+const struct text_list *submission_foreign_paths(const struct submission *submission)
+{
+    if (submission->transaction)
+        return &transaction_traits(submission->transaction)->foreign_paths;
+    return &submission->outline.foreign_paths;
+}
+
+bool submission_is_batchable(const struct submission *submission)
+{
+    return submission->transaction && transaction_traits(submission->transaction)->batchable;
+}
+
+void submission_accept(struct submission *submission, int64_t version, const char *etag)
+{
+    submission->verdict = VERDICT_ACCEPTED;
+    submission->accepted_version = version;
+    snprintf(submission->etag, sizeof(submission->etag), "%s", etag);
+}
+
+void submission_refuse(struct submission *submission, const struct error *refusal)
+{
+    submission->verdict = VERDICT_REFUSED;
+    submission->refusal = *refusal;
+}

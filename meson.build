@@ -28,6 +28,9 @@ subdir('lib')
 subdir('proto')
 subdir('daemon')
 
+executable('deltad', deltad_sources, dependencies: deltad_deps, install: true)
+executable('deltactl', deltactl_sources, dependencies: deltactl_deps, install: true)
+
 if get_option('tests')
   subdir('tests/unit')
 endif

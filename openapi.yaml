@@ -157,7 +157,7 @@ paths:
     delete:
       operationId: dropTable
       summary: Forget the name and leave the data
-      description: Needs `admin` on the table.
+      description: Needs `write` on the table.
       responses:
         "200": { $ref: "#/components/responses/Table" }
         default: { $ref: "#/components/responses/Error" }
@@ -312,8 +312,8 @@ components:
     Limit:
       name: limit
       in: query
-      description: The most entries on a page.
-      schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 }
+      description: The most entries on a page; by default 1000 tables or 100 versions.
+      schema: { type: integer, minimum: 1, maximum: 1000 }
     PageToken:
       name: page_token
       in: query

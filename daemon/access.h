@@ -1,6 +1,7 @@
 /* Who is calling, and what they may do. Every front decides through authorize(). */
 #pragma once
 
+#include "daemon/catalog/catalog.h"
 #include "daemon/errors.h"
 #include "daemon/services.h"
 
@@ -23,3 +24,12 @@ int authorize(const struct services *services, const struct principal *principal
 /* The same for a name, which need not be registered; NULL stands for every name. */
 int authorize_name(const struct principal *principal, enum verb verb, const char *name,
                    struct error *err);
+
+/* The same for a registered table, without a message. */
+bool may_access_table(const struct principal *principal, enum verb verb, const struct table *table);
+
+/* Finds the table called `name` and authorizes `verb` on it. Only a principal who could read a
+ * table of that name learns, by ERR_TABLE_NOT_FOUND, that there is none. */
+int authorize_table(const struct services *services, const struct principal *principal,
+                    enum verb verb, const char *name, const struct table **ret_table,
+                    struct error *err);

@@ -6,3 +6,29 @@ subdir('config')
 subdir('http')
 subdir('fronts/gateway')
 subdir('ctl')
+
+# All that decides and records commits, apart from the loop and the fronts.
+core_deps = [store, proto, sqlite]
+core = declare_dependency(
+  link_with: static_library('core',
+    'errors.c',
+    'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
+    'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
+    'commit/submission.c', 'commit/turns.c',
+    'state/claims.c', 'state/db.c', 'state/schema.c', 'state/state.c',
+    'storage/owner.c',
+    dependencies: core_deps),
+  dependencies: core_deps)
+
+embedded_openapi = custom_target(
+  input: '../openapi.yaml', output: 'openapi.c',
+  command: [find_program('python3'), files('embed.py'), 'embedded_openapi', '@INPUT@', '@OUTPUT@'])
+
+deltad_sources = [embedded_openapi] + files(
+  'access.c', 'daemon.c', 'main.c',
+  'catalog/catalog.c', 'catalog/enrol.c',
+  'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
+  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/reads.c', 'fronts/rest/rest.c',
+  'fronts/rest/routes.c', 'fronts/rest/service.c', 'fronts/rest/tables.c',
+  'storage/storage.c')
+deltad_deps = [gateway, core, config, http, names]

@@ -1,0 +1,137 @@
+#include "daemon/access.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <strings.h>
+
+#include "daemon/catalog/catalog.h"
+#include "daemon/catalog/name.h"
+#include "daemon/storage/storage.h"
+#include "lib/location.h"
+
+static const char *const verb_names[] = {
+    [VERB_READ] = "read", [VERB_WRITE] = "write", [VERB_ADMIN] = "admin"};
+
+static bool is_loopback_authority(const char *authority)
+{
+    size_t length = authority[0] == '[' ? strcspn(authority, "]") : strcspn(authority, ":");
+    CLEANUP(freep) char *host = xmemdup(authority, length);
+    struct in_addr address;
+
+    if (inet_pton(AF_INET, host, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1") == 0;
+}
+
+int access_anonymous(const char *host, const char *origin, const struct principal **ret_principal,
+                     struct error *err)
+{
+    static struct grant everything = {VERB_ADMIN, GRANT_EVERYTHING, NULL};
+    static const struct principal anonymous = {"anonymous", NULL, &everything, 1};
+    const char *origin_host = origin ? text_after(origin, "http://") : NULL;
+
+    /* A web page can reach loopback under its own name (DNS rebinding), or from its own origin. */
+    if (host && !is_loopback_authority(host))
+        return error_set(err, ERR_PERMISSION_DENIED,
+                         "with no [principal] configured, Host must be localhost or a loopback "
+                         "address, not '%.200s'",
+                         host);
+    if (origin && !(origin_host && host && strcasecmp(origin_host, host) == 0))
+        return error_set(err, ERR_PERMISSION_DENIED,
+                         "with no [principal] configured, requests from the web page at '%.200s' "
+                         "are refused",
+                         origin);
+    *ret_principal = &anonymous;
+    return 0;
+}
+
+const struct principal *access_by_name(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->principal_count; i++)
+        if (strcmp(config->principals[i].name, name) == 0)
+            return &config->principals[i];
+    return NULL;
+}
+
+const struct principal *access_by_secret(const struct config *config, const char *secret)
+{
+    /* Digests compare in a time that tells nothing of the secret or its length. */
+    struct digest given = digest_of(secret, strlen(secret));
+
+    for (size_t i = 0; i < config->principal_count; i++) {
+        const struct principal *principal = &config->principals[i];
+        struct digest known = digest_of(principal->secret, strlen(principal->secret));
+        if (digest_equal(&given, &known))
+            return principal;
+    }
+    return NULL;
+}
+
+/* `name` or `location` is NULL where the object has none. */
+static bool is_granted(const struct principal *principal, enum verb verb, const char *name,
+                       const char *location)
+{
+    for (size_t i = 0; i < principal->grant_count; i++) {
+        const struct grant *grant = &principal->grants[i];
+        if (grant->verb < verb)
+            continue;
+        if (grant->scope == GRANT_EVERYTHING ||
+            (grant->scope == GRANT_NAMES && name && table_pattern_matches(grant->target, name)) ||
+            (grant->scope == GRANT_LOCATION && location &&
+             location_contains(grant->target, location)))
+            return true;
+    }
+    return false;
+}
+
+static int deny(const struct principal *principal, enum verb verb, const char *object,
+                struct error *err)
+{
+    return error_set(err, ERR_PERMISSION_DENIED, "principal %s has no %s grant on %s",
+                     principal->name, verb_names[verb], object);
+}
+
+int authorize(const struct services *services, const struct principal *principal, enum verb verb,
+              const char *location, struct error *err)
+{
+    struct storage *storage = NULL;
+
+    if (storages_find(services->storages, location, &storage, err) == 0 &&
+        storage_is_private(storage, location)) {
+        if (verb != VERB_READ)
+            return error_set(err, ERR_PERMISSION_DENIED, "%s is deltad's own", location);
+        verb = VERB_ADMIN;
+    }
+    const struct table *table = catalog_containing(services->catalog, location);
+    if (!is_granted(principal, verb, table ? table->name : NULL, location))
+        return deny(principal, verb, location, err);
+    return 0;
+}
+
+int authorize_name(const struct principal *principal, enum verb verb, const char *name,
+                   struct error *err)
+{
+    if (!is_granted(principal, verb, name, NULL))
+        return deny(principal, verb, name ? name : "*", err);
+    return 0;
+}
+
+bool may_access_table(const struct principal *principal, enum verb verb, const struct table *table)
+{
+    return is_granted(principal, verb, table->name, table->location);
+}
+
+int authorize_table(const struct services *services, const struct principal *principal,
+                    enum verb verb, const char *name, const struct table **ret_table,
+                    struct error *err)
+{
+    const struct table *table = catalog_find(services->catalog, name);
+
+    if (table ? !may_access_table(principal, verb, table)
+              : !is_granted(principal, VERB_READ, name, NULL))
+        return deny(principal, verb, name, err);
+    if (!table)
+        return error_set(err, ERR_TABLE_NOT_FOUND, "table %s does not exist", name);
+    *ret_table = table;
+    return 0;
+}

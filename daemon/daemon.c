@@ -1,0 +1,157 @@
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "daemon/catalog/catalog.h"
+#include "daemon/commit/live_host.h"
+#include "daemon/commit/sequencer.h"
+#include "daemon/fronts/gateway/gateway.h"
+#include "daemon/fronts/rest/rest.h"
+#include "daemon/storage/storage.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+
+/* Each may hold a parsed request of some hundred megabytes. */
+#define PARSE_THREADS_MAX 4
+#define DRAIN_MS_MAX 10000
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct daemon {
+    uv_loop_t loop;
+    struct state *state;
+    struct services services;
+    struct live_host host;
+    struct gateway *gateway;
+    struct http_server *api;
+    struct http_server *s3;
+    uv_signal_t signals[ARRAY_LEN(stop_signals)];
+};
+
+static int start_server(struct daemon *daemon, const char *what,
+                        const struct listen_address *address, struct http_front front,
+                        struct http_server **ret_server, struct error *err)
+{
+    bool ipv6 = strchr(address->host, ':') != NULL;
+
+    if (http_server_start(&daemon->loop, address->host, address->port, &front, ret_server, err) < 0)
+        return error_wrap(err, "the %s", what);
+    log_info("the %s is at http://%s%s%s:%u", what, ipv6 ? "[" : "", address->host, ipv6 ? "]" : "",
+             http_server_port(*ret_server));
+    return 0;
+}
+
+static int start(struct daemon *daemon, const struct config *config, struct error *err)
+{
+    struct services *services = &daemon->services;
+    uv_loop_t *loop = &daemon->loop;
+
+    *services = (struct services){
+        .loop = loop,
+        .config = config,
+        .cache = cache_new(config->cache_bytes),
+        .parse_lane = lane_new(loop, PARSE_THREADS_MAX, 0),
+        .started_ms = clock_steady_ms(),
+    };
+    if (state_open(config->data_dir, &daemon->state, err) < 0 ||
+        catalog_open(loop, daemon->state, &services->catalog, err) < 0 ||
+        storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
+        return -1;
+    live_host_init(&daemon->host, services, state_journal(daemon->state));
+    if (sequencer_open(&daemon->host.host, &services->sequencer, err) < 0)
+        return -1;
+    daemon->gateway = gateway_new(services);
+
+    if (start_server(daemon, "API", &config->listen, rest_front(services), &daemon->api, err) < 0)
+        return -1;
+    return start_server(daemon, "S3 gateway", &config->s3_listen, gateway_front(daemon->gateway),
+                        &daemon->s3, err);
+}
+
+static bool has_requests(const struct daemon *daemon)
+{
+    return http_server_busy(daemon->api) > 0 || http_server_busy(daemon->s3) > 0;
+}
+
+static bool has_jobs(const struct daemon *daemon)
+{
+    const struct services *services = &daemon->services;
+
+    return lane_pending(services->parse_lane) > 0 ||
+           (services->catalog && catalog_busy(services->catalog)) ||
+           (services->storages && storages_busy(services->storages));
+}
+
+static void run_while(struct daemon *daemon, bool (*busy)(const struct daemon *),
+                      int64_t deadline_ms)
+{
+    for (;;) {
+        uv_run(&daemon->loop, UV_RUN_NOWAIT);
+        if (!busy(daemon) || clock_steady_ms() >= deadline_ms)
+            return;
+        clock_sleep_ms(1);
+    }
+}
+
+/* Takes apart whatever start() put together. */
+static void stop(struct daemon *daemon)
+{
+    struct services *services = &daemon->services;
+
+    http_server_free(daemon->api);
+    http_server_free(daemon->s3);
+    if (services->sequencer)
+        sequencer_stop(services->sequencer);
+    if (services->storages)
+        storages_stop(services->storages);
+    run_while(daemon, has_jobs, INT64_MAX);
+    gateway_free(daemon->gateway);
+    run_while(daemon, has_jobs, INT64_MAX);
+
+    live_host_done(&daemon->host);
+    sequencer_free(services->sequencer);
+    storages_free(services->storages);
+    catalog_free(services->catalog);
+    cache_free(services->cache);
+    lane_free(services->parse_lane);
+    state_close(daemon->state);
+}
+
+static void on_stop_signal(uv_signal_t *handle, UNUSED int number)
+{
+    uv_stop(handle->loop);
+}
+
+static void serve(struct daemon *daemon)
+{
+    for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
+    }
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    /* A second signal ends the process at once, which is as safe as a crash. */
+    for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+
+    log_info("stopping");
+    http_server_quiesce(daemon->api);
+    http_server_quiesce(daemon->s3);
+    run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
+}
+
+int daemon_run(const struct config *config, struct error *err)
+{
+    struct daemon daemon = {0};
+    int code = uv_loop_init(&daemon.loop);
+
+    if (code < 0)
+        return error_set(err, ERR_INTERNAL, "starting the event loop: %s", uv_strerror(code));
+    int result = start(&daemon, config, err);
+    if (result == 0)
+        serve(&daemon);
+    stop(&daemon);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon.loop);
+    return result;
+}

@@ -1,0 +1,4 @@
+/* Files compiled into the daemon; see embed.py. */
+#pragma once
+
+extern const char embedded_openapi[];

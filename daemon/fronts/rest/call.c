@@ -1,0 +1,147 @@
+#include "daemon/fronts/rest/call.h"
+
+#include <inttypes.h>
+
+#include "lib/clock.h"
+
+#define READS_WAITING_MAX 8192
+/* Its client has most likely gone by then, and a backlog from an outage drains at once. */
+#define READ_WAIT_MS_MAX 30000
+
+struct rest_call *call_new(const struct services *services, struct http_exchange *exchange)
+{
+    struct rest_call *call = xcalloc(1, sizeof(*call));
+
+    call->services = services;
+    call->exchange = exchange;
+    call->newest_version = NO_VERSION;
+    return call;
+}
+
+void call_free(struct rest_call *call)
+{
+    free(call->name);
+    free(call->location);
+    buf_done(&call->body);
+    buf_done(&call->reply);
+    json_decref(call->json);
+    table_state_done(&call->state);
+    free(call);
+}
+
+static void do_work(void *context)
+{
+    struct rest_call *call = context;
+
+    if (clock_steady_ms() - call->offloaded_ms > READ_WAIT_MS_MAX)
+        call->result =
+            error_set(&call->err, ERR_UNAVAILABLE, "the request waited over %d s for its turn",
+                      READ_WAIT_MS_MAX / 1000);
+    else
+        call->result = call->work(call, &call->err);
+}
+
+/* What a listing showed may be older than a commit that has finished since. */
+static void tell_catalog(const struct rest_call *call)
+{
+    struct catalog *catalog = call->services->catalog;
+    const struct table *table = catalog_containing(catalog, call->location);
+
+    if (table && (call->newest_version > table->version || table->version == call->known_version))
+        catalog_note_version(catalog, call->location, call->newest_version);
+}
+
+static void work_done(void *context)
+{
+    struct rest_call *call = context;
+
+    if (call->newest_version != NO_VERSION)
+        tell_catalog(call);
+    if (call->result < 0 || call->then(call, &call->err) < 0)
+        call_fail(call, &call->err);
+}
+
+int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then, struct error *err)
+{
+    struct lane *lane = call->storage ? call->storage->read_lane : call->services->parse_lane;
+
+    if (lane_pending(lane) >= READS_WAITING_MAX)
+        return error_set(err, ERR_UNAVAILABLE, "%d requests are already waiting",
+                         READS_WAITING_MAX);
+    call->work = work;
+    call->then = then;
+    call->offloaded_ms = clock_steady_ms();
+    lane_run(lane, do_work, work_done, call);
+    return 0;
+}
+
+int call_find_newest(struct rest_call *call, struct error *err)
+{
+    if (table_log_newest(&call->log, call->known_version, &call->newest_version, err) < 0)
+        return -1;
+    return call->newest_version == NO_VERSION ? table_not_found(call->location, err) : 0;
+}
+
+const char *call_query(const struct rest_call *call, const char *name)
+{
+    const char *value = uri_query_get(&http_request(call->exchange)->query, name);
+
+    return value && *value ? value : NULL;
+}
+
+int call_query_int(const struct rest_call *call, const char *name, int64_t least, int64_t most,
+                   int64_t *ret_value, struct error *err)
+{
+    const char *text = call_query(call, name);
+    int64_t value = 0;
+
+    if (!text)
+        return 0;
+    if (!text_to_int64(text, &value) || value < least || value > most)
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "'%s' must be a whole number from %" PRId64 " to %" PRId64
+                         ", not '%.100s'",
+                         name, least, most, text);
+    *ret_value = value;
+    return 0;
+}
+
+static void reply_json(struct http_exchange *exchange, unsigned status, json_t *body)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+
+    json_append(&text, body);
+    json_decref(body);
+    buf_putc(&text, '\n');
+    http_reply(exchange, status, "application/json", &text);
+}
+
+int call_reply(struct rest_call *call, unsigned status, json_t *body)
+{
+    reply_json(call->exchange, status, body);
+    call_free(call);
+    return 0;
+}
+
+int call_reply_buffer(struct rest_call *call, const char *content_type)
+{
+    http_reply(call->exchange, 200, content_type, &call->reply);
+    call_free(call);
+    return 0;
+}
+
+void reply_error(struct http_exchange *exchange, const struct error *err)
+{
+    if (err->kind->status == ERR_UNAVAILABLE->status)
+        http_add_header(exchange, "Retry-After", "1");
+    if (err->kind == ERR_UNAUTHENTICATED)
+        http_add_header(exchange, "WWW-Authenticate", "Bearer");
+    reply_json(exchange, err->kind->status,
+               json_pack("{s{ss ss}}", "error", "code", err->kind->code, "message", err->message));
+}
+
+void call_fail(struct rest_call *call, const struct error *err)
+{
+    reply_error(call->exchange, err);
+    call_free(call);
+}

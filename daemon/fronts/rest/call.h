@@ -1,0 +1,70 @@
+/* One REST request, from its route's handler to its reply. Each way of replying frees the call. */
+#pragma once
+
+#include "daemon/access.h"
+#include "daemon/catalog/loader.h"
+#include "daemon/http/server.h"
+#include "daemon/storage/storage.h"
+#include "lib/json.h"
+#include "proto/create.h"
+
+struct rest_call;
+
+/* Fails before it has replied, and the caller replies with `err`. Otherwise it has replied or will.
+ */
+typedef int rest_handler(struct rest_call *call, struct error *err);
+
+struct rest_call {
+    const struct services *services;
+    const struct route *route;
+    struct http_exchange *exchange;
+    const struct principal *principal; /* NULL on a public route */
+    char *name;                        /* the path's {name}; complete if it is a table's */
+    struct buf body;
+
+    /* On a table's route: the table as the catalog had it when the request came. */
+    struct storage *storage;
+    struct table_log log;
+    char *location;
+    int64_t known_version;
+
+    /* For a handler's own use, and released with the call. */
+    struct {
+        int64_t version;
+        int64_t limit;
+    } asked;
+    json_t *json;
+    struct table_definition definition;
+    struct table_state state;
+    int64_t newest_version; /* set it to tell the catalog what the store showed */
+    struct buf reply;
+
+    rest_handler *work;
+    rest_handler *then;
+    int64_t offloaded_ms;
+    int result;
+    struct error err;
+};
+
+struct rest_call *call_new(const struct services *services, struct http_exchange *exchange);
+void call_free(struct rest_call *call);
+
+/* Runs `work` on the read lane of the call's storage, or on the parse lane if it has none; then
+ * `then` on the loop. `work` never replies. */
+int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then, struct error *err);
+
+/* Work that sets `newest_version`. */
+int call_find_newest(struct rest_call *call, struct error *err);
+
+/* NULL if the query parameter is absent or empty. */
+const char *call_query(const struct rest_call *call, const char *name);
+/* Leaves *ret_value as it is if the parameter is absent or empty. */
+int call_query_int(const struct rest_call *call, const char *name, int64_t least, int64_t most,
+                   int64_t *ret_value, struct error *err);
+
+/* These return 0, so that a handler can end with them. call_reply() releases `body`. */
+int call_reply(struct rest_call *call, unsigned status, json_t *body);
+int call_reply_buffer(struct rest_call *call, const char *content_type);
+void call_fail(struct rest_call *call, const struct error *err);
+
+void reply_error(struct http_exchange *exchange, const struct error *err);

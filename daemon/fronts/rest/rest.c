@@ -1,0 +1,171 @@
+/* From a request's headers to its handler: route, principal, query, table, body. */
+#include "daemon/fronts/rest/rest.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "daemon/catalog/name.h"
+#include "daemon/fronts/rest/routes.h"
+
+#define NAME_SLOT "{name}"
+#define BEARER "Bearer "
+
+struct span {
+    const char *at;
+    size_t length;
+};
+
+/* One trailing slash makes no difference. */
+static bool path_matches(const char *pattern, const char *path, struct span *ret_name)
+{
+    *ret_name = (struct span){0};
+    while (*pattern) {
+        if (text_after(pattern, NAME_SLOT) && *path && *path != '/') {
+            *ret_name = (struct span){path, strcspn(path, "/")};
+            pattern += strlen(NAME_SLOT);
+            path += ret_name->length;
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return *path == '\0' || strcmp(path, "/") == 0;
+}
+
+static int find_route(struct rest_call *call, struct error *err)
+{
+    const struct http_request *request = http_request(call->exchange);
+    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
+    CLEANUP(buf_done) struct buf allowed = {0};
+    struct span name;
+
+    for (size_t i = 0; i < route_count; i++) {
+        if (!path_matches(routes[i].path, request->raw_path, &name))
+            continue;
+        if (strcmp(routes[i].method, method) != 0) {
+            buf_printf(&allowed, "%s%s", allowed.length > 0 ? ", " : "", routes[i].method);
+            continue;
+        }
+        call->route = &routes[i];
+        call->name = name.at ? uri_decode(name.at, name.length) : NULL;
+        if (name.at && !call->name)
+            return error_set(err, ERR_INVALID_ARGUMENT, "the path has a broken escape or a NUL");
+        return 0;
+    }
+    if (allowed.length == 0)
+        return error_set(err, ERR_NOT_FOUND, "there is no route %.300s; /openapi.yaml lists them",
+                         request->raw_path);
+    http_add_header(call->exchange, "Allow", allowed.data);
+    return error_set(err, ERR_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s", allowed.data,
+                     request->method);
+}
+
+static int authenticate(struct rest_call *call, struct error *err)
+{
+    const struct config *config = call->services->config;
+    const char *header = http_header(call->exchange, "Authorization");
+
+    if (call->route->access == ACCESS_PUBLIC)
+        return 0;
+    if (config->principal_count == 0)
+        return access_anonymous(http_header(call->exchange, "Host"),
+                                http_header(call->exchange, "Origin"), &call->principal, err);
+    if (!header || strncasecmp(header, BEARER, strlen(BEARER)) != 0)
+        return error_set(err, ERR_UNAUTHENTICATED,
+                         "send a principal's secret in the header 'Authorization: Bearer ...'");
+    header += strlen(BEARER);
+    call->principal = access_by_secret(config, header + strspn(header, " "));
+    if (!call->principal)
+        return error_set(err, ERR_UNAUTHENTICATED, "the bearer token is no principal's secret");
+    return 0;
+}
+
+static bool takes_parameter(const struct route *route, const char *name)
+{
+    for (const char *at = route->query; *at; at += strcspn(at, " ") + 1)
+        if (strcspn(at, " ") == strlen(name) && text_after(at, name))
+            return true;
+    return false;
+}
+
+/* A misspelt `version` would otherwise get the newest one without a word. */
+static int check_query(const struct rest_call *call, struct error *err)
+{
+    const struct uri_query *query = &http_request(call->exchange)->query;
+    const char *known = call->route->query;
+
+    for (size_t i = 0; call->route->access != ACCESS_PUBLIC && i < query->count; i++) {
+        const struct uri_parameter *parameter = &query->items[i];
+        if (!takes_parameter(call->route, parameter->name))
+            return error_set(err, ERR_INVALID_ARGUMENT,
+                             "unknown query parameter '%.100s'; this route takes: %.*s",
+                             parameter->name, *known ? (int)strlen(known) - 1 : 4,
+                             *known ? known : "none");
+        if (uri_query_get(query, parameter->name) != parameter->value)
+            return error_set(err, ERR_INVALID_ARGUMENT, "the query has '%s' twice",
+                             parameter->name);
+    }
+    return 0;
+}
+
+static int find_table(struct rest_call *call, struct error *err)
+{
+    enum route_access access = call->route->access;
+    const struct table *table = NULL;
+
+    if (access != ACCESS_READ_TABLE && access != ACCESS_WRITE_TABLE)
+        return 0;
+    CLEANUP(freep) char *given = TAKE(call->name);
+    if (table_name_parse(given, &call->name, err) < 0 ||
+        authorize_table(call->services, call->principal,
+                        access == ACCESS_WRITE_TABLE ? VERB_WRITE : VERB_READ, call->name, &table,
+                        err) < 0)
+        return -1;
+    call->location = xstrdup(table->location);
+    call->known_version = table->version;
+
+    /* A table whose storage has left the configuration can still be dropped. */
+    if (storages_find(call->services->storages, call->location, &call->storage, err) < 0)
+        return call->route->handle == delete_table ? 0 : -1;
+    call->log = (struct table_log){call->storage->store, call->location};
+    return 0;
+}
+
+static void run_handler(void *context, struct buf *body, const struct error *body_err)
+{
+    struct rest_call *call = context;
+
+    if (body)
+        call->body = buf_move(body);
+    if (body_err || call->route->handle(call, &call->err) < 0)
+        call_fail(call, body_err ? body_err : &call->err);
+}
+
+static void handle(void *services, struct http_exchange *exchange)
+{
+    struct rest_call *call = call_new(services, exchange);
+    struct error *err = &call->err;
+
+    if (find_route(call, err) < 0 || authenticate(call, err) < 0 || check_query(call, err) < 0 ||
+        find_table(call, err) < 0)
+        call_fail(call, err);
+    else if (call->route->body_bytes_max > 0)
+        http_read_body(exchange, call->route->body_bytes_max, run_handler, call);
+    else
+        run_handler(call, NULL, NULL);
+}
+
+static void refuse(UNUSED void *services, struct http_exchange *exchange, const struct error *err)
+{
+    reply_error(exchange, err);
+}
+
+struct http_front rest_front(const struct services *services)
+{
+    return (struct http_front){.handle = handle, .refuse = refuse, .context = (void *)services};
+}
+
+void rest_print_routes(FILE *out)
+{
+    for (size_t i = 0; i < route_count; i++)
+        fprintf(out, "%s %s %s\n", routes[i].method, routes[i].path, routes[i].query);
+}

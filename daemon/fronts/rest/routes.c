@@ -1,0 +1,29 @@
+#include "daemon/fronts/rest/routes.h"
+
+#include "daemon/commit/request.h"
+
+/* Room for a schema of tens of thousands of columns. */
+#define DEFINITION_BYTES_MAX (8 * MIB)
+/* About 100,000 actions. Parsed, a request takes some ten times its size. */
+#define TRANSACTION_BYTES_MAX (64 * MIB)
+
+const struct route routes[] = {
+    {"GET", "/", ACCESS_PUBLIC, "", 0, get_index},
+    {"GET", "/healthz", ACCESS_PUBLIC, "", 0, get_health},
+    {"GET", "/readyz", ACCESS_PUBLIC, "", 0, get_readiness},
+    {"GET", "/openapi.yaml", ACCESS_PUBLIC, "", 0, get_openapi},
+    {"GET", "/v1/status", ACCESS_PRINCIPAL, "", 0, get_status},
+    {"POST", "/v1/storages/{name}/takeover", ACCESS_PRINCIPAL, "", KIB, post_takeover},
+    {"GET", "/v1/tables", ACCESS_PRINCIPAL, "limit page_token ", 0, get_tables},
+    {"POST", "/v1/tables", ACCESS_PRINCIPAL, "", DEFINITION_BYTES_MAX, post_table},
+    {"GET", "/v1/tables/{name}", ACCESS_READ_TABLE, "", 0, get_table},
+    {"DELETE", "/v1/tables/{name}", ACCESS_WRITE_TABLE, "", 0, delete_table},
+    {"GET", "/v1/tables/{name}/snapshot", ACCESS_READ_TABLE, "version ", 0, get_snapshot},
+    {"GET", "/v1/tables/{name}/files", ACCESS_READ_TABLE, "version ", 0, get_files},
+    {"GET", "/v1/tables/{name}/history", ACCESS_READ_TABLE, "limit page_token ", 0, get_history},
+    {"POST", "/v1/tables/{name}/commits", ACCESS_WRITE_TABLE, "", TRANSACTION_BYTES_MAX,
+     post_commit},
+    {"PUT", "/v1/log", ACCESS_PRINCIPAL, "path ", COMMIT_BYTES_MAX, put_log},
+};
+
+const size_t route_count = ARRAY_LEN(routes);

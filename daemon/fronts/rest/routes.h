@@ -1,0 +1,37 @@
+/* The route table and its handlers. */
+#pragma once
+
+#include "daemon/fronts/rest/call.h"
+
+enum route_access {
+    ACCESS_PUBLIC,
+    ACCESS_PRINCIPAL, /* the handler authorizes */
+    ACCESS_READ_TABLE,
+    ACCESS_WRITE_TABLE,
+};
+
+struct route {
+    const char *method;
+    const char *path; /* with at most one `{name}` */
+    enum route_access access;
+    const char *query; /* the parameters it takes, each followed by a space */
+    size_t body_bytes_max;
+    rest_handler *handle;
+};
+
+extern const struct route routes[];
+extern const size_t route_count;
+
+/* service.c */
+rest_handler get_index, get_health, get_readiness, get_openapi, get_status, post_takeover;
+/* tables.c */
+rest_handler get_tables, post_table, get_table, delete_table;
+/* reads.c */
+rest_handler get_snapshot, get_files, get_history;
+/* commits.c */
+rest_handler post_commit, put_log;
+
+#define PAGE_ENTRIES_MAX 1000
+
+/* The first table after `name` that the caller may read, or NULL. */
+const struct table *next_readable_table(const struct rest_call *call, const char *name);

@@ -1,0 +1,107 @@
+/* The routes about the daemon itself and its storages. */
+#include <string.h>
+
+#include "daemon/commit/sequencer.h"
+#include "daemon/embedded.h"
+#include "daemon/fronts/rest/routes.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+
+int get_index(struct rest_call *call, UNUSED struct error *err)
+{
+    return call_reply(call, 200,
+                      json_pack("{ss ss}", "service", "deltad", "openapi", "/openapi.yaml"));
+}
+
+int get_health(struct rest_call *call, UNUSED struct error *err)
+{
+    return call_reply(call, 200, json_pack("{ss}", "status", "ok"));
+}
+
+int get_readiness(struct rest_call *call, struct error *err)
+{
+    if (storages_check_ready(call->services->storages, err) < 0)
+        return -1;
+    return get_health(call, err);
+}
+
+int get_openapi(struct rest_call *call, UNUSED struct error *err)
+{
+    buf_puts(&call->reply, embedded_openapi);
+    return call_reply_buffer(call, "application/yaml");
+}
+
+static json_t *describe_storage(const struct storage *storage)
+{
+    static const char *const ownerships[] = {
+        [OWNERSHIP_STARTING] = "starting",       [OWNERSHIP_OWNED] = "owned",
+        [OWNERSHIP_UNREACHABLE] = "unreachable", [OWNERSHIP_OTHER_OWNER] = "other_owner",
+        [OWNERSHIP_TAKING_OVER] = "taking_over",
+    };
+    static const char *const conditions[] = {
+        [CONDITION_HONOURED] = "honoured",
+        [CONDITION_IGNORED] = "ignored",
+        [CONDITION_REJECTED] = "rejected",
+    };
+    struct owner_status status = owner_status(storage->owner);
+
+    return json_pack("{ss ss ss ss ss?}", "name", storage->config->name, "url",
+                     storage->config->url, "state", ownerships[status.ownership], "conditional_put",
+                     status.probed ? conditions[status.condition] : "unknown", "problem",
+                     status.ownership == OWNERSHIP_OWNED ? NULL : status.problem.message);
+}
+
+static json_t *describe_commits(const struct sequencer_stats *stats)
+{
+    return json_pack("{sI sI sI sI sI sI}", "versions", (json_int_t)stats->versions, "acknowledged",
+                     (json_int_t)stats->acknowledged, "conflicts", (json_int_t)stats->conflicts,
+                     "bypassed", (json_int_t)stats->bypassed, "queued", (json_int_t)stats->queued,
+                     "pending_claims", (json_int_t)stats->pending_claims);
+}
+
+int get_status(struct rest_call *call, struct error *err)
+{
+    const struct services *services = call->services;
+    json_t *storages = json_array();
+    json_int_t tables = 0;
+
+    for (const struct table *table = next_readable_table(call, ""); table;
+         table = next_readable_table(call, table->name))
+        tables++;
+    for (size_t i = 0; i < services->storages->count; i++) {
+        const struct storage *storage = &services->storages->items[i];
+        if (authorize(services, call->principal, VERB_READ, storage->config->url, err) == 0)
+            json_array_append_new(storages, describe_storage(storage));
+    }
+    return call_reply(call, 200,
+                      json_pack("{ss sI sI so so}", "version", DELTAD_VERSION, "uptime_seconds",
+                                (json_int_t)(clock_steady_ms() - services->started_ms) / 1000,
+                                "tables", tables, "storages", storages, "commits",
+                                describe_commits(sequencer_stats(services->sequencer))));
+}
+
+static int take_over(struct rest_call *call, struct error *err)
+{
+    return owner_take_over(call->storage->owner, err);
+}
+
+static int reply_storage(struct rest_call *call, UNUSED struct error *err)
+{
+    return call_reply(call, 202, describe_storage(call->storage));
+}
+
+int post_takeover(struct rest_call *call, struct error *err)
+{
+    const struct storages *storages = call->services->storages;
+
+    for (size_t i = 0; i < storages->count; i++)
+        if (strcmp(storages->items[i].config->name, call->name) == 0)
+            call->storage = &storages->items[i];
+    if (!call->storage)
+        return error_set(err, ERR_NOT_FOUND, "there is no [storage %.200s] in the configuration",
+                         call->name);
+    if (authorize(call->services, call->principal, VERB_ADMIN, call->storage->config->url, err) < 0)
+        return -1;
+    log_info("%s asks to take over storage %s", call->principal->name, call->name);
+    return call_offload(call, take_over, reply_storage, err);
+}

@@ -1,0 +1,134 @@
+/* The catalog's routes. */
+#include <string.h>
+
+#include "daemon/catalog/enrol.h"
+#include "daemon/catalog/name.h"
+#include "daemon/fronts/rest/routes.h"
+#include "lib/location.h"
+
+static json_t *describe_table(const char *name, const char *location, int64_t version)
+{
+    return json_pack("{ss ss sI}", "name", name, "location", location, "version",
+                     (json_int_t)version);
+}
+
+const struct table *next_readable_table(const struct rest_call *call, const char *name)
+{
+    const struct catalog *catalog = call->services->catalog;
+    const struct table *table = catalog_after(catalog, name);
+
+    while (table && !may_access_table(call->principal, VERB_READ, table))
+        table = catalog_after(catalog, table->name);
+    return table;
+}
+
+int get_tables(struct rest_call *call, struct error *err)
+{
+    const char *token = call_query(call, "page_token");
+    CLEANUP(freep) char *after = NULL;
+    const char *last = NULL;
+    int64_t limit = PAGE_ENTRIES_MAX;
+
+    if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &limit, err) < 0)
+        return -1;
+    if (token && (table_name_parse(token, &after, err) < 0 || strcmp(token, after) != 0))
+        return error_set(err, ERR_INVALID_ARGUMENT, "'page_token' is not one that a page gave");
+
+    json_t *tables = json_array();
+    const struct table *table = next_readable_table(call, after ? after : "");
+    for (; table && limit > 0; table = next_readable_table(call, table->name), limit--) {
+        json_array_append_new(tables, describe_table(table->name, table->location, table->version));
+        last = table->name;
+    }
+    return call_reply(
+        call, 200, json_pack("{so ss?}", "tables", tables, "next_page_token", table ? last : NULL));
+}
+
+static void reply_change(struct rest_call *call, unsigned status, const struct table *table,
+                         const struct error *err)
+{
+    if (err)
+        call_fail(call, err);
+    else
+        call_reply(call, status, describe_table(table->name, table->location, table->version));
+}
+
+static void enrolled(void *call, const struct table *table, const struct error *err)
+{
+    reply_change(call, 201, table, err);
+}
+
+static int read_definition(const json_t *request, struct table_definition *definition,
+                           struct error *err)
+{
+    if (json_read_object(request, "schema", JSON_OPTIONAL, &definition->schema, err) < 0 ||
+        json_read_array(request, "partition_columns", JSON_OPTIONAL, &definition->partition_columns,
+                        err) < 0 ||
+        json_read_object(request, "properties", JSON_OPTIONAL, &definition->properties, err) < 0)
+        return -1;
+    if (!definition->schema && (json_array_size(definition->partition_columns) > 0 ||
+                                json_object_size(definition->properties) > 0))
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "'partition_columns' and 'properties' are for a new table, which needs a "
+                         "'schema'; a registered table keeps its own");
+    return 0;
+}
+
+static int parse_body(struct rest_call *call, struct error *err)
+{
+    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
+        return error_wrap(err, "the request's body");
+    return 0;
+}
+
+static int enrol(struct rest_call *call, struct error *err)
+{
+    static const char *const fields[] = {"name",       "location", "schema", "partition_columns",
+                                         "properties", NULL};
+    const char *name = NULL;
+    const char *location = NULL;
+
+    if (json_check_keys(call->json, fields, err) < 0 ||
+        json_read_text(call->json, "name", JSON_REQUIRED, &name, err) < 0 ||
+        json_read_text(call->json, "location", JSON_OPTIONAL, &location, err) < 0 ||
+        read_definition(call->json, &call->definition, err) < 0 ||
+        table_name_parse(name, &call->name, err) < 0 ||
+        (location && location_parse(location, &call->location, err) < 0))
+        return -1;
+    if (!location && !call->definition.schema)
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "give a 'schema' to create a table, or a 'location' to register one");
+
+    const struct enrolment enrolment = {call->principal, call->name, call->location,
+                                        call->definition.schema ? &call->definition : NULL};
+    table_enrol(call->services, &enrolment, enrolled, call);
+    return 0;
+}
+
+int post_table(struct rest_call *call, struct error *err)
+{
+    return call_offload(call, parse_body, enrol, err);
+}
+
+static int reply_table(struct rest_call *call, UNUSED struct error *err)
+{
+    return call_reply(call, 200, describe_table(call->name, call->location, call->newest_version));
+}
+
+int get_table(struct rest_call *call, struct error *err)
+{
+    return call_offload(call, call_find_newest, reply_table, err);
+}
+
+static void dropped(void *call, const struct table *table, const struct error *err)
+{
+    reply_change(call, 200, table, err);
+}
+
+int delete_table(struct rest_call *call, UNUSED struct error *err)
+{
+    struct catalog *catalog = call->services->catalog;
+
+    catalog_drop(catalog, catalog_find(catalog, call->name), dropped, call);
+    return 0;
+}

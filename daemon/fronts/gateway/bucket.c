@@ -2,7 +2,7 @@
 
 #include "lib/clock.h"
 
-void bucket_list(struct call *call)
+void bucket_list(struct s3_call *call)
 {
     const struct storages *storages = call->services->storages;
     CLEANUP(text_list_done) struct text_list names = {0};
@@ -19,38 +19,38 @@ void bucket_list(struct call *call)
     for (size_t i = 0; i < names.count; i++) {
         buf_puts(&content, "<Bucket>");
         xml_element(&content, "Name", names.items[i]);
-        xml_element(&content, "CreationDate", time_format(call->services->started_ms).text);
+        xml_element(&content, "CreationDate", time_format(0).text);
         buf_puts(&content, "</Bucket>");
     }
     buf_puts(&content, "</Buckets>");
-    call_reply_xml(call, "ListAllMyBucketsResult", &content);
+    s3_call_reply_xml(call, "ListAllMyBucketsResult", &content);
 }
 
 /* Any region will do here, so a client is told the one that it signed for, and stays with it. */
-static const char *region_of(const struct call *call)
+static const char *region_of(const struct s3_call *call)
 {
     return call->signature.verified ? call->signature.scope.region : "us-east-1";
 }
 
-void bucket_head(struct call *call)
+void bucket_head(struct s3_call *call)
 {
     http_add_header(call->exchange, "x-amz-bucket-region", region_of(call));
     http_reply(call->exchange, 200, NULL, NULL);
-    call_free(call);
+    s3_call_free(call);
 }
 
 /* S3 spells us-east-1 as nothing. */
-void bucket_location(struct call *call)
+void bucket_location(struct s3_call *call)
 {
     struct buf content = {0};
 
     if (!text_equal(region_of(call), "us-east-1"))
         xml_escape(&content, region_of(call));
-    call_reply_xml(call, "LocationConstraint", &content);
+    s3_call_reply_xml(call, "LocationConstraint", &content);
 }
 
-void bucket_create(struct call *call)
+void bucket_create(struct s3_call *call)
 {
-    call_refuse(call, ERR_S3_BUCKET_OWNED, "bucket '%s' exists, and deltad serves it",
-                call->target.bucket);
+    s3_call_refuse(call, ERR_S3_BUCKET_OWNED, "bucket '%s' exists, and deltad serves it",
+                   call->target.bucket);
 }

@@ -14,9 +14,9 @@
 /* What the aws-chunked encoding may add, beside an eighth of the data. */
 #define FRAMING_BYTES_MAX (64 * KIB)
 
-struct call *call_new(struct gateway *gateway, struct http_exchange *exchange)
+struct s3_call *s3_call_new(struct gateway *gateway, struct http_exchange *exchange)
 {
-    struct call *call = xcalloc(1, sizeof(*call));
+    struct s3_call *call = xcalloc(1, sizeof(*call));
 
     call->gateway = gateway;
     call->services = gateway->services;
@@ -33,7 +33,7 @@ void gateway_collect(struct gateway *gateway)
     free(gateway);
 }
 
-void call_free(struct call *call)
+void s3_call_free(struct s3_call *call)
 {
     struct gateway *gateway = call->gateway;
 
@@ -52,7 +52,8 @@ void call_free(struct call *call)
     gateway_collect(gateway);
 }
 
-void call_reply_error(struct call *call, unsigned status, const char *code, const char *message)
+void s3_call_reply_error(struct s3_call *call, unsigned status, const char *code,
+                         const char *message)
 {
     struct buf body = {0};
 
@@ -62,11 +63,11 @@ void call_reply_error(struct call *call, unsigned status, const char *code, cons
     if (status == 503)
         http_add_header(call->exchange, "Retry-After", RETRY_AFTER_SECONDS);
     http_reply(call->exchange, status, "application/xml", &body);
-    call_free(call);
+    s3_call_free(call);
 }
 
 /* A store that is down fails every request, and one line a second says as much as all would. */
-static void warn(struct call *call, const struct error *err)
+static void warn(struct s3_call *call, const struct error *err)
 {
     int64_t now_ms = clock_steady_ms();
 
@@ -77,16 +78,16 @@ static void warn(struct call *call, const struct error *err)
                 call->target.key, err->message);
 }
 
-void call_fail(struct call *call, const struct error *err)
+void s3_call_fail(struct s3_call *call, const struct error *err)
 {
     const struct error_kind *kind = s3_error_kind(err->kind);
 
     if (kind == ERR_S3_UNAVAILABLE || kind == ERR_S3_INTERNAL)
         warn(call, err);
-    call_reply_error(call, kind->status, kind->code, err->message);
+    s3_call_reply_error(call, kind->status, kind->code, err->message);
 }
 
-void call_refuse(struct call *call, const struct error_kind *kind, const char *format, ...)
+void s3_call_refuse(struct s3_call *call, const struct error_kind *kind, const char *format, ...)
 {
     struct error err = {.kind = kind};
     va_list arguments;
@@ -95,10 +96,10 @@ void call_refuse(struct call *call, const struct error_kind *kind, const char *f
     vsnprintf(err.message, sizeof(err.message), format, arguments);
     va_end(arguments);
     utf8_repair(err.message);
-    call_fail(call, &err);
+    s3_call_fail(call, &err);
 }
 
-void call_reply_xml(struct call *call, const char *root, struct buf *content)
+void s3_call_reply_xml(struct s3_call *call, const char *root, struct buf *content)
 {
     struct buf body = {0};
 
@@ -106,11 +107,11 @@ void call_reply_xml(struct call *call, const char *root, struct buf *content)
                root);
     buf_done(content);
     http_reply(call->exchange, 200, "application/xml", &body);
-    call_free(call);
+    s3_call_free(call);
 }
 
-int call_find_storage(const struct call *call, const struct target *target,
-                      struct storage **ret_storage, struct error *err)
+int s3_call_find_storage(const struct s3_call *call, const struct target *target,
+                         struct storage **ret_storage, struct error *err)
 {
     const struct storages *storages = call->services->storages;
 
@@ -127,27 +128,27 @@ int call_find_storage(const struct call *call, const struct target *target,
 
 static void proceed(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (call->err.kind)
-        call_fail(call, &call->err);
+        s3_call_fail(call, &call->err);
     else
         call->next(call);
 }
 
 static void verify_body(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     payload_verify(&call->payload, &call->body, &call->err);
 }
 
 static void take_body(void *context, struct buf *body, const struct error *err)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (!body) {
-        call_fail(call, err);
+        s3_call_fail(call, err);
         return;
     }
     call->body = buf_move(body);
@@ -159,11 +160,11 @@ static void take_body(void *context, struct buf *body, const struct error *err)
     proceed(call);
 }
 
-void call_read_body(struct call *call, size_t bytes_max, call_step_fn *next)
+void s3_call_read_body(struct s3_call *call, size_t bytes_max, s3_call_step_fn *next)
 {
     if (call->payload.length > (int64_t)bytes_max) {
-        call_refuse(call, ERR_TOO_LARGE, "this %s takes at most %zu bytes", call->operation->name,
-                    bytes_max);
+        s3_call_refuse(call, ERR_TOO_LARGE, "this %s takes at most %zu bytes",
+                       call->operation->name, bytes_max);
         return;
     }
     if (call->payload.decoder && call->payload.length >= 0)
@@ -174,7 +175,7 @@ void call_read_body(struct call *call, size_t bytes_max, call_step_fn *next)
 
 static void fetch_credentials(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     struct error err;
 
     if (s3_credentials_refresh(call->storage->store, &err) < 0)
@@ -193,7 +194,7 @@ static void note_renewal(void *context UNUSED)
 {
 }
 
-void call_await_credentials(struct call *call, call_step_fn *next)
+void s3_call_await_credentials(struct s3_call *call, s3_call_step_fn *next)
 {
     struct storage *storage = call->storage;
     enum s3_freshness freshness = s3_credentials_freshness(storage->store);
@@ -208,7 +209,7 @@ void call_await_credentials(struct call *call, call_step_fn *next)
     next(call);
 }
 
-struct transfer_plan call_plan(struct call *call)
+struct transfer_plan s3_call_plan(struct s3_call *call)
 {
     const char *key = call->staged_key ? call->staged_key : call->target.key;
 
@@ -221,7 +222,8 @@ struct transfer_plan call_plan(struct call *call)
     };
 }
 
-int call_start_transfer(struct call *call, const struct transfer_plan *plan, struct error *err)
+int s3_call_start_transfer(struct s3_call *call, const struct transfer_plan *plan,
+                           struct error *err)
 {
     transfer_free(TAKE(call->transfer));
     if (call->gateway->closed)
@@ -231,13 +233,13 @@ int call_start_transfer(struct call *call, const struct transfer_plan *plan, str
 
 static void proceed_if_ended(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (transfer_reply(call->transfer)->ended)
         call->next(call);
 }
 
-void call_fetch(struct call *call, struct transfer_plan plan, call_step_fn *next)
+void s3_call_fetch(struct s3_call *call, struct transfer_plan plan, s3_call_step_fn *next)
 {
     struct digest_text hash;
     struct error err;
@@ -249,6 +251,6 @@ void call_fetch(struct call *call, struct transfer_plan plan, call_step_fn *next
     }
     plan.changed = proceed_if_ended;
     call->next = next;
-    if (call_start_transfer(call, &plan, &err) < 0)
-        call_fail(call, &err);
+    if (s3_call_start_transfer(call, &plan, &err) < 0)
+        s3_call_fail(call, &err);
 }

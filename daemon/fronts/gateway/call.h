@@ -23,10 +23,10 @@ struct gateway {
     int64_t next_warning_ms;
 };
 
-struct call;
-typedef void call_step_fn(struct call *call);
+struct s3_call;
+typedef void s3_call_step_fn(struct s3_call *call);
 
-struct call {
+struct s3_call {
     struct gateway *gateway;
     const struct services *services;
     struct http_exchange *exchange;
@@ -56,38 +56,40 @@ struct call {
     bool streams_reply;
     struct bulk_delete *bulk;
 
-    call_step_fn *next;
+    s3_call_step_fn *next;
     struct error err; /* from a lane, or the outcome of a commit; no error while `kind` is NULL */
     char etag[STORE_ETAG_BYTES_MAX]; /* of a commit */
 };
 
-struct call *call_new(struct gateway *gateway, struct http_exchange *exchange);
+struct s3_call *s3_call_new(struct gateway *gateway, struct http_exchange *exchange);
 /* For a call whose reply has been made in another way. */
-void call_free(struct call *call);
+void s3_call_free(struct s3_call *call);
 /* Frees the gateway if it is closed and has no calls. */
 void gateway_collect(struct gateway *gateway);
 
-void call_fail(struct call *call, const struct error *err);
-void call_refuse(struct call *call, const struct error_kind *kind, const char *format, ...)
+void s3_call_fail(struct s3_call *call, const struct error *err);
+void s3_call_refuse(struct s3_call *call, const struct error_kind *kind, const char *format, ...)
     PRINTF_LIKE(3, 4);
-void call_reply_error(struct call *call, unsigned status, const char *code, const char *message);
+void s3_call_reply_error(struct s3_call *call, unsigned status, const char *code,
+                         const char *message);
 /* Replies 200 with the bytes of `content`, which it takes, inside an element called `root`. */
-void call_reply_xml(struct call *call, const char *root, struct buf *content);
+void s3_call_reply_xml(struct s3_call *call, const char *root, struct buf *content);
 
 /* The s3:// storage that holds `target`. */
-int call_find_storage(const struct call *call, const struct target *target,
-                      struct storage **ret_storage, struct error *err);
+int s3_call_find_storage(const struct s3_call *call, const struct target *target,
+                         struct storage **ret_storage, struct error *err);
 
 /* Each of these goes on with `next`, or fails the call. */
 
 /* Fills `call->body`. */
-void call_read_body(struct call *call, size_t bytes_max, call_step_fn *next);
+void s3_call_read_body(struct s3_call *call, size_t bytes_max, s3_call_step_fn *next);
 /* Sees to it that requests to `call->storage` can be signed. */
-void call_await_credentials(struct call *call, call_step_fn *next);
+void s3_call_await_credentials(struct s3_call *call, s3_call_step_fn *next);
 
 /* The call's own request as the store is to see it, without a body, for the caller to adjust. */
-struct transfer_plan call_plan(struct call *call);
+struct transfer_plan s3_call_plan(struct s3_call *call);
 /* Replaces `call->transfer`. */
-int call_start_transfer(struct call *call, const struct transfer_plan *plan, struct error *err);
+int s3_call_start_transfer(struct s3_call *call, const struct transfer_plan *plan,
+                           struct error *err);
 /* Calls `next` when the transfer has ended, whether it failed or not. */
-void call_fetch(struct call *call, struct transfer_plan plan, call_step_fn *next);
+void s3_call_fetch(struct s3_call *call, struct transfer_plan plan, s3_call_step_fn *next);

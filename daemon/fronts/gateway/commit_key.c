@@ -12,7 +12,7 @@
 #define WRITE_ID_HEADER METADATA_PREFIX "delta-log-store-write-id"
 #define SOURCE_PREFIX "x-amz-copy-source-"
 
-int commit_key_check(const struct call *call, struct error *err)
+int commit_key_check(const struct s3_call *call, struct error *err)
 {
     for (size_t i = 0; i < call->headers.count; i++) {
         const struct sigv4_header *header = &call->headers.items[i];
@@ -32,7 +32,7 @@ int commit_key_check(const struct call *call, struct error *err)
 
 static void note_outcome(void *context, const struct commit_answer *answer)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (answer->err)
         call->err = *answer->err;
@@ -57,8 +57,8 @@ static void collect_metadata(const struct header_list *headers, struct text_list
     text_list_add(metadata, NULL);
 }
 
-void commit_key_publish(struct call *call, const struct header_list *headers, const char *token,
-                        call_step_fn *next)
+void commit_key_publish(struct s3_call *call, const struct header_list *headers, const char *token,
+                        s3_call_step_fn *next)
 {
     CLEANUP(text_list_done) struct text_list metadata = {0};
     const char *write_id = header_list_get(headers, WRITE_ID_HEADER);
@@ -80,61 +80,61 @@ void commit_key_publish(struct call *call, const struct header_list *headers, co
     intake_put(call->services, &request, &bytes, note_outcome, call);
 }
 
-void commit_key_read(struct call *call, const char *key, const struct header_list *conditions,
-                     call_step_fn *next)
+void commit_key_read(struct s3_call *call, const char *key, const struct header_list *conditions,
+                     s3_call_step_fn *next)
 {
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
 
     plan.request =
         (struct s3_request){"GET", key, NULL, conditions->items, conditions->count, NULL};
     plan.reply_bytes_max = COMMIT_BYTES_MAX;
-    call_fetch(call, plan, next);
+    s3_call_fetch(call, plan, next);
 }
 
-void commit_key_append_etag(const struct call *call, struct buf *out)
+void commit_key_append_etag(const struct s3_call *call, struct buf *out)
 {
     CLEANUP(freep) char *quoted = xasprintf("\"%s\"", call->etag);
 
     xml_element(out, "ETag", quoted);
 }
 
-static void reply_to_put(struct call *call)
+static void reply_to_put(struct s3_call *call)
 {
     if (call->err.kind) {
-        call_fail(call, &call->err);
+        s3_call_fail(call, &call->err);
         return;
     }
 
     CLEANUP(freep) char *quoted = xasprintf("\"%s\"", call->etag);
     http_add_header(call->exchange, "ETag", quoted);
     http_reply(call->exchange, 200, NULL, NULL);
-    call_free(call);
+    s3_call_free(call);
 }
 
-static void publish_put(struct call *call)
+static void publish_put(struct s3_call *call)
 {
     commit_key_publish(call, &call->headers, NULL, reply_to_put);
 }
 
-void commit_key_put(struct call *call)
+void commit_key_put(struct s3_call *call)
 {
-    call_read_body(call, COMMIT_BYTES_MAX, publish_put);
+    s3_call_read_body(call, COMMIT_BYTES_MAX, publish_put);
 }
 
-static void reply_to_copy(struct call *call)
+static void reply_to_copy(struct s3_call *call)
 {
     struct buf content = {0};
 
     if (call->err.kind) {
-        call_fail(call, &call->err);
+        s3_call_fail(call, &call->err);
         return;
     }
     xml_element(&content, "LastModified", time_format(clock_wall_ms()).text);
     commit_key_append_etag(call, &content);
-    call_reply_xml(call, "CopyObjectResult", &content);
+    s3_call_reply_xml(call, "CopyObjectResult", &content);
 }
 
-static void publish_copy(struct call *call)
+static void publish_copy(struct s3_call *call)
 {
     struct transfer_reply *reply = transfer_reply(call->transfer);
     const char *directive = header_list_get(&call->headers, "x-amz-metadata-directive");
@@ -142,7 +142,8 @@ static void publish_copy(struct call *call)
 
     /* A 412 here would tell the writer that the version is taken. */
     if (reply->status == 304 || reply->status == 412) {
-        call_refuse(call, ERR_S3_INVALID_REQUEST, "a condition on the copy's source does not hold");
+        s3_call_refuse(call, ERR_S3_INVALID_REQUEST,
+                       "a condition on the copy's source does not hold");
     } else if ((reply->err || reply->status != 200) && store_reply_failed(call, &fault)) {
         store_fault_reply(call, &fault);
     } else {
@@ -153,7 +154,7 @@ static void publish_copy(struct call *call)
     }
 }
 
-static void read_source(struct call *call)
+static void read_source(struct s3_call *call)
 {
     CLEANUP(header_list_done) struct header_list conditions = {0};
 
@@ -165,8 +166,8 @@ static void read_source(struct call *call)
     commit_key_read(call, call->source.key, &conditions, publish_copy);
 }
 
-void commit_key_copy(struct call *call)
+void commit_key_copy(struct s3_call *call)
 {
     call->storage = call->source_storage;
-    call_await_credentials(call, read_source);
+    s3_call_await_credentials(call, read_source);
 }

@@ -7,7 +7,7 @@
 #include "daemon/fronts/gateway/relay.h"
 #include "daemon/fronts/gateway/store_reply.h"
 
-static void object_attempted(struct call *call)
+static void object_attempted(struct s3_call *call)
 {
     deletion_attempted(call->services, call->target.location);
     relay_reply(call);
@@ -15,15 +15,15 @@ static void object_attempted(struct call *call)
 
 static void object_checked(void *context, const struct error *const *refusals)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (refusals[0])
-        call_fail(call, refusals[0]);
+        s3_call_fail(call, refusals[0]);
     else
-        call_fetch(call, call_plan(call), object_attempted);
+        s3_call_fetch(call, s3_call_plan(call), object_attempted);
 }
 
-void delete_object(struct call *call)
+void delete_object(struct s3_call *call)
 {
     deletion_check(call->services, call->principal, (const char *const *)&call->target.location, 1,
                    object_checked, call);
@@ -71,8 +71,8 @@ static void refuse_entry(struct entry *entry, const struct error *err)
     entry->storage = NULL;
 }
 
-static int read_entry(const struct call *call, const struct xml_node *object, struct entry *entry,
-                      struct error *err)
+static int read_entry(const struct s3_call *call, const struct xml_node *object,
+                      struct entry *entry, struct error *err)
 {
     const char *key = xml_text(object, "Key");
     size_t length = strlen(key);
@@ -89,10 +89,10 @@ static int read_entry(const struct call *call, const struct xml_node *object, st
     if (object->children->next)
         return error_set(err, ERR_S3_NOT_IMPLEMENTED,
                          "the gateway deletes by Key alone, without a VersionId or a condition");
-    return call_find_storage(call, &entry->target, &entry->storage, err);
+    return s3_call_find_storage(call, &entry->target, &entry->storage, err);
 }
 
-static int read_entries(struct call *call, struct error *err)
+static int read_entries(struct s3_call *call, struct error *err)
 {
     CLEANUP(xml_freep) struct xml_node *root = NULL;
     size_t count = 0;
@@ -122,7 +122,7 @@ static int read_entries(struct call *call, struct error *err)
     return 0;
 }
 
-static void reply_deleted(struct call *call)
+static void reply_deleted(struct s3_call *call)
 {
     struct buf content = {0};
 
@@ -136,11 +136,11 @@ static void reply_deleted(struct call *call)
         xml_element(&content, "Key", entry->target.key);
         buf_printf(&content, "%s</%s>", entry->failure ? entry->failure : "", element);
     }
-    call_reply_xml(call, "DeleteResult", &content);
+    s3_call_reply_xml(call, "DeleteResult", &content);
 }
 
 /* Stores disagree on whether an absent key is an error; in S3 it is not. */
-static int note_store_errors(struct call *call, const struct xml_node *root, struct error *err)
+static int note_store_errors(struct s3_call *call, const struct xml_node *root, struct error *err)
 {
     for (const struct xml_node *at = xml_child(root, "Error"); at; at = xml_next(at)) {
         const char *key = xml_text(at, "Key");
@@ -164,9 +164,9 @@ static int note_store_errors(struct call *call, const struct xml_node *root, str
     return 0;
 }
 
-static void next_batch(struct call *call);
+static void next_batch(struct s3_call *call);
 
-static void batch_attempted(struct call *call)
+static void batch_attempted(struct s3_call *call)
 {
     CLEANUP(xml_freep) struct xml_node *root = NULL;
     struct store_fault fault;
@@ -186,7 +186,7 @@ static void batch_attempted(struct call *call)
 }
 
 /* Built anew, so that the store cannot read into the client's XML a key that was not checked. */
-static void send_batch(struct call *call)
+static void send_batch(struct s3_call *call)
 {
     CLEANUP(buf_done) struct buf body = {0};
 
@@ -207,17 +207,17 @@ static void send_batch(struct call *call)
     header_list_add(&call->headers, "content-type", "application/xml");
     checksum_free(md5);
 
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
     plan.body = &body;
-    call_fetch(call, plan, batch_attempted);
+    s3_call_fetch(call, plan, batch_attempted);
 }
 
-static void next_batch(struct call *call)
+static void next_batch(struct s3_call *call)
 {
     for (size_t i = 0; i < call->bulk->count; i++) {
         call->storage = call->bulk->entries[i].storage;
         if (call->storage) {
-            call_await_credentials(call, send_batch);
+            s3_call_await_credentials(call, send_batch);
             return;
         }
     }
@@ -226,7 +226,7 @@ static void next_batch(struct call *call)
 
 static void entries_checked(void *context, const struct error *const *refusals)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     for (size_t i = 0; i < call->bulk->count; i++) {
         struct entry *entry = &call->bulk->entries[i];
@@ -238,13 +238,13 @@ static void entries_checked(void *context, const struct error *const *refusals)
     next_batch(call);
 }
 
-static void check_entries(struct call *call)
+static void check_entries(struct s3_call *call)
 {
     struct error err;
     size_t count = 0;
 
     if (read_entries(call, &err) < 0) {
-        call_fail(call, &err);
+        s3_call_fail(call, &err);
         return;
     }
     for (size_t i = 0; i < call->bulk->count; i++)
@@ -257,7 +257,7 @@ static void check_entries(struct call *call)
                        call);
 }
 
-void delete_objects(struct call *call)
+void delete_objects(struct s3_call *call)
 {
-    call_read_body(call, REQUEST_XML_BYTES_MAX, check_entries);
+    s3_call_read_body(call, REQUEST_XML_BYTES_MAX, check_entries);
 }

@@ -5,7 +5,7 @@
 
 #define DELETE_KEYS_MAX 1000
 
-void delete_object(struct call *call);
-void delete_objects(struct call *call);
+void delete_object(struct s3_call *call);
+void delete_objects(struct s3_call *call);
 
 void bulk_delete_free(struct bulk_delete *bulk);

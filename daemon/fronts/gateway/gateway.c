@@ -12,16 +12,16 @@
 /* Half of it takes one read of an upload. */
 #define CONNECTION_BYTES (256 * KIB)
 
-static void complete_upload(struct call *call)
+static void complete_upload(struct s3_call *call)
 {
     payload_ignore_checksum(&call->payload);
-    call_read_body(call, REQUEST_XML_BYTES_MAX,
-                   call->staged_key ? staging_complete : relay_with_body);
+    s3_call_read_body(call, REQUEST_XML_BYTES_MAX,
+                      call->staged_key ? staging_complete : relay_with_body);
 }
 
 static const struct {
-    call_step_fn *serve;
-    call_step_fn *serve_commit_key; /* where that differs */
+    s3_call_step_fn *serve;
+    s3_call_step_fn *serve_commit_key; /* where that differs */
 } ways[OP_COUNT] = {
     [OP_LIST_BUCKETS] = {bucket_list, NULL},
     [OP_GET_BUCKET_LOCATION] = {bucket_location, NULL},
@@ -43,7 +43,7 @@ static const struct {
     [OP_DELETE_OBJECT] = {delete_object, NULL},
 };
 
-static int authenticate(struct call *call, const struct http_request *request, struct error *err)
+static int authenticate(struct s3_call *call, const struct http_request *request, struct error *err)
 {
     const struct config *config = call->services->config;
 
@@ -60,15 +60,15 @@ static int authenticate(struct call *call, const struct http_request *request, s
     return signature_verify(&call->signature, request, call->principal->secret, err);
 }
 
-static int admit_target(struct call *call, const struct target *target, enum verb verb,
+static int admit_target(struct s3_call *call, const struct target *target, enum verb verb,
                         struct storage **ret_storage, struct error *err)
 {
-    if (call_find_storage(call, target, ret_storage, err) < 0)
+    if (s3_call_find_storage(call, target, ret_storage, err) < 0)
         return -1;
     return authorize(call->services, call->principal, verb, target->location, err);
 }
 
-static int admit_listing(struct call *call, struct error *err)
+static int admit_listing(struct s3_call *call, struct error *err)
 {
     const char *prefix = uri_query_get(&call->query, "prefix");
     CLEANUP(target_done) struct target folder = {0};
@@ -89,7 +89,7 @@ static bool share_account(const struct storage *a, const struct storage *b)
            text_equal(first->access_key_id, second->access_key_id);
 }
 
-static int admit_source(struct call *call, struct error *err)
+static int admit_source(struct s3_call *call, struct error *err)
 {
     const char *header = http_header(call->exchange, "x-amz-copy-source");
     CLEANUP(buf_done) struct buf source = {0};
@@ -108,7 +108,7 @@ static int admit_source(struct call *call, struct error *err)
     return 0;
 }
 
-static int admit_change(struct call *call, struct error *err)
+static int admit_change(struct s3_call *call, struct error *err)
 {
     enum operation_id id = call->operation->id;
     bool canonical;
@@ -126,7 +126,7 @@ static int admit_change(struct call *call, struct error *err)
     return id == OP_PUT_OBJECT || id == OP_COPY_OBJECT ? 0 : staging_redirect(call, err);
 }
 
-static int admit_object(struct call *call, struct error *err)
+static int admit_object(struct s3_call *call, struct error *err)
 {
     const struct operation *operation = call->operation;
 
@@ -139,17 +139,17 @@ static int admit_object(struct call *call, struct error *err)
 }
 
 /* A bucket is served even when its storages are only folders in it. */
-static int admit_bucket(const struct call *call, struct error *err)
+static int admit_bucket(const struct s3_call *call, struct error *err)
 {
     struct storage *storage;
 
-    if (call_find_storage(call, &call->target, &storage, err) < 0 &&
+    if (s3_call_find_storage(call, &call->target, &storage, err) < 0 &&
         err->kind == ERR_S3_NO_SUCH_BUCKET)
         return -1;
     return 0;
 }
 
-static int admit(struct call *call, struct error *err)
+static int admit(struct s3_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
 
@@ -168,26 +168,26 @@ static int admit(struct call *call, struct error *err)
 
 static void handle(void *context, struct http_exchange *exchange)
 {
-    struct call *call = call_new(context, exchange);
+    struct s3_call *call = s3_call_new(context, exchange);
     struct error err;
 
     if (admit(call, &err) < 0) {
-        call_fail(call, &err);
+        s3_call_fail(call, &err);
         return;
     }
 
-    call_step_fn *serve = ways[call->operation->id].serve;
+    s3_call_step_fn *serve = ways[call->operation->id].serve;
     if (call->target.table && ways[call->operation->id].serve_commit_key)
         serve = ways[call->operation->id].serve_commit_key;
     if (call->storage && serve != commit_key_put)
-        call_await_credentials(call, serve);
+        s3_call_await_credentials(call, serve);
     else
         serve(call);
 }
 
 static void refuse(void *context, struct http_exchange *exchange, const struct error *err)
 {
-    call_fail(call_new(context, exchange), err);
+    s3_call_fail(s3_call_new(context, exchange), err);
 }
 
 struct gateway *gateway_new(const struct services *services)

@@ -13,7 +13,7 @@
     "x-amz-version-id x-amz-delete-marker x-amz-storage-class x-amz-mp-parts-count "            \
     "x-amz-server-side-encryption*"
 
-static void relay_headers(struct call *call)
+static void relay_headers(struct s3_call *call)
 {
     const struct header_list *headers = &transfer_reply(call->transfer)->headers;
 
@@ -24,7 +24,7 @@ static void relay_headers(struct call *call)
 
 static ssize_t read_reply(void *context, char *out, size_t capacity)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     size_t length = transfer_read(call->transfer, out, capacity);
     const struct transfer_reply *reply = transfer_reply(call->transfer);
 
@@ -37,10 +37,10 @@ static ssize_t read_reply(void *context, char *out, size_t capacity)
 
 static void close_reply(void *context)
 {
-    call_free(context);
+    s3_call_free(context);
 }
 
-static void stream_reply(struct call *call)
+static void stream_reply(struct s3_call *call)
 {
     const struct transfer_reply *reply = transfer_reply(call->transfer);
 
@@ -50,7 +50,7 @@ static void stream_reply(struct call *call)
                       &(struct http_source){read_reply, close_reply, call});
 }
 
-void relay_reply(struct call *call)
+void relay_reply(struct s3_call *call)
 {
     struct transfer_reply *reply = transfer_reply(call->transfer);
     struct store_fault fault;
@@ -62,29 +62,29 @@ void relay_reply(struct call *call)
     } else {
         relay_headers(call);
         http_reply(call->exchange, reply->status, NULL, &reply->body);
-        call_free(call);
+        s3_call_free(call);
     }
 }
 
-void relay_request(struct call *call)
+void relay_request(struct s3_call *call)
 {
-    call_fetch(call, call_plan(call), relay_reply);
+    s3_call_fetch(call, s3_call_plan(call), relay_reply);
 }
 
-void relay_with_body(struct call *call)
+void relay_with_body(struct s3_call *call)
 {
     if (call->payload.trailer)
         header_list_add(&call->headers, call->payload.trailer, call->payload.trailer_value);
 
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
     plan.body = &call->body;
     plan.request.payload_hash = call->payload.sha256;
-    call_fetch(call, plan, relay_reply);
+    s3_call_fetch(call, plan, relay_reply);
 }
 
 static void download_changed(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     const struct transfer_reply *reply = transfer_reply(call->transfer);
 
     if (call->streams_reply)
@@ -95,18 +95,18 @@ static void download_changed(void *context)
         stream_reply(call);
 }
 
-void relay_download(struct call *call)
+void relay_download(struct s3_call *call)
 {
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
     struct error err;
 
     plan.reply_bytes_max = 0;
     plan.changed = download_changed;
-    if (call_start_transfer(call, &plan, &err) < 0)
-        call_fail(call, &err);
+    if (s3_call_start_transfer(call, &plan, &err) < 0)
+        s3_call_fail(call, &err);
 }
 
-static void send_data(struct call *call, struct span data)
+static void send_data(struct s3_call *call, struct span data)
 {
     struct buf *queue = transfer_queue(call->transfer);
 
@@ -118,13 +118,13 @@ static void send_data(struct call *call, struct span data)
 
 static bool upload_write(void *context, const char *bytes, size_t length)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     struct span input = {bytes, length}, data;
     struct error err;
 
     while (input.length > 0) {
         if (payload_read(&call->payload, &input, &data, &err) < 0) {
-            call_fail(call, &err);
+            s3_call_fail(call, &err);
             return false;
         }
         if (data.length > 0 && call->payload.seen_bytes == call->payload.length)
@@ -138,11 +138,11 @@ static bool upload_write(void *context, const char *bytes, size_t length)
 /* A failure cuts the connection to the store, which is then a byte short of an object. */
 static void upload_end(void *context, const struct error *cut_short)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     struct error err;
 
     if (cut_short || payload_finish(&call->payload, &err) < 0) {
-        call_fail(call, cut_short ? cut_short : &err);
+        s3_call_fail(call, cut_short ? cut_short : &err);
         return;
     }
     call->upload.verified = true;
@@ -155,22 +155,22 @@ static void upload_end(void *context, const struct error *cut_short)
 
 static void upload_changed(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
     const struct transfer_reply *reply = transfer_reply(call->transfer);
 
     if (!reply->ended) {
         if (transfer_has_room(call->transfer))
             http_resume_body(call->exchange);
     } else if (!reply->err && reply->status / 100 == 2 && !call->upload.verified) {
-        call_refuse(call, ERR_STORE_UNAVAILABLE, "storage '%s' answered before it had the body",
-                    call->storage->config->name);
+        s3_call_refuse(call, ERR_STORE_UNAVAILABLE, "storage '%s' answered before it had the body",
+                       call->storage->config->name);
     } else {
         relay_reply(call);
     }
 }
 
 /* A checksum that comes after the data can only reach the store in the same way. */
-static struct transfer_plan plan_with_trailer(struct call *call)
+static struct transfer_plan plan_with_trailer(struct s3_call *call)
 {
     const struct payload *payload = &call->payload;
     CLEANUP(freep) char *length = xasprintf("%lld", (long long)payload->length);
@@ -184,7 +184,7 @@ static struct transfer_plan plan_with_trailer(struct call *call)
     header_list_add(&call->headers, "x-amz-trailer", payload->trailer);
     call->upload.encoder.remaining_bytes = payload->length;
 
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
     plan.request.payload_hash = "STREAMING-UNSIGNED-PAYLOAD-TRAILER";
     plan.streamed_bytes = chunked_encoded_length(payload->length, payload->trailer,
                                                  checksum_text_length(payload->checksum));
@@ -192,35 +192,35 @@ static struct transfer_plan plan_with_trailer(struct call *call)
 }
 
 /* The SHA-256 is checked here, since not every store does; so the store is spared it. */
-static struct transfer_plan plan_plain(struct call *call)
+static struct transfer_plan plan_plain(struct s3_call *call)
 {
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
 
     plan.request.payload_hash = SIGV4_UNSIGNED_PAYLOAD;
     plan.streamed_bytes = call->payload.length;
     return plan;
 }
 
-void relay_upload(struct call *call)
+void relay_upload(struct s3_call *call)
 {
     struct error err;
 
     if (call->payload.length < 0) {
-        call_refuse(call, ERR_S3_MISSING_LENGTH,
-                    "%s needs Content-Length, or x-amz-decoded-content-length with aws-chunked",
-                    call->operation->name);
+        s3_call_refuse(call, ERR_S3_MISSING_LENGTH,
+                       "%s needs Content-Length, or x-amz-decoded-content-length with aws-chunked",
+                       call->operation->name);
         return;
     }
     if (call->payload.length <= (int64_t)WHOLE_UPLOAD_BYTES_MAX) {
-        call_read_body(call, WHOLE_UPLOAD_BYTES_MAX, relay_with_body);
+        s3_call_read_body(call, WHOLE_UPLOAD_BYTES_MAX, relay_with_body);
         return;
     }
 
     struct transfer_plan plan = call->payload.trailer ? plan_with_trailer(call) : plan_plain(call);
     plan.changed = upload_changed;
     payload_leave_to_store(&call->payload);
-    if (call_start_transfer(call, &plan, &err) < 0)
-        call_fail(call, &err);
+    if (s3_call_start_transfer(call, &plan, &err) < 0)
+        s3_call_fail(call, &err);
     else
         http_stream_body(call->exchange, &(struct http_sink){upload_write, upload_end, call});
 }

@@ -9,13 +9,13 @@
 /* Passes to the commit, so that a repeated completion knows it after the scratch object is gone. */
 #define STAGING_ID_HEADER "x-amz-meta-deltad-upload"
 
-static int no_such_upload(const struct call *call, struct error *err)
+static int no_such_upload(const struct s3_call *call, struct error *err)
 {
     return error_set(err, ERR_S3_NO_SUCH_UPLOAD, "no upload to '%s' through deltad has this id",
                      call->target.key);
 }
 
-static int split_upload_id(struct call *call, struct error *err)
+static int split_upload_id(struct s3_call *call, struct error *err)
 {
     const size_t length = sizeof(call->staging_id.text) - 1;
 
@@ -32,7 +32,7 @@ static int split_upload_id(struct call *call, struct error *err)
     return no_such_upload(call, err);
 }
 
-int staging_redirect(struct call *call, struct error *err)
+int staging_redirect(struct s3_call *call, struct error *err)
 {
     const struct store *store = call->storage->store;
     const char *root = s3_key(store, store->root);
@@ -52,7 +52,8 @@ int staging_redirect(struct call *call, struct error *err)
 }
 
 /* Appends `node` and its siblings as the client is to see them. */
-static void append_translated(const struct call *call, const struct xml_node *node, struct buf *out)
+static void append_translated(const struct s3_call *call, const struct xml_node *node,
+                              struct buf *out)
 {
     for (; node; node = node->next) {
         if (text_equal(node->name, "Key")) {
@@ -70,7 +71,7 @@ static void append_translated(const struct call *call, const struct xml_node *no
     }
 }
 
-static void reply_translated(struct call *call)
+static void reply_translated(struct s3_call *call)
 {
     CLEANUP(xml_freep) struct xml_node *root = NULL;
     struct buf content = {0};
@@ -81,50 +82,50 @@ static void reply_translated(struct call *call)
         return;
     }
     append_translated(call, root->children, &content);
-    call_reply_xml(call, root->name, &content);
+    s3_call_reply_xml(call, root->name, &content);
 }
 
-void staging_describe(struct call *call)
+void staging_describe(struct s3_call *call)
 {
-    call_fetch(call, call_plan(call), reply_translated);
+    s3_call_fetch(call, s3_call_plan(call), reply_translated);
 }
 
-static void reply_completed(struct call *call)
+static void reply_completed(struct s3_call *call)
 {
     struct buf content = {0};
 
     if (call->err.kind) {
-        call_fail(call, &call->err);
+        s3_call_fail(call, &call->err);
         return;
     }
     xml_element(&content, "Bucket", call->target.bucket);
     xml_element(&content, "Key", call->target.key);
     commit_key_append_etag(call, &content);
-    call_reply_xml(call, "CompleteMultipartUploadResult", &content);
+    s3_call_reply_xml(call, "CompleteMultipartUploadResult", &content);
 }
 
 static void reply_once_discarded(void *context)
 {
-    struct call *call = context;
+    struct s3_call *call = context;
 
     if (transfer_reply(call->transfer)->ended)
         reply_completed(call);
 }
 
 /* The scratch object stays while a retry could need it. Failing to delete it changes no outcome. */
-static void discard_scratch(struct call *call)
+static void discard_scratch(struct s3_call *call)
 {
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
     struct error ignored;
 
     plan.request = (struct s3_request){.method = "DELETE", .key = call->staged_key};
     plan.changed = reply_once_discarded;
     if ((call->err.kind && call->err.kind->status >= 500) ||
-        call_start_transfer(call, &plan, &ignored) < 0)
+        s3_call_start_transfer(call, &plan, &ignored) < 0)
         reply_completed(call);
 }
 
-static void recognise_commit(struct call *call)
+static void recognise_commit(struct s3_call *call)
 {
     const struct transfer_reply *reply = transfer_reply(call->transfer);
     const char *etag = header_list_get(&reply->headers, "etag");
@@ -144,7 +145,7 @@ static void recognise_commit(struct call *call)
     reply_completed(call);
 }
 
-static void publish_scratch(struct call *call)
+static void publish_scratch(struct s3_call *call)
 {
     struct transfer_reply *reply = transfer_reply(call->transfer);
     struct store_fault fault;
@@ -156,15 +157,15 @@ static void publish_scratch(struct call *call)
         call->err = fault.err;
         discard_scratch(call);
     } else if (!fault.err.kind && fault.status == 404) {
-        struct transfer_plan plan = call_plan(call);
+        struct transfer_plan plan = s3_call_plan(call);
         plan.request = (struct s3_request){.method = "HEAD", .key = call->target.key};
-        call_fetch(call, plan, recognise_commit);
+        s3_call_fetch(call, plan, recognise_commit);
     } else {
         store_fault_reply(call, &fault);
     }
 }
 
-static void read_scratch(struct call *call)
+static void read_scratch(struct s3_call *call)
 {
     struct store_fault fault;
 
@@ -172,15 +173,15 @@ static void read_scratch(struct call *call)
     if (!store_reply_failed(call, &fault) || (!fault.err.kind && fault.status == 404))
         commit_key_read(call, call->staged_key, &(struct header_list){0}, publish_scratch);
     else if (!fault.err.kind && (fault.status == 409 || fault.status == 412))
-        call_refuse(call, ERR_UNAVAILABLE, "the upload is being completed by another request");
+        s3_call_refuse(call, ERR_UNAVAILABLE, "the upload is being completed by another request");
     else
         store_fault_reply(call, &fault);
 }
 
-void staging_complete(struct call *call)
+void staging_complete(struct s3_call *call)
 {
-    struct transfer_plan plan = call_plan(call);
+    struct transfer_plan plan = s3_call_plan(call);
 
     plan.body = &call->body;
-    call_fetch(call, plan, read_scratch);
+    s3_call_fetch(call, plan, read_scratch);
 }

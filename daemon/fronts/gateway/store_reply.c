@@ -13,7 +13,7 @@
 /* For an error inside a 200. */
 #define CLIENT_CODES "InvalidPart InvalidPartOrder EntityTooSmall InvalidRequest BadDigest"
 
-static bool is_plain_code(const struct call *call, const char *code)
+static bool is_plain_code(const struct s3_call *call, const char *code)
 {
     if (!code || *code == '\0' || transfer_is_quoted(call->transfer, code))
         return false;
@@ -32,7 +32,7 @@ static unsigned status_of_code(const char *code)
     return word_listed(CLIENT_CODES, code) ? 400 : 500;
 }
 
-void store_fault_read(const struct call *call, unsigned status, const struct xml_node *error,
+void store_fault_read(const struct s3_call *call, unsigned status, const struct xml_node *error,
                       struct store_fault *ret_fault)
 {
     const char *code = xml_text(error, "Code"), *message = xml_text(error, "Message");
@@ -66,7 +66,7 @@ static bool may_fail_inside_success(const struct operation *operation)
     return operation->copies || text_equal(operation->method, "POST");
 }
 
-bool store_reply_failed(struct call *call, struct store_fault *ret_fault)
+bool store_reply_failed(struct s3_call *call, struct store_fault *ret_fault)
 {
     const struct transfer_reply *reply = transfer_reply(call->transfer);
     bool succeeded = reply->status / 100 == 2;
@@ -88,15 +88,15 @@ bool store_reply_failed(struct call *call, struct store_fault *ret_fault)
     return true;
 }
 
-void store_fault_reply(struct call *call, const struct store_fault *fault)
+void store_fault_reply(struct s3_call *call, const struct store_fault *fault)
 {
     if (fault->err.kind)
-        call_fail(call, &fault->err);
+        s3_call_fail(call, &fault->err);
     else
-        call_reply_error(call, fault->status, fault->code, fault->err.message);
+        s3_call_reply_error(call, fault->status, fault->code, fault->err.message);
 }
 
-int store_reply_parse(struct call *call, struct xml_node **ret_root, struct error *err)
+int store_reply_parse(struct s3_call *call, struct xml_node **ret_root, struct error *err)
 {
     const struct buf *body = &transfer_reply(call->transfer)->body;
 

@@ -12,11 +12,11 @@ struct store_fault {
 
 /* Whether the call's transfer, which has ended, failed: on the way, by its status, or with an error
  * inside a 200. */
-bool store_reply_failed(struct call *call, struct store_fault *ret_fault);
+bool store_reply_failed(struct s3_call *call, struct store_fault *ret_fault);
 /* From the `<Code>` and `<Message>` in `error`, which may be NULL. */
-void store_fault_read(const struct call *call, unsigned status, const struct xml_node *error,
+void store_fault_read(const struct s3_call *call, unsigned status, const struct xml_node *error,
                       struct store_fault *ret_fault);
-void store_fault_reply(struct call *call, const struct store_fault *fault);
+void store_fault_reply(struct s3_call *call, const struct store_fault *fault);
 
 /* Parses the body of a successful reply. */
-int store_reply_parse(struct call *call, struct xml_node **ret_root, struct error *err);
+int store_reply_parse(struct s3_call *call, struct xml_node **ret_root, struct error *err);

@@ -1,6 +1,6 @@
 """One delta-rs writer appending rows through the gateway, beside the same writer going direct.
 
-The two take turns, append by append, so that both meet the same noise and the same length of log.
+The two take turns of a few appends, so that both meet the same noise and length of log.
 """
 
 import time
@@ -11,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 from rig import Result, Rig, WrongResult, note
 
 ROWS = pyarrow.table({"id": range(100)})
+APPENDS_A_TURN = 10
 
 
 class Writer:
@@ -20,9 +21,10 @@ class Writer:
         self.table = DeltaTable(url, storage_options=options)
         self.seconds = 0.0
 
-    def append(self) -> None:
+    def take_turn(self) -> None:
         start = time.perf_counter()
-        write_deltalake(self.table, ROWS, mode="append")
+        for _ in range(APPENDS_A_TURN):
+            write_deltalake(self.table, ROWS, mode="append")
         self.seconds += time.perf_counter() - start
 
 
@@ -32,9 +34,9 @@ def run(rig: Rig) -> list[Result]:
         gateway = Writer(f"{rig.near.url}/writer-gateway", daemon.storage_options())
         appends = 0
         while direct.seconds < rig.seconds:
-            direct.append()
-            gateway.append()
-            appends += 1
+            direct.take_turn()
+            gateway.take_turn()
+            appends += APPENDS_A_TURN
 
     for writer in (direct, gateway):
         files = DeltaTable(writer.url, storage_options=rig.near.storage_options).file_uris()

@@ -41,7 +41,7 @@ def row(result: Result) -> list[str]:
         comparison = ["", "", f"< {result.target:g} {result.unit}"]
     else:
         ratio = result.deltad / result.peer
-        comparison = [f"{result.peer:.1f} {result.unit}", f"{ratio:.2f}", f">= {result.target:g}"]
+        comparison = [f"{result.peer:.1f} {result.unit}", f"{ratio:.3f}", f">= {result.target:g}"]
     verdict = "met" if result.met else "MISSED"
     return [result.name, f"{result.deltad:.1f} {result.unit}", *comparison, verdict]
 

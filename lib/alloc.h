@@ -10,7 +10,8 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
-#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define PRINTF_LIKE(format_at, first_at) \
+    __attribute__((format(printf, format_at, first_at), nonnull(format_at)))
 #define UNUSED __attribute__((unused))
 
 #ifndef MIN

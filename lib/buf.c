@@ -51,17 +51,16 @@ void buf_putc(struct buf *buf, char byte)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
+    char *text = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    assert(length >= 0);
-
-    va_start(arguments, format);
-    vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, arguments);
-    va_end(arguments);
-    buf_commit(buf, (size_t)length);
+    if (length < 0)
+        abort();
+    buf_append(buf, text, (size_t)length);
+    free(text);
 }
 
 void buf_truncate(struct buf *buf, size_t length)

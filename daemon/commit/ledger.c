@@ -100,6 +100,14 @@ static enum publish_result end_by_comparing(struct ledger *ledger, const struct 
     return PUBLISH_OVERTAKEN;
 }
 
+static void abandon(struct ledger *ledger, const char *reason)
+{
+    log_warning("%s: abandoning the claim on version %" PRId64 ": %s", ledger->log.table,
+                ledger->claim->version, reason);
+    ledger->head_known = false;
+    end_claim(ledger, CLAIM_ABANDONED);
+}
+
 static enum publish_result leave_pending(struct ledger *ledger, struct error *err)
 {
     ledger->trusted_until_ms = 0;
@@ -153,10 +161,17 @@ static enum publish_result send_claim(struct ledger *ledger, bool sent, struct e
         end_claim(ledger, CLAIM_RELEASED);
         return PUBLISH_FAILED;
     }
-    if (table_log_anchor(&ledger->log, ledger->claim->version, &found, &unread) < 0 ||
-        !found.has_commit)
+    if (table_log_anchor(&ledger->log, ledger->claim->version, &found, &unread) < 0)
         return leave_pending(ledger, err);
-    return end_by_comparing(ledger, &found);
+    if (found.has_commit)
+        return end_by_comparing(ledger, &found);
+
+    /* A PUT that the store will never take as it is must not hold the table for ever. */
+    bool hopeless = err->kind == ERR_INVALID_ARGUMENT || err->kind == ERR_TOO_LARGE;
+    leave_pending(ledger, err);
+    if (hopeless)
+        abandon(ledger, "the store refuses it as invalid");
+    return PUBLISH_FAILED;
 }
 
 int ledger_roll_forward(struct ledger *ledger, struct error *err)
@@ -178,16 +193,12 @@ int ledger_roll_forward(struct ledger *ledger, struct error *err)
     if (tail.intact && tail.newest == claim->previous.version)
         return send_claim(ledger, true, err) == PUBLISH_FAILED ? -1 : 0;
 
-    log_warning("%s: abandoning the claim on version %" PRId64 ", as the log is no longer the one "
-                "it was made for",
-                claim->table, claim->version);
-    ledger->head_known = false;
-    end_claim(ledger, CLAIM_ABANDONED);
+    abandon(ledger, "the log is no longer the one it was made for");
     return 0;
 }
 
-/* The head only falls below a version that was sent when the table is made anew. A stray PUT for
- * the old table could then replace a commit of the new one. */
+/* A version that was sent only comes up again if its claim was abandoned or its table made anew. A
+ * stray PUT could then replace the new commit. */
 static int check_no_stray_put(const struct ledger *ledger, int64_t version, struct error *err)
 {
     int64_t left_ms = ledger->stray_until_ms - now_ms(ledger);
@@ -195,7 +206,7 @@ static int check_no_stray_put(const struct ledger *ledger, int64_t version, stru
     if (version > ledger->stray_version || left_ms <= 0)
         return 0;
     return error_set(err, ERR_UNAVAILABLE,
-                     "an unanswered write for the table that was at %s before could still land; "
+                     "an earlier, unanswered write to the log of %s could still land; "
                      "try again in %" PRId64 " s",
                      ledger->log.table, left_ms / 1000 + 1);
 }

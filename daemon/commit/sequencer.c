@@ -372,13 +372,11 @@ void sequencer_distrust(struct sequencer *sequencer, const char *table)
 
 static void enforce_deadlines(struct line *line)
 {
+    static const struct error err = {
+        ERR_COMMIT_OUTCOME_UNKNOWN,
+        "the commit has not finished in time; send the same request again to learn its outcome"};
     int64_t cutoff_ms = now_ms(line->sequencer) - ANSWER_MS_MAX;
-    struct error err;
 
-    error_format(&err, ERR_COMMIT_OUTCOME_UNKNOWN,
-                 "the commit to %s has not finished within %d s; send the same request again to "
-                 "learn its outcome",
-                 line->table, ANSWER_MS_MAX / 1000);
     for (size_t i = 0; i < line->round.count; i++)
         if (line->round.items[i]->arrived_ms <= cutoff_ms)
             answer(line->round.items[i], &err);

@@ -1,0 +1,10 @@
+world = declare_dependency(
+  sources: files('requests.c', 'world.c', 'world_journal.c', 'world_store.c'),
+  link_args: '-Wl,--wrap=run_in_parallel',
+  dependencies: core)
+
+unit_tests += {
+  'sequencer': [files('test_sequencer.c'), world],
+  'simulation': [files('test_simulation.c'), world],
+  'state': [files('test_state.c'), core],
+}

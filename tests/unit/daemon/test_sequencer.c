@@ -1,0 +1,354 @@
+/* Single stories in the simulated world: what the random runs cannot judge, or would rarely meet.
+ */
+#include <stdio.h>
+
+#include "daemon/commit/turns.h"
+#include "tests/unit/daemon/requests.h"
+#include "tests/unit/unit.h"
+
+struct outcome {
+    struct world *world;
+    bool answered;
+    const char *code; /* "OK" on success */
+    int64_t version;
+    int64_t at_ms;
+};
+
+static void note(void *context, const struct commit_answer *answer)
+{
+    struct outcome *outcome = context;
+
+    *outcome = (struct outcome){outcome->world, true, answer->err ? answer->err->kind->code : "OK",
+                                answer->version, outcome->world->now_ms};
+}
+
+static void submit(struct world *world, struct submission *submission, struct outcome *outcome)
+{
+    *outcome = (struct outcome){.world = world};
+    sequencer_submit(world->sequencer, submission, note, outcome);
+}
+
+static struct outcome await(struct outcome *outcome)
+{
+    while (!outcome->answered)
+        world_run(outcome->world);
+    return *outcome;
+}
+
+static struct outcome ask(struct world *world, struct submission *submission)
+{
+    struct outcome outcome;
+
+    submit(world, submission, &outcome);
+    return await(&outcome);
+}
+
+#define assert_answer(world, submission, wanted_code)   \
+    do {                                                \
+        const char *code = ask(world, submission).code; \
+        ck_assert_str_eq(code, wanted_code);            \
+    } while (0)
+
+#define assert_version(world, submission, wanted_version) \
+    do {                                                  \
+        struct outcome got = ask(world, submission);      \
+        ck_assert_str_eq(got.code, "OK");                 \
+        ck_assert_int_eq(got.version, wanted_version);    \
+    } while (0)
+
+static void create_directly(struct world *world, const char *table_id)
+{
+    CLEANUP(freep) char *text = first_commit(table_id);
+
+    ck_assert(world_write(world, 0, text));
+}
+
+static void write_directly(struct world *world, const char *file)
+{
+    CLEANUP(freep) char *text = engine_commit(file);
+
+    ck_assert(world_write(world, world_head(world) + 1, text));
+}
+
+static struct world *world_with_table(bool conditional)
+{
+    struct world *world = world_new(1, conditional);
+
+    create_directly(world, "one");
+    return world;
+}
+
+static void restart(struct world *world)
+{
+    world->crashed = true;
+    world_run(world);
+}
+
+static unsigned adds_of(const struct world *world, const char *file)
+{
+    int64_t version = 0;
+
+    return count_in_log(world, "add", file, &version);
+}
+
+START_TEST(a_put_takes_only_the_next_version)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+
+    assert_answer(world, put_file(2, "early"), "VERSION_GAP");
+    assert_version(world, put_file(1, "a"), 1);
+    assert_answer(world, put_file(1, "b"), "VERSION_EXISTS");
+    assert_version(world, put_file(1, "a"), 1);
+    ck_assert_int_eq(world_head(world), 1);
+}
+END_TEST
+
+START_TEST(the_same_bytes_from_another_writer_conflict)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    CLEANUP(freep) char *text = engine_commit("a");
+
+    assert_version(world, put_text("one", 1, text, "write-1"), 1);
+    assert_answer(world, put_text("two", 1, text, "write-1"), "VERSION_EXISTS");
+    assert_answer(world, put_text("one", 1, text, "write-2"), "VERSION_EXISTS");
+    assert_answer(world, put_text("one", 2, text, "write-1"), "IDEMPOTENCY_KEY_REUSED");
+
+    struct submission *recovery = put_text("two", 1, text, NULL);
+    recovery->accept_identical = true;
+    assert_version(world, recovery, 1);
+}
+END_TEST
+
+START_TEST(a_lost_journal_loses_no_commit)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    assert_version(world, put_file(1, "a"), 1);
+    world_wipe_journal(world);
+    restart(world);
+    assert_answer(world, put_file(1, "b"), "VERSION_EXISTS");
+    assert_version(world, put_file(1, "a"), 1);
+}
+END_TEST
+
+START_TEST(a_claim_is_rolled_forward_without_its_client)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    world->next_put_fault = PUT_VANISHES;
+    assert_answer(world, append_file("a"), "COMMIT_OUTCOME_UNKNOWN");
+    ck_assert_uint_eq(adds_of(world, "a"), 0);
+    if (_i)
+        restart(world);
+    world_run_for(world, 1000);
+    ck_assert_uint_eq(adds_of(world, "a"), 1);
+    assert_version(world, append_file("a"), 1);
+}
+END_TEST
+
+START_TEST(a_refused_put_does_not_hold_the_table)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    world->next_put_fault = PUT_REFUSED;
+    assert_answer(world, put_file(1, "a"), "STORE_REFUSED");
+    assert_version(world, put_file(1, "b"), 1);
+}
+END_TEST
+
+START_TEST(a_claim_that_can_never_be_published_does_not_hold_the_table)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    world->next_put_fault = PUT_VANISHES;
+    assert_answer(world, put_file(1, "a"), "COMMIT_OUTCOME_UNKNOWN");
+    world->next_put_fault = PUT_INVALID;
+    world_run_for(world, PUT_LIFE_MS);
+    assert_version(world, put_file(1, "b"), 1);
+}
+END_TEST
+
+START_TEST(a_claim_is_abandoned_when_its_table_is_made_anew)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+
+    world->next_put_fault = PUT_VANISHES;
+    assert_answer(world, append_file("old"), "COMMIT_OUTCOME_UNKNOWN");
+    world_drop_table(world);
+    create_directly(world, "two");
+    world_run_for(world, PUT_LIFE_MS);
+    assert_version(world, append_file("new"), 1);
+    assert_answer(world, append_file("old"), "COMMIT_OUTCOME_UNKNOWN");
+    ck_assert_uint_eq(adds_of(world, "old"), 0);
+}
+END_TEST
+
+START_TEST(a_stray_put_cannot_overwrite_a_new_tables_commit)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    world->next_put_fault = PUT_RESENT_DELAYED;
+    assert_version(world, put_file(1, "old"), 1);
+    world_drop_table(world);
+    create_directly(world, "two");
+    assert_answer(world, put_file(1, "new"), "UNAVAILABLE");
+    world_run_for(world, PUT_LIFE_MS);
+    assert_answer(world, put_file(1, "new"), "VERSION_EXISTS");
+}
+END_TEST
+
+START_TEST(a_retry_is_answered_after_its_version_is_cleaned_up)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    assert_version(world, append_file("a"), 1);
+    assert_version(world, append_file("b"), 2);
+    world_delete(world, 0);
+    world_delete(world, 1);
+    assert_version(world, append_file("a"), 1);
+    assert_answer(world, put_file(1, "late"), "VERSION_EXISTS");
+    ck_assert_ptr_null(world->log[1]);
+}
+END_TEST
+
+START_TEST(a_commit_written_around_deltad_is_followed)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+
+    assert_version(world, append_file("a"), 1);
+    write_directly(world, "direct-1");
+    assert_version(world, append_file("b"), 3);
+    write_directly(world, "direct-2");
+    assert_answer(world, put_file(4, "c"), "VERSION_EXISTS");
+    ck_assert_uint_eq(sequencer_stats(world->sequencer)->bypassed, 2);
+}
+END_TEST
+
+START_TEST(only_a_conditional_store_is_spared_listings)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+
+    assert_version(world, put_file(1, "a"), 1);
+    world->listings = 0;
+    assert_version(world, put_file(2, "b"), 2);
+    ck_assert_uint_eq(world->listings, _i ? 0 : 1);
+
+    world->listings = 0;
+    sequencer_distrust(world->sequencer, TABLE);
+    assert_version(world, put_file(3, "c"), 3);
+    world_run_for(world, 1000);
+    assert_version(world, put_file(4, "d"), 4);
+    ck_assert_uint_eq(world->listings, 2);
+}
+END_TEST
+
+START_TEST(appends_that_wait_together_share_a_version)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+    struct outcome outcomes[6];
+
+    submit(world, append_file("first"), &outcomes[0]);
+    submit(world, append_file("a"), &outcomes[1]);
+    submit(world,
+           commit_json("{\"batch\":false,\"actions\":[{\"txn\":{\"appId\":\"x\",\"version\":1}}]}",
+                       NULL),
+           &outcomes[2]);
+    submit(world, append_file("b"), &outcomes[3]);
+    submit(world, append_file("a"), &outcomes[4]);
+    submit(world,
+           commit_json("{\"actions\":[{\"add\":{\"path\":\"c\",\"size\":1,"
+                       "\"partitionValues\":{\"none\":\"1\"}}}]}",
+                       NULL),
+           &outcomes[5]);
+
+    static const int64_t versions[] = {1, 2, 3, 2, 2};
+    for (size_t i = 0; i < ARRAY_LEN(versions); i++)
+        ck_assert_int_eq(await(&outcomes[i]).version, versions[i]);
+    ck_assert_str_eq(await(&outcomes[5]).code, "INVALID_COMMIT");
+    ck_assert_uint_eq(adds_of(world, "a"), 1);
+}
+END_TEST
+
+START_TEST(a_refused_writer_holds_the_next_version)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    struct outcome newcomer;
+
+    assert_version(world, put_file(1, "winner"), 1);
+    assert_answer(world, put_file(1, "loser"), "VERSION_EXISTS");
+    submit(world, _i ? append_file("newcomer") : put_file(2, "newcomer"), &newcomer);
+    world_run_for(world, 200);
+    ck_assert(!newcomer.answered);
+    assert_version(world, put_file(2, "loser"), 2);
+    await(&newcomer);
+    ck_assert_str_eq(newcomer.code, _i ? "OK" : "VERSION_EXISTS");
+}
+END_TEST
+
+START_TEST(writers_that_never_retry_cost_a_bounded_wait)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    struct outcome outcomes[50];
+    char file[32];
+
+    assert_version(world, put_file(1, "winner"), 1);
+    int64_t began_ms = world->now_ms;
+    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
+        snprintf(file, sizeof(file), "loser-%zu", i);
+        submit(world, put_file(1, file), &outcomes[i]);
+    }
+    assert_version(world, append_file("patient"), 2);
+    ck_assert_int_lt(world->now_ms - began_ms, 2 * TURN_IDLE_MS_MAX);
+}
+END_TEST
+
+START_TEST(a_writer_stuck_on_one_version_does_not_starve_others)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    struct outcome other;
+
+    assert_version(world, put_file(1, "winner"), 1);
+    assert_answer(world, put_file(1, "stuck"), "VERSION_EXISTS");
+    submit(world, append_file("other"), &other);
+    for (int i = 0; i < 4; i++)
+        assert_answer(world, put_file(1, "stuck"), "VERSION_EXISTS");
+    ck_assert(other.answered);
+}
+END_TEST
+
+static void stall(struct world *world)
+{
+    world->now_ms += ANSWER_MS_MAX / 2;
+}
+
+START_TEST(a_slow_commit_is_answered_as_unknown_and_lands_once)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    world->meanwhile = stall;
+    assert_answer(world, append_file("a"), "COMMIT_OUTCOME_UNKNOWN");
+    world->meanwhile = NULL;
+    assert_version(world, append_file("a"), 1);
+    ck_assert_uint_eq(adds_of(world, "a"), 1);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_put_takes_only_the_next_version, 0, 2);
+    tcase_add_test(tests, the_same_bytes_from_another_writer_conflict);
+    tcase_add_test(tests, a_lost_journal_loses_no_commit);
+    tcase_add_loop_test(tests, a_claim_is_rolled_forward_without_its_client, 0, 2);
+    tcase_add_test(tests, a_refused_put_does_not_hold_the_table);
+    tcase_add_test(tests, a_claim_that_can_never_be_published_does_not_hold_the_table);
+    tcase_add_loop_test(tests, a_claim_is_abandoned_when_its_table_is_made_anew, 0, 2);
+    tcase_add_test(tests, a_stray_put_cannot_overwrite_a_new_tables_commit);
+    tcase_add_test(tests, a_retry_is_answered_after_its_version_is_cleaned_up);
+    tcase_add_loop_test(tests, a_commit_written_around_deltad_is_followed, 0, 2);
+    tcase_add_loop_test(tests, only_a_conditional_store_is_spared_listings, 0, 2);
+    tcase_add_test(tests, appends_that_wait_together_share_a_version);
+    tcase_add_loop_test(tests, a_refused_writer_holds_the_next_version, 0, 2);
+    tcase_add_test(tests, writers_that_never_retry_cost_a_bounded_wait);
+    tcase_add_test(tests, a_writer_stuck_on_one_version_does_not_starve_others);
+    tcase_add_test(tests, a_slow_commit_is_answered_as_unknown_and_lands_once);
+}

@@ -10,6 +10,7 @@ struct watch {
     LIST_ENTRY(watch) link;
     uv_poll_t poll;
     curl_socket_t socket;
+    const CURL *easy;
     struct curl_loop *driver;
 };
 
@@ -57,6 +58,18 @@ void curl_loop_wake(struct curl_loop *driver)
     uv_idle_start(&driver->soon, act_when_idle);
 }
 
+void curl_loop_read_now(struct curl_loop *driver, const CURL *easy)
+{
+    const struct watch *watch = LIST_FIRST(&driver->watches);
+    int running;
+
+    while (watch && watch->easy != easy)
+        watch = LIST_NEXT(watch, link);
+    if (watch)
+        curl_multi_socket_action(driver->multi, watch->socket, CURL_CSELECT_IN, &running);
+    curl_loop_wake(driver);
+}
+
 static int set_timer(CURLM *multi UNUSED, long wait_ms, void *context)
 {
     struct curl_loop *driver = context;
@@ -84,7 +97,7 @@ static void watch_end(struct watch *watch)
     uv_close((uv_handle_t *)&watch->poll, free_closed);
 }
 
-static int set_watch(CURL *easy UNUSED, curl_socket_t socket, int what, void *context, void *state)
+static int set_watch(CURL *easy, curl_socket_t socket, int what, void *context, void *state)
 {
     struct curl_loop *driver = context;
     struct watch *watch = state;
@@ -105,6 +118,7 @@ static int set_watch(CURL *easy UNUSED, curl_socket_t socket, int what, void *co
         LIST_INSERT_HEAD(&driver->watches, watch, link);
         curl_multi_assign(driver->multi, socket, watch);
     }
+    watch->easy = easy;
     uv_poll_start(&watch->poll,
                   (what & CURL_POLL_IN ? UV_READABLE : 0) |
                       (what & CURL_POLL_OUT ? UV_WRITABLE : 0),

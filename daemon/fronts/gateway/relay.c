@@ -91,7 +91,7 @@ static void download_changed(void *context)
         http_resume_reply(call->exchange);
     else if (reply->ended)
         relay_reply(call);
-    else if (reply->length < 0 || reply->length > (int64_t)WHOLE_DOWNLOAD_BYTES_MAX)
+    else
         stream_reply(call);
 }
 
@@ -100,7 +100,8 @@ void relay_download(struct s3_call *call)
     struct transfer_plan plan = s3_call_plan(call);
     struct error err;
 
-    plan.reply_bytes_max = 0;
+    plan.reply_bytes_max = WHOLE_DOWNLOAD_BYTES_MAX;
+    plan.may_stream_reply = true;
     plan.changed = download_changed;
     if (s3_call_start_transfer(call, &plan, &err) < 0)
         s3_call_fail(call, &err);

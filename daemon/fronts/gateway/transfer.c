@@ -42,7 +42,12 @@ struct transfer {
 
     struct transfer_reply reply;
     size_t reply_taken;
+    struct {
+        char *at;
+        size_t room;
+    } reader; /* the rest of the buffer of a transfer_read() in progress */
     size_t reply_bytes_max;
+    bool may_stream_reply;
     size_t gathered_bytes;
     struct error err;
 };
@@ -118,7 +123,10 @@ static int rewind_body(void *context, curl_off_t offset, int origin)
 
 static bool streams_reply(const struct transfer *transfer)
 {
-    return transfer->reply_bytes_max == 0 && transfer->reply.status / 100 == 2;
+    const struct transfer_reply *reply = &transfer->reply;
+
+    return transfer->may_stream_reply && reply->status / 100 == 2 &&
+           (reply->length < 0 || reply->length > (int64_t)transfer->reply_bytes_max);
 }
 
 static void end_headers(struct transfer *transfer)
@@ -184,9 +192,20 @@ static size_t receive_body(char *data, size_t size, size_t count, void *context)
     note_progress(transfer);
     if (!streams_reply(transfer) && charge(transfer, length) < 0)
         return 0;
-    buf_append(&transfer->reply.body, data, length);
-    if (streams_reply(transfer))
+
+    size_t direct = MIN(length, transfer->reader.room);
+    if (direct > 0)
+        transfer->reader.at = mempcpy(transfer->reader.at, data, direct);
+    transfer->reader.room -= direct;
+    buf_append(&transfer->reply.body, data + direct, length - direct);
+    if (!streams_reply(transfer))
+        return length;
+    if (direct < length)
         note_change(transfer);
+    /* Unless paused from in here, libcurl reads up to a hundred blocks in a turn. It still hands
+     * over the rest of this one. It answers a pause of receiving alone with a further read. */
+    if (transfer->reader.room < BLOCK_BYTES / 2)
+        set_paused(transfer, CURLPAUSE_ALL);
     return length;
 }
 
@@ -223,10 +242,6 @@ static void report_changes(void *context)
     }
     while ((transfer = TAILQ_FIRST(&transfers->changed))) {
         forget_change(transfer);
-        /* Pausing here, between reads, spares libcurl from setting aside a copy of the rest. */
-        if (streams_reply(transfer) &&
-            transfer->reply.body.length - transfer->reply_taken >= QUEUE_BYTES_MAX)
-            set_paused(transfer, transfer->paused | CURLPAUSE_RECV);
         transfer->changed(transfer->context);
     }
 }
@@ -272,7 +287,7 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)transfer->unsent_bytes);
     if (transfer->streams_body)
         curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)BLOCK_BYTES);
-    if (transfer->reply_bytes_max == 0)
+    if (transfer->may_stream_reply)
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BLOCK_BYTES);
 }
 
@@ -300,6 +315,7 @@ int transfer_start(struct transfers *transfers, const struct transfer_plan *plan
         .outgoing = plan->body ? buf_move(plan->body) : (struct buf){0},
         .streams_body = plan->streamed_bytes > 0,
         .reply_bytes_max = plan->reply_bytes_max,
+        .may_stream_reply = plan->may_stream_reply,
     };
     transfer->unsent_bytes = plan->streamed_bytes + (int64_t)transfer->outgoing.length;
     configure(transfer);
@@ -335,16 +351,28 @@ bool transfer_has_room(const struct transfer *transfer)
     return queued_bytes(transfer) < QUEUE_BYTES_MAX;
 }
 
+/* While the store is ahead, its bytes wait in the socket and go from there straight to the reader,
+ * which saves a copy through the queue. */
+static size_t read_direct(struct transfer *transfer, char *out, size_t capacity)
+{
+    transfer->reader.at = out;
+    transfer->reader.room = capacity;
+    set_paused(transfer, CURLPAUSE_CONT);
+    curl_loop_read_now(transfer->transfers->driver, transfer->curl);
+    transfer->reader.room = 0;
+    return (size_t)(transfer->reader.at - out);
+}
+
 size_t transfer_read(struct transfer *transfer, char *out, size_t capacity)
 {
     struct buf *queue = &transfer->reply.body;
     size_t length = MIN(capacity, queue->length - transfer->reply_taken);
 
-    memcpy(out, buf_text(queue) + transfer->reply_taken, length);
+    if (length == 0)
+        return transfer->reply.ended ? 0 : read_direct(transfer, out, capacity);
+    memcpy(out, queue->data + transfer->reply_taken, length);
     transfer->reply_taken += length;
     compact(queue, &transfer->reply_taken);
-    if (queue->length == 0)
-        set_paused(transfer, transfer->paused & ~CURLPAUSE_RECV);
     return length;
 }
 

@@ -22,8 +22,10 @@ struct transfer_plan {
     struct buf *body;
     /* Otherwise the length of a body to come through transfer_queue(); 0 for none. */
     int64_t streamed_bytes;
-    /* The reply's body is gathered up to this size. With 0, a success streams: transfer_read(). */
+    /* The reply's body is gathered up to this size. */
     size_t reply_bytes_max;
+    /* A success that is larger, or of unknown length, then comes through transfer_read(). */
+    bool may_stream_reply;
     /* Called when the transfer has ended or a queue has moved, never from inside a call to this
      * module. It may free the transfer. */
     void (*changed)(void *context);

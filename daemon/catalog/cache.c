@@ -132,7 +132,7 @@ static struct entry *pick_victim(struct snapshot_cache *cache)
  * 0 starts a new one. Snapshots are freed outside the lock, as a large one takes a while. */
 static void release(struct snapshot_cache *cache, struct entry *entry, const struct view *view)
 {
-    CLEANUP(snapshot_unrefp) struct snapshot *replaced = NULL;
+    struct snapshot *replaced = NULL;
     size_t bytes = view->state.snapshot ? snapshot_memory(view->state.snapshot) : 0;
 
     pthread_mutex_lock(&cache->lock);
@@ -151,6 +151,7 @@ static void release(struct snapshot_cache *cache, struct entry *entry, const str
     pthread_cond_broadcast(&cache->released);
     pthread_mutex_unlock(&cache->lock);
 
+    snapshot_unref(replaced);
     if (!view->state.snapshot)
         entry_free(entry);
     for (struct entry *victim; (victim = pick_victim(cache));)

@@ -108,9 +108,9 @@ END_TEST
 
 START_TEST(a_damaged_claim_is_never_published)
 {
-    CLEANUP(claim_freep) struct claim *claim = record(TABLE, 1, "bytes\n");
     struct claim_list claims = {0};
 
+    claim_free(record(TABLE, 1, "bytes\n"));
     assert_ok(db_call_query(db, DB_WRITE,
                             &(struct db_query){.sql = "UPDATE claims SET bytes = x'00'"}, &err));
     assert_fails(journal->load_claims(journal, &claims, &err), ERR_STATE_UNAVAILABLE, "damaged");
@@ -151,7 +151,7 @@ END_TEST
 
 START_TEST(old_receipts_go_but_not_those_of_a_pending_claim)
 {
-    char text[16];
+    char text[32];
 
     if (_i)
         kept.receipts_max = 3;

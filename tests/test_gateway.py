@@ -8,6 +8,8 @@ import random
 import socket
 import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 import pytest
@@ -149,6 +151,7 @@ def test_multipart_uploads(served, bucket):
     assert len(s3.list_multipart_uploads(Bucket=bucket.name, Prefix="left")["Uploads"]) == 1
     s3.abort_multipart_upload(**upload)
     assert refusal(s3.list_parts, **upload) == (404, "NoSuchUpload")
+    assert refusal(s3.upload_part, **upload, PartNumber=1, Body=data) == (404, "NoSuchUpload")
 
 
 def test_checksum_trailers_as_boto3_sends_them_over_tls(served, bucket):
@@ -234,6 +237,31 @@ def test_without_principals_any_local_caller_is_served(make_deltad, lake):
     url = f"{deltad.s3_url}/{lake.name}/k"
     assert requests.get(url).content == b"hello"
     assert requests.get(url, headers={"Origin": "http://elsewhere.example"}).status_code == 403
+
+
+def test_the_storage_s_credentials_may_come_from_the_chain(make_deltad, lake):
+    env = {"AWS_ACCESS_KEY_ID": lake.access_key_id, "AWS_SECRET_ACCESS_KEY": lake.secret_access_key}
+    deltad = make_deltad([Storage("lake", lake.url, {"endpoint": lake.endpoint})], [ADMIN], env=env)
+    deltad.s3_client().put_object(Bucket=lake.name, Key="k", Body=b"hello")
+    assert lake.get("k") == b"hello"
+
+
+def test_transfers_do_not_mix_or_mind_clients_that_leave(make_deltad, lake):
+    deltad = make_deltad([lake], [ADMIN])
+    s3 = deltad.s3_client(max_pool_connections=16)
+
+    def exercise(number):
+        chance = random.Random(number)
+        data = chance.randbytes(chance.randrange(1 << chance.randrange(16, 24)))
+        where, path = {"Bucket": lake.name, "Key": str(number)}, f"/{lake.name}/{number}"
+        s3.put_object(**where, Body=data)
+        Signed(deltad, "PUT", path, {"Content-Length": str(len(data) + 1)}).start(data).close()
+        Signed(deltad, "GET", path).start().close()
+        s3.get_object(**where)["Body"].close()
+        return s3.get_object(**where)["Body"].read() == data
+
+    with ThreadPoolExecutor(16) as pool:
+        assert all(pool.map(exercise, range(48)))
 
 
 def test_grants_hold_on_whole_segments(make_deltad, lake):
@@ -353,7 +381,14 @@ def test_the_store_s_faults_are_503_and_quote_no_credentials(proxied, lake):
 
 
 class StalledStore:
-    """Sends the start of any object and then nothing, and reads no upload."""
+    """Sends one of these replies or none, then nothing more, and reads no upload."""
+
+    CHUNKED = b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
+    REPLIES: ClassVar = {
+        b"GET /lake/k": b"HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\nstart",
+        b"GET /lake/c": CHUNKED + b"5\r\nstart\r\n",
+        b"GET /lake/w": CHUNKED + b"5\r\nwhole\r\n" * 50_000 + b"0\r\n\r\n",
+    }
 
     def __init__(self):
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -366,8 +401,7 @@ class StalledStore:
             try:
                 connection, _ = self.listener.accept()
                 self.connections.append(connection)
-                if connection.recv(4096).startswith(b"GET /lake/k "):
-                    connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\nstart")
+                connection.sendall(self.REPLIES.get(connection.recv(4096)[:11], b""))
             except OSError:
                 return
 
@@ -388,8 +422,10 @@ def test_a_store_that_stalls_midway_holds_up_the_client_and_times_out(make_delta
     upload = Signed(deltad, "PUT", "/lake/k", {"Content-Length": str(300 * MIB)})
     assert upload.send(bytes(MIB) for _ in range(300))[0] == 503
     assert deltad.peak_memory_bytes() < 50 * MIB
-    with pytest.raises(http.client.IncompleteRead):
-        Signed(deltad, "GET", "/lake/k").send()
+    for key in "kc":
+        with pytest.raises(http.client.IncompleteRead):
+            Signed(deltad, "GET", f"/lake/{key}").send()
+    assert Signed(deltad, "GET", "/lake/w").send() == (200, "whole" * 50_000)
 
 
 @pytest.mark.optimised

@@ -122,16 +122,26 @@ def test_a_chunked_body_is_refused_when_it_passes_the_limit(deltad):
         assert read_reply(connection)[0] == 413
 
 
-def test_a_claimed_length_takes_nothing_from_the_budget(deltad):
+@pytest.mark.optimised
+def test_buffered_bodies_share_a_budget_that_a_mere_claim_does_not_touch(deltad):
     log = f"/v1/log?path=file://{deltad.data_dir}/warehouse/t/_delta_log/{0:020}.json"
     request = head("PUT", log, f"Content-Length: {200 << 20}", "Expect: 100-continue")
+    body = bytes(200 << 20)
     with contextlib.ExitStack() as stack:
-        for _ in range(20):
-            connection = stack.enter_context(connect(deltad.port))
+        connections = [stack.enter_context(connect(deltad.port)) for _ in range(20)]
+        for connection in connections:
             connection.sendall(request)
             assert connection.recv(4096).startswith(b"HTTP/1.1 100")
-            connection.sendall(b"{")
+        for connection in connections[:4]:
+            connection.sendall(memoryview(body)[1:])
+        connections[4].sendall(body)
+        assert read_reply(connections[4])[0] == 503
         assert deltad.post("/v1/tables", data=b"{").status_code == 400
+
+        connections[0].sendall(b"x")
+        assert read_reply(connections[0])[0] == 400
+        connections[5].sendall(body)
+        assert read_reply(connections[5])[0] == 400
 
 
 def test_clients_that_leave_are_forgotten(deltad):

@@ -152,3 +152,18 @@ int json_check_keys(const json_t *object, const char *const *known, struct error
     }
     return 0;
 }
+
+bool json_deeper_than(const json_t *value, int levels)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    size_t i = 0;
+
+    json_array_foreach (value, i, member)
+        if (json_deeper_than(member, levels - 1))
+            return true;
+    json_object_foreach ((json_t *)value, key, member)
+        if (json_deeper_than(member, levels - 1))
+            return true;
+    return levels < 0;
+}

@@ -40,3 +40,6 @@ int json_read_object(const json_t *object, const char *key, enum json_need need,
 
 /* Fails on a key that is not in the NULL-terminated `known`, listing those that are. */
 int json_check_keys(const json_t *object, const char *const *known, struct error *err);
+
+/* Whether some value lies more than `levels` objects and arrays deep in `value`. */
+bool json_deeper_than(const json_t *value, int levels);

@@ -4,24 +4,9 @@
 #define CALLER_INFO_DEPTH_MAX 32
 #define DEFAULT_OPERATION "WRITE"
 
-static bool deeper_than(const json_t *value, int levels)
-{
-    const char *key = NULL;
-    json_t *member = NULL;
-    size_t i = 0;
-
-    json_array_foreach (value, i, member)
-        if (deeper_than(member, levels - 1))
-            return true;
-    json_object_foreach ((json_t *)value, key, member)
-        if (deeper_than(member, levels - 1))
-            return true;
-    return levels < 0;
-}
-
 int commit_info_check(const json_t *info, struct error *err)
 {
-    if (deeper_than(info, CALLER_INFO_DEPTH_MAX))
+    if (json_deeper_than(info, CALLER_INFO_DEPTH_MAX))
         return error_set(err, ERR_INVALID_COMMIT, "it is nested deeper than %d levels",
                          CALLER_INFO_DEPTH_MAX);
     return 0;

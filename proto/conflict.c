@@ -165,3 +165,15 @@ int transaction_check_conflict(const struct transaction *transaction, const stru
     }
     return 0;
 }
+
+bool transaction_adds_are_live(const struct transaction *transaction,
+                               const struct snapshot *snapshot)
+{
+    struct live_entry live;
+
+    for (size_t i = 0; i < transaction->file_count; i++)
+        if (transaction->files[i].kind == ACTION_ADD &&
+            !live_set_find(&snapshot->files, span_of(transaction->files[i].key), &live))
+            return false;
+    return true;
+}

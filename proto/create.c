@@ -21,7 +21,7 @@ static json_t *spell_properties(json_t *given)
         else if (json_is_integer(value))
             value = json_sprintf("%" PRId64, (int64_t)json_integer_value(value));
         else
-            json_incref(value);
+            value = json_copy(value);
         json_object_set_new(properties, key, value);
     }
     return properties;
@@ -67,7 +67,8 @@ static int complete_definition(json_t *schema, const json_t *partition_columns, 
 {
     enum column_mapping mapping = properties_mapping(properties);
 
-    if (properties_check(properties, err) < 0 || schema_complete(schema, mapping, err) < 0 ||
+    if (properties_complete(properties, err) < 0 || schema_complete(schema, err) < 0 ||
+        (mapping == MAPPING_NONE && schema_check_plain_names(schema, NULL, err) < 0) ||
         schema_check_partitioning(schema, partition_columns, err) < 0)
         return -1;
     if (mapping != MAPPING_NONE)

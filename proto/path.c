@@ -200,6 +200,9 @@ int path_check_writable(const char *table, const char *uri, struct error *err)
     CLEANUP(freep) char *decoded = uri_decode(rest, strlen(rest));
     if (!decoded || !utf8_valid(decoded, strlen(decoded)))
         return refuse(text, "is not a URI: it has an invalid escape; write a '%' as %25", err);
+    for (const char *at = decoded; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return refuse(text, "has a control character, which delta-rs cannot read", err);
     if (path_has_segment(decoded, "") || path_has_segment(decoded, "."))
         return refuse(text, "has an empty or '.' segment", err);
     if (path_has_segment(decoded, LOG_FOLDER))

@@ -83,12 +83,32 @@ unsigned properties_features(const json_t *properties)
     return features;
 }
 
-static bool is_among(const char *text, const char *const *list, size_t count)
+/* The list's own spelling of `text`, or NULL. */
+static const char *spelling_among(const char *text, const char *const *list, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (list[i] && strcasecmp(text, list[i]) == 0)
-            return true;
-    return false;
+            return list[i];
+    return NULL;
+}
+
+static bool is_among(const char *text, const char *const *list, size_t count)
+{
+    return spelling_among(text, list, count) != NULL;
+}
+
+static bool is_flag(const char *key)
+{
+    return feature_by_switch(key) || is_among(key, flags, ARRAY_LEN(flags));
+}
+
+/* NULL if the property has no fixed set of values, or `value` is not one of them. */
+static const char *usual_spelling(const char *key, const char *value)
+{
+    for (size_t i = 0; i < ARRAY_LEN(choices); i++)
+        if (text_equal(key, choices[i].key))
+            return spelling_among(value, choices[i].values, CHOICES_MAX);
+    return is_flag(key) ? spelling_among(value, (const char *[]){"true", "false"}, 2) : NULL;
 }
 
 /* `[interval] N unit [N unit ...]`. Engines refuse months and years, whose length varies. */
@@ -133,8 +153,7 @@ static int check_property(const char *key, const char *value, struct error *err)
                          feature);
     if (feature && !is_among(value, (const char *[]){"supported", "enabled"}, 2))
         return refuse(key, value, "'supported'", err);
-    if ((feature_by_switch(key) || is_among(key, flags, ARRAY_LEN(flags))) &&
-        !is_among(value, (const char *[]){"true", "false"}, 2))
+    if (is_flag(key) && !usual_spelling(key, value))
         return refuse(key, value, "true or false", err);
     if (is_among(key, intervals, ARRAY_LEN(intervals)) && !is_interval(value))
         return refuse(key, value, "like 'interval 7 days', in weeks at most", err);
@@ -157,7 +176,7 @@ static int check_property(const char *key, const char *value, struct error *err)
     return 0;
 }
 
-int properties_check(const json_t *properties, struct error *err)
+int properties_complete(json_t *properties, struct error *err)
 {
     const char *key = NULL;
     json_t *value = NULL;
@@ -167,6 +186,9 @@ int properties_check(const json_t *properties, struct error *err)
             return error_set(err, ERR_INVALID_COMMIT, "property '%.200s' must be a string", key);
         if (check_property(key, json_string_value(value), err) < 0)
             return -1;
+        const char *usual = usual_spelling(key, json_string_value(value));
+        if (usual)
+            json_string_set(value, usual);
     }
     if (property_is(properties, PROPERTY_ROW_TRACKING_SUSPENDED, "true") &&
         (properties_features(properties) & FEATURE_ROW_TRACKING))

@@ -27,5 +27,6 @@ enum column_mapping properties_mapping(const json_t *properties);
 /* The features that the properties put to use. */
 unsigned properties_features(const json_t *properties);
 
-/* Fails on a value that would stop engines from using the table. */
-int properties_check(const json_t *properties, struct error *err);
+/* Fails on a value that would stop engines from using the table. Puts values such as `TRUE` in
+ * their usual case, the only one that delta-rs heeds. */
+int properties_complete(json_t *properties, struct error *err);

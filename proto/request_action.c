@@ -325,7 +325,7 @@ int request_vector_check(const char *table, const json_t *vector, struct error *
 
 int request_metadata_complete(json_t *metadata, struct error *err)
 {
-    const json_t *properties = json_object_get(metadata, "configuration");
+    json_t *properties = json_object_get(metadata, "configuration");
     const char *text = json_get_text(metadata, "schemaString");
     json_auto_t *given = NULL;
 
@@ -334,7 +334,7 @@ int request_metadata_complete(json_t *metadata, struct error *err)
     set_default(format, "options", json_object());
     if (!text_equal(json_get_text(format, "provider"), "parquet"))
         return error_set(err, ERR_INVALID_COMMIT, "'format': the provider must be parquet");
-    if (properties_check(properties, err) < 0)
+    if (properties_complete(properties, err) < 0)
         return -1;
     if (json_parse_object(text, strlen(text), &given, err) < 0) {
         err->kind = ERR_INVALID_SCHEMA;
@@ -342,8 +342,7 @@ int request_metadata_complete(json_t *metadata, struct error *err)
     }
 
     json_auto_t *schema = json_deep_copy(given);
-    if (schema_complete(schema, properties_mapping(properties), err) < 0 ||
-        schema_check_mapping(schema, properties, err) < 0 ||
+    if (schema_complete(schema, err) < 0 || schema_check_mapping(schema, properties, err) < 0 ||
         schema_check_partitioning(schema, json_object_get(metadata, "partitionColumns"), err) < 0)
         return -1;
     if (*text != '{' || !json_equal(schema, given))

@@ -11,6 +11,7 @@
 #include "lib/random.h"
 #include "lib/text.h"
 
+#define SCHEMA_JSON_DEPTH_MAX 125 /* delta-rs reads 128 levels */
 #define NEEDS_MAPPING " ,;{}()\n\t="
 
 static locale_t unicode_locale;
@@ -47,9 +48,9 @@ static int complete_flag(json_t *object, const char *key, struct error *err)
     return json_object_set_new(object, key, json_boolean(value));
 }
 
-static int complete_type(json_t *type, enum column_mapping mapping, int depth, struct error *err);
+static int complete_type(json_t *type, int depth, struct error *err);
 
-static int complete_field(json_t *field, enum column_mapping mapping, int depth, struct error *err)
+static int complete_field(json_t *field, int depth, struct error *err)
 {
     static const char *const keys[] = {"name", "type", "nullable", "metadata", NULL};
     json_t *metadata = NULL;
@@ -59,14 +60,10 @@ static int complete_field(json_t *field, enum column_mapping mapping, int depth,
         return -1;
     if (!metadata)
         json_object_set_new(field, "metadata", json_object());
-    if (mapping == MAPPING_NONE && strpbrk(field_name(field), NEEDS_MAPPING))
-        return error_set(err, ERR_INVALID_SCHEMA,
-                         "a name with a space, tab, newline or one of ,;{}()= needs the "
-                         "property " PROPERTY_MAPPING_MODE " = name");
-    return complete_type(json_object_get(field, "type"), mapping, depth + 1, err);
+    return complete_type(json_object_get(field, "type"), depth + 1, err);
 }
 
-static int complete_struct(json_t *type, enum column_mapping mapping, int depth, struct error *err)
+static int complete_struct(json_t *type, int depth, struct error *err)
 {
     CLEANUP(map_done) struct map names = {0};
     json_t *fields = NULL;
@@ -88,7 +85,7 @@ static int complete_struct(json_t *type, enum column_mapping mapping, int depth,
             return error_set(err, ERR_INVALID_SCHEMA,
                              "duplicate column '%.200s': names must differ in more than case",
                              name);
-        if (complete_field(field, mapping, depth, err) < 0)
+        if (complete_field(field, depth, err) < 0)
             return error_wrap(err, "'%.100s'", name);
     }
     return 0;
@@ -108,7 +105,7 @@ static int refuse_type(const json_t *type, struct error *err)
                      buf_text(&text));
 }
 
-static int complete_type(json_t *type, enum column_mapping mapping, int depth, struct error *err)
+static int complete_type(json_t *type, int depth, struct error *err)
 {
     static const char *const array_keys[] = {"type", "elementType", "containsNull", NULL};
     static const char *const map_keys[] = {"type", "keyType", "valueType", "valueContainsNull",
@@ -123,7 +120,7 @@ static int complete_type(json_t *type, enum column_mapping mapping, int depth, s
         return error_set(err, ERR_INVALID_SCHEMA, "types are nested deeper than %d levels",
                          SCHEMA_DEPTH_MAX);
     if (kind == TYPE_STRUCT)
-        return complete_struct(type, mapping, depth, err);
+        return complete_struct(type, depth, err);
 
     if (json_check_keys(type, kind == TYPE_ARRAY ? array_keys : map_keys, err) < 0)
         return -1;
@@ -132,21 +129,59 @@ static int complete_type(json_t *type, enum column_mapping mapping, int depth, s
             continue;
         if (part->nullable_key && complete_flag(type, part->nullable_key, err) < 0)
             return -1;
-        if (complete_type(json_object_get(type, part->type_key), mapping, depth + 1, err) < 0)
+        if (complete_type(json_object_get(type, part->type_key), depth + 1, err) < 0)
             return error_wrap(err, "%s", part->type_key);
     }
     return 0;
 }
 
-int schema_complete(json_t *schema, enum column_mapping mapping, struct error *err)
+int schema_complete(json_t *schema, struct error *err)
 {
     if (data_type_of(schema).kind != TYPE_STRUCT)
         return error_set(err, ERR_INVALID_SCHEMA,
                          "a schema is {\"type\": \"struct\", \"fields\": [...]}");
-    if (complete_type(schema, mapping, 1, err) == 0)
+    if (complete_type(schema, 1, err) < 0) {
+        err->kind = ERR_INVALID_SCHEMA;
+        return error_wrap(err, "schema");
+    }
+    if (json_deeper_than(schema, SCHEMA_JSON_DEPTH_MAX))
+        return error_set(err, ERR_INVALID_SCHEMA, "a column's metadata is nested too deeply");
+    return 0;
+}
+
+struct name_check {
+    struct map old_names;
+    struct error *err;
+};
+
+static int note_old_name(json_t *field, void *context)
+{
+    map_put(&((struct name_check *)context)->old_names, field_name(field), field);
+    return 0;
+}
+
+static int check_plain_name(json_t *field, void *context)
+{
+    const struct name_check *check = context;
+    const char *name = field_name(field);
+
+    if (!strpbrk(name, NEEDS_MAPPING) || map_get(&check->old_names, name))
         return 0;
-    err->kind = ERR_INVALID_SCHEMA;
-    return error_wrap(err, "schema");
+    return error_set(check->err, ERR_INVALID_SCHEMA,
+                     "'%.100s': a name with a space, tab, newline or one of ,;{}()= needs the "
+                     "property " PROPERTY_MAPPING_MODE " = name",
+                     name);
+}
+
+int schema_check_plain_names(const json_t *schema, const json_t *old_schema, struct error *err)
+{
+    struct name_check check = {.err = err};
+
+    if (old_schema)
+        schema_each_field(old_schema, note_old_name, &check);
+    int result = schema_each_field(schema, check_plain_name, &check);
+    map_done(&check.old_names);
+    return result;
 }
 
 static int raise_highest_id(json_t *field, void *context)

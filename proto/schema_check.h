@@ -3,14 +3,17 @@
 
 #include "proto/schema.h"
 
-/* Checks types, depth and names, and fills in an omitted `nullable`, `metadata`, `containsNull` or
- * `valueContainsNull`. */
-int schema_complete(json_t *schema, enum column_mapping mapping, struct error *err);
+/* Checks types, depth and duplicate names, and fills in an omitted `nullable`, `metadata`,
+ * `containsNull` or `valueContainsNull`. */
+int schema_complete(json_t *schema, struct error *err);
 
 /* These take a completed schema. */
 
 /* Gives an id and a physical name to each field without them, and sets the highest id. */
 void schema_assign_mapping(json_t *schema, json_t *properties);
+/* Without column mapping, refuses a name that Spark cannot write to Parquet, unless `old_schema`
+ * (which may be NULL) has it too: other engines write such names. */
+int schema_check_plain_names(const json_t *schema, const json_t *old_schema, struct error *err);
 /* Under column mapping every field needs a physical name and an id of its own. */
 int schema_check_mapping(const json_t *schema, const json_t *properties, struct error *err);
 /* `names` is an array. */

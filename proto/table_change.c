@@ -4,6 +4,7 @@
 
 #include "proto/row_tracking.h"
 #include "proto/schema_change.h"
+#include "proto/schema_check.h"
 
 int table_check_honoured(const struct table_config *config, struct error *err)
 {
@@ -136,6 +137,10 @@ static int check_change(const struct snapshot *base, const struct transaction *t
                          "protocol action",
                          feature_name(lacking));
     if (table_check_partitioning(after, err) < 0)
+        return -1;
+    if (after->mapping == MAPPING_NONE &&
+        schema_check_plain_names(after->schema,
+                                 before->mapping == MAPPING_NONE ? before->schema : NULL, err) < 0)
         return -1;
     if (after->mapping != MAPPING_NONE &&
         property_number(after->properties, PROPERTY_MAX_COLUMN_ID, 0) <

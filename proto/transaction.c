@@ -317,6 +317,7 @@ static void classify(struct parser *parser, bool batch)
     transaction->blind_append = only_appends && read_nothing;
     traits->batchable =
         batch && only_appends && !parser->special_add && traits->read_version == NO_READ_VERSION;
+    traits->has_adds = transaction->adds.count > 0;
     traits->has_txn = transaction->applications.count > 0;
     traits->foreign_paths = foreign_paths_take(&parser->foreign);
 }

@@ -20,6 +20,7 @@ struct author {
 struct transaction_traits {
     int64_t read_version; /* or NO_READ_VERSION */
     bool batchable;       /* a blind append that may share its version */
+    bool has_adds;        /* it has an `add` action */
     bool has_txn;         /* it has a `txn` action */
     size_t size_bytes;    /* about what it adds to a commit */
     /* Of the actions and the read version; the same however the JSON was spaced or ordered. */
@@ -40,6 +41,10 @@ const struct transaction_traits *transaction_traits(const struct transaction *tr
  * kind. `latest` is the newest snapshot. */
 int transaction_check_conflict(const struct transaction *transaction, const struct snapshot *latest,
                                const struct log_commit *winner, struct error *err);
+
+/* Whether every file that it adds is in `snapshot`. */
+bool transaction_adds_are_live(const struct transaction *transaction,
+                               const struct snapshot *snapshot);
 
 /* The next version of a table in the making: one transaction, or several batchable ones. */
 struct draft;

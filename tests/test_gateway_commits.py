@@ -101,7 +101,7 @@ def test_what_is_not_the_next_commit_is_refused_but_not_as_a_conflict(table):
         {**table.at(5), "Body": commit("a")},
         {**table.at(1), "Body": b"not JSON"},
         {**table.at(1), "Body": commit("a"), "ContentMD5": "1B2M2Y8AsgTpgAmY7PhCfg=="},
-        {**table.at(1), "Body": commit("a"), "ServerSideEncryption": "AES256"},
+        {**table.at(1), "Body": b"", "Key": "lake/t/_delta_log"},
         {"Bucket": name, "Key": "lake/t/_delta_log/1.json", "Body": commit("a")},
         {"Bucket": name, "Key": table.key(1) + "/"},
         {"Bucket": name, "Key": table.key(1) + "/x"},
@@ -124,6 +124,39 @@ def test_a_copy_is_sequenced(table):
     assert refusal(s3.copy_object, **table.at(1), CopySource=f"{name}/lake/b") == TAKEN
     assert refusal(s3.copy_object, **table.at(2), CopySource=f"{name}/lake/c") == (404, "NoSuchKey")
     assert table.stored(1) == (commit("a"), {"m": "a"})
+
+    s3.put_object(Bucket=name, Key="lake/a", Body=commit("again"))
+    assert refusal(s3.copy_object, **copy) == TAKEN
+    s3.copy_object(**copy | table.at(2))
+    assert table.stored(2)[0] == commit("again")
+
+
+def test_a_commit_keeps_its_encryption_and_drops_a_private_acl(make_deltad, make_proxy, moto):
+    bucket = moto.new_bucket()
+    proxy = make_proxy(bucket)
+    table = Table(make_deltad([bucket.via(proxy.endpoint)], [WRITER]), bucket)
+    options = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "k", "ACL": "private"}
+    table.s3.put_object(**table.at(1), Body=commit("a"), **options)
+    table.s3.complete_multipart_upload(**table.upload(2, commit("b"), **options))
+    for version in (1, 2):
+        assert bucket.client.head_object(**table.at(version))["SSEKMSKeyId"] == "k"
+    assert not any("x-amz-acl" in request.headers for request in proxy.requests)
+
+
+def test_a_reply_that_proves_nothing_is_not_passed_on_as_an_outcome(make_deltad, make_proxy, minio):
+    bucket = minio.new_bucket()
+    proxy = make_proxy(bucket)
+    s3 = make_deltad([bucket.via(proxy.endpoint)]).s3_client()
+    s3.put_object(Bucket=bucket.name, Key="opens-a-connection", Body=b"")
+    proxy.drop_reply("PUT", "lock")
+    assert (
+        refusal(s3.put_object, Bucket=bucket.name, Key="lock", Body=b"x", IfNoneMatch="*")[0] == 503
+    )
+    proxy.answer("POST", "delete", 200, "<html>ok</html>")
+    assert (
+        refusal(s3.delete_objects, Bucket=bucket.name, Delete={"Objects": [{"Key": "lock"}]})[0]
+        == 503
+    )
 
 
 def test_a_multipart_completion_is_sequenced(table):

@@ -29,6 +29,12 @@ TWO_PARTS = 8 * 2**20 + 1
 NOWHERE = harness.Bucket("", "id", "secret", "us-east-1", "lake")
 
 
+def open_uploads(bucket):
+    """MinIO lists those of its other buckets too."""
+    uploads = bucket.client.list_multipart_uploads(Bucket=bucket.name).get("Uploads", [])
+    return {upload["UploadId"] for upload in uploads}
+
+
 def run_contract(build_dir, server, bucket, **overrides):
     environment = store_environment(bucket, STORE_CONDITION=CONDITIONS[server.kind], **overrides)
     program = build_dir / "tests/unit/test_store_contract"
@@ -74,11 +80,12 @@ def store(direct, proxy, open_store):
 def test_contract(name, request, build_dir):
     server = request.getfixturevalue(name)
     bucket = server.new_bucket()
+    before = open_uploads(bucket)
     # One run has its root at the bucket, the others below it.
     root = bucket.url if name == "minio" else f"{bucket.url}/some prefix"
     few = 1 if server.kind == "moto" else None
     run_contract(build_dir, server, bucket, STORE_URL=root, STORE_FEW_OBJECTS=few)
-    assert not bucket.client.list_multipart_uploads(Bucket=bucket.name).get("Uploads")
+    assert not open_uploads(bucket) - before
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +200,7 @@ def test_metadata_arrives_and_markers_are_skipped(bucket, open_store):
     tool = open_store(bucket)
     bucket.put("t/", b"")
     bucket.put("t/empty/", b"")
-    tool.ok("put", "t/a", metadata=["writer", "two  words", "id", "7"])
+    tool.ok("put", "t/a", headers=["x-amz-meta-writer", "two  words", "x-amz-meta-id", "7"])
     stored = bucket.client.head_object(Bucket=bucket.name, Key="t/a")["Metadata"]
     assert {name.lower(): value for name, value in stored.items()} == {
         "writer": "two words",
@@ -371,6 +378,7 @@ def test_bulk_delete_reads_the_errors_of_each_key(store, proxy, direct):
 
 
 def test_multipart_completion_survives_faults(store, proxy, direct):
+    before = open_uploads(direct)
     proxy.answer("POST", "uploadId", 200, "  \n" + s3_error("InternalError"))
     proxy.drop_reply("POST", "uploadId")
     proxy.answer("POST", "uploadId", 404, s3_error("NoSuchUpload"))
@@ -381,7 +389,7 @@ def test_multipart_completion_survives_faults(store, proxy, direct):
     proxy.drop_request("POST", "uploadId")
     proxy.answer("POST", "uploadId", 404, s3_error("NoSuchUpload"))
     store.fails(REFUSED, "NoSuchUpload", "upload", size=TWO_PARTS)
-    assert not direct.client.list_multipart_uploads(Bucket=direct.name).get("Uploads")
+    assert not open_uploads(direct) - before
 
 
 @pytest.mark.parametrize("verdict", ["rejected", "ignored"])

@@ -52,11 +52,11 @@ static struct intake *intake_new(const struct services *services, enum intake_ki
         .services = services, .kind = kind, .request = *request, .done = done, .context = context};
     intake->request.table = keep(intake, request->table);
     intake->request.token = keep(intake, request->token);
-    size_t metadata_at = intake->texts.count;
-    for (const char *const *text = request->metadata; text && *text; text++)
+    size_t headers_at = intake->texts.count;
+    for (const char *const *text = request->headers; text && *text; text++)
         keep(intake, *text);
     keep(intake, NULL);
-    intake->request.metadata = (const char *const *)&intake->texts.items[metadata_at];
+    intake->request.headers = (const char *const *)&intake->texts.items[headers_at];
     return intake;
 }
 

@@ -6,7 +6,7 @@ void claim_free(struct claim *claim)
         return;
     free(claim->table);
     buf_done(&claim->bytes);
-    text_list_done(&claim->metadata);
+    text_list_done(&claim->headers);
     free(claim);
 }
 

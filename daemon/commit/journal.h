@@ -11,8 +11,8 @@ struct claim {
     char *table;
     int64_t version;
     struct buf bytes;
-    struct digest digest;      /* of the bytes */
-    struct text_list metadata; /* the object's user metadata: name, value, ... */
+    struct digest digest;     /* of the bytes */
+    struct text_list headers; /* for the object, as in struct store_write: name, value, ... */
     /* The version before, which tells this table from another made at the same location. */
     struct log_anchor previous;
 };
@@ -52,6 +52,12 @@ struct receipt {
     enum receipt_standing standing;
 };
 
+/* The last version of a table for which a PUT went unanswered, and until when that may land. */
+struct stray_put {
+    int64_t version;
+    int64_t until_ms; /* since the epoch; 0 if there is none */
+};
+
 struct journal_write;
 
 struct journal {
@@ -73,6 +79,13 @@ struct journal {
     /* Whether any receipt is for these bytes as this version. */
     int (*has_receipt)(struct journal *journal, const char *table, int64_t version,
                        const struct digest *commit, bool *ret_found, struct error *err);
+
+    /* Keeps the table's stray PUT, in place of any other, at least until its time is over. */
+    int (*keep_stray)(struct journal *journal, const char *table, const struct stray_put *stray,
+                      struct error *err);
+    /* Leaves *stray as it is if the table has none. */
+    int (*find_stray)(struct journal *journal, const char *table, struct stray_put *stray,
+                      struct error *err);
 
     /* Adds each claim that has not ended. The caller owns those added, after a failure too. */
     int (*load_claims)(struct journal *journal, struct claim_list *claims, struct error *err);

@@ -60,8 +60,18 @@ int ledger_refresh(struct ledger *ledger, struct error *err)
 
 static void expect_stray_put(struct ledger *ledger)
 {
-    ledger->stray_version = ledger->claim->version;
-    ledger->stray_until_ms = now_ms(ledger) + ledger->host->put_life_ms;
+    struct sequencer_host *host = ledger->host;
+
+    ledger->stray =
+        (struct stray_put){ledger->claim->version, host->wall_ms(host) + host->put_life_ms};
+    ledger->stray_known = true;
+}
+
+static int64_t stray_life_left_ms(const struct ledger *ledger, int64_t version)
+{
+    return version > ledger->stray.version
+               ? 0
+               : ledger->stray.until_ms - ledger->host->wall_ms(ledger->host);
 }
 
 void ledger_recover(struct ledger *ledger, struct claim *claim)
@@ -73,7 +83,13 @@ void ledger_recover(struct ledger *ledger, struct claim *claim)
 
 static void end_claim(struct ledger *ledger, enum claim_end end)
 {
-    ledger->host->journal->end_claim(ledger->host->journal, ledger->claim, end);
+    struct journal *journal = ledger->host->journal;
+    struct error ignored;
+
+    /* If the stray PUT cannot be recorded, the claim left in the journal stands in for it. */
+    if (stray_life_left_ms(ledger, ledger->claim->version) <= 0 ||
+        journal->keep_stray(journal, ledger->log.table, &ledger->stray, &ignored) == 0)
+        journal->end_claim(journal, ledger->claim, end);
     claim_free(TAKE(ledger->claim));
 }
 
@@ -124,21 +140,21 @@ static int put_claim(struct ledger *ledger, struct store_info *ret_info, bool *s
 {
     const struct claim *claim = ledger->claim;
     CLEANUP(freep) char *url = log_commit_url(claim->table, claim->version);
-    CLEANUP(freep) const char **metadata = xcalloc(claim->metadata.count + 1, sizeof(char *));
+    CLEANUP(freep) const char **headers = xcalloc(claim->headers.count + 1, sizeof(char *));
     enum store_condition condition = CONDITION_IGNORED;
 
     /* Asked at the last moment: a new owner counts on no PUT starting after the lease has ended. */
     if (ledger->host->permit(ledger->host, claim->table, &condition, err) < 0)
         return -1;
-    for (size_t i = 0; i < claim->metadata.count; i++)
-        metadata[i] = claim->metadata.items[i];
+    for (size_t i = 0; i < claim->headers.count; i++)
+        headers[i] = claim->headers.items[i];
 
     struct store_write write = {
         .url = url,
         .data = claim->bytes.data,
         .length = claim->bytes.length,
         .if_absent = condition != CONDITION_REJECTED,
-        .metadata = metadata,
+        .headers = headers,
     };
     int result = store_put(ledger->log.store, &write, err);
     if (write.unanswered)
@@ -199,11 +215,16 @@ int ledger_roll_forward(struct ledger *ledger, struct error *err)
 
 /* A version that was sent only comes up again if its claim was abandoned or its table made anew. A
  * stray PUT could then replace the new commit. */
-static int check_no_stray_put(const struct ledger *ledger, int64_t version, struct error *err)
+static int check_no_stray_put(struct ledger *ledger, int64_t version, struct error *err)
 {
-    int64_t left_ms = ledger->stray_until_ms - now_ms(ledger);
+    struct journal *journal = ledger->host->journal;
 
-    if (version > ledger->stray_version || left_ms <= 0)
+    if (!ledger->stray_known &&
+        journal->find_stray(journal, ledger->log.table, &ledger->stray, err) < 0)
+        return -1;
+    ledger->stray_known = true;
+    int64_t left_ms = stray_life_left_ms(ledger, version);
+    if (left_ms <= 0)
         return 0;
     return error_set(err, ERR_UNAVAILABLE,
                      "an earlier, unanswered write to the log of %s could still land; "

@@ -15,9 +15,8 @@ struct ledger {
     /* Its PUT may have been sent and its end is not known. Nothing else happens until it is. */
     struct claim *claim;
 
-    /* The last version for which a PUT went unanswered, and until when that may land. */
-    int64_t stray_version;
-    int64_t stray_until_ms;
+    bool stray_known; /* else the journal may have one */
+    struct stray_put stray;
 
     /* Counts of versions, for the sequencer to collect. */
     uint64_t published;
@@ -43,7 +42,7 @@ enum publish_result {
 };
 
 /* Publishes the claim, which it takes, as the version after the head. The caller has filled in its
- * bytes, digest and metadata. */
+ * bytes, digest and headers. */
 enum publish_result ledger_publish(struct ledger *ledger, struct claim *claim,
                                    const struct receipt *receipts, size_t receipt_count,
                                    struct error *err);

@@ -21,7 +21,7 @@ struct put_request {
     const char *token; /* the front's own mark of a retry, or NULL */
     /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
     bool accept_identical;
-    const char *const *metadata; /* as in struct store_write */
+    const char *const *headers; /* as in struct store_write */
 };
 
 struct commit_request {

@@ -23,6 +23,25 @@ static int confirm_head(struct round *round, struct error *err)
     return ledger_refresh(round->ledger, err);
 }
 
+/* The snapshot at the ledger's head. */
+static int load_base(struct round *round, struct table_state *base, struct error *err)
+{
+    struct ledger *ledger = round->ledger;
+    struct sequencer_host *host = ledger->host;
+
+    if (cache_peek(host->cache, ledger->log.table, base) && ledger->head_known &&
+        log_anchor_equal(&base->anchor, &ledger->head))
+        return 0;
+    table_state_done(base);
+
+    int64_t listed_ms = host->steady_ms(host);
+    if (cache_load(host->cache, &ledger->log, base, err) < 0)
+        return -1;
+    ledger_set_head(ledger, &base->anchor, listed_ms);
+    round->head_confirmed = true;
+    return 0;
+}
+
 static struct receipt receipt_for(const struct submission *submission)
 {
     return (struct receipt){.token = submission->token, .content = submission->content};
@@ -42,6 +61,14 @@ static int answer_retry(struct round *round, struct submission *submission,
     bool cleaned_up = !found->has_commit && receipt->version <= round->ledger->head.version;
     if (!in_log && !cleaned_up && receipt->standing != RECEIPT_ABANDONED)
         return 0;
+
+    if (in_log && submission->token_kind == TOKEN_TENTATIVE) {
+        CLEANUP(table_state_done) struct table_state base = {0};
+        if (confirm_head(round, err) < 0 || load_base(round, &base, err) < 0)
+            return -1;
+        if (!transaction_adds_are_live(submission->transaction, base.snapshot))
+            return 0;
+    }
 
     if (!in_log && receipt->standing != RECEIPT_SOUND) {
         error_format(&refusal, ERR_COMMIT_OUTCOME_UNKNOWN,
@@ -96,8 +123,8 @@ static int publish_put(struct round *round, struct submission *put, struct error
 
     buf_append(&claim->bytes, put->bytes.data, put->bytes.length);
     claim->digest = put->digest;
-    for (size_t i = 0; i < put->metadata.count; i++)
-        text_list_add(&claim->metadata, xstrdup(put->metadata.items[i]));
+    for (size_t i = 0; i < put->headers.count; i++)
+        text_list_add(&claim->headers, xstrdup(put->headers.items[i]));
 
     enum publish_result result = ledger_publish(round->ledger, claim, &receipt, 1, err);
     if (result == PUBLISH_DONE)
@@ -153,25 +180,6 @@ static int judge_put(struct round *round, struct submission *put, struct error *
     return error_set(err, ERR_VERSION_GAP,
                      "version %" PRId64 " would leave a gap: the next version of %s is %" PRId64,
                      put->version, put->table, ledger->head.version + 1);
-}
-
-/* The snapshot at the ledger's head. */
-static int load_base(struct round *round, struct table_state *base, struct error *err)
-{
-    struct ledger *ledger = round->ledger;
-    struct sequencer_host *host = ledger->host;
-
-    if (cache_peek(host->cache, ledger->log.table, base) && ledger->head_known &&
-        log_anchor_equal(&base->anchor, &ledger->head))
-        return 0;
-    table_state_done(base);
-
-    int64_t listed_ms = host->steady_ms(host);
-    if (cache_load(host->cache, &ledger->log, base, err) < 0)
-        return -1;
-    ledger_set_head(ledger, &base->anchor, listed_ms);
-    round->head_confirmed = true;
-    return 0;
 }
 
 struct conflict_check {

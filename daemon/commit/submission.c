@@ -12,7 +12,7 @@ void submission_free(struct submission *submission)
     transaction_free(submission->transaction);
     buf_done(&submission->bytes);
     outline_done(&submission->outline);
-    text_list_done(&submission->metadata);
+    text_list_done(&submission->headers);
     free(submission);
 }
 
@@ -40,8 +40,8 @@ int submission_for_put(const struct put_request *request, struct buf *bytes,
     if (outline_read(&put->outline, put->table, put->version, buf_text(&put->bytes),
                      put->bytes.length, err) < 0)
         return -1;
-    for (const char *const *text = request->metadata; text && *text; text++)
-        text_list_add(&put->metadata, xstrdup(*text));
+    for (const char *const *text = request->headers; text && *text; text++)
+        text_list_add(&put->headers, xstrdup(*text));
 
     put->digest = digest_of(put->bytes.data, put->bytes.length);
     CLEANUP(freep)
@@ -66,12 +66,15 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
     if (transaction_parse(json, commit->table, &author, &commit->transaction, err) < 0)
         return -1;
 
-    /* Two writers may well ask for the same thing, and the second must then conflict. Only a `txn`
-     * action makes the content name one intent. */
+    /* Two writers may well ask for the same removal, and the second must then conflict. It takes a
+     * `txn` action or a new file's name for the content to name one intent. */
     const struct transaction_traits *traits = transaction_traits(commit->transaction);
     commit->content = traits->digest;
-    if (request->idempotency_key || traits->has_txn)
+    if (request->idempotency_key || traits->has_txn || traits->has_adds)
         set_token(commit, request->principal, request->idempotency_key);
+    if (commit->token_kind == TOKEN_DERIVED && !traits->has_txn &&
+        traits->read_version == NO_READ_VERSION)
+        commit->token_kind = TOKEN_TENTATIVE;
     *ret_submission = TAKE(commit);
     return 0;
 }

@@ -12,6 +12,9 @@
 enum token_kind {
     TOKEN_NONE,    /* a retry cannot be told from a new request */
     TOKEN_DERIVED, /* from the principal and the content */
+    /* Derived too, but only a retry while the files that it adds are live: once they have been
+     * removed, the same request may be meant to add them again. */
+    TOKEN_TENTATIVE,
     TOKEN_GIVEN,
 };
 
@@ -32,7 +35,7 @@ struct submission {
     struct buf bytes;
     struct digest digest;
     struct outline outline;
-    struct text_list metadata;
+    struct text_list headers;
     bool accept_identical;
 
     /* The round that has it writes these. */

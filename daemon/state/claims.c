@@ -5,6 +5,7 @@
 #include "lib/clock.h"
 
 #define RECEIPT_AGE_MS_MAX (INT64_C(7) * 24 * 3600 * 1000)
+#define RECEIPT_AGE_MS_MIN (INT64_C(15) * 60 * 1000)
 #define RECEIPTS_MAX 1000000
 
 struct journal_write {
@@ -32,15 +33,15 @@ static int mark_receipts_of_claim(struct db *db, const char *table, enum receipt
 static int insert_claim(struct db *db, const struct claim *claim, struct error *err)
 {
     const struct db_value previous = DB_DIGEST(claim->previous.digest);
-    CLEANUP(buf_done) struct buf metadata = {0};
+    CLEANUP(buf_done) struct buf headers = {0};
 
-    for (size_t i = 0; i < claim->metadata.count; i++)
-        buf_append(&metadata, claim->metadata.items[i], strlen(claim->metadata.items[i]) + 1);
+    for (size_t i = 0; i < claim->headers.count; i++)
+        buf_append(&headers, claim->headers.items[i], strlen(claim->headers.items[i]) + 1);
     return db_execute(db, "INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?)",
                       DB_VALUES(DB_STRING(claim->table), DB_INT(claim->version),
                                 claim->previous.has_commit ? previous : (struct db_value){0},
                                 DB_STRING(claim->previous.info.etag),
-                                DB_BYTES(metadata.data, metadata.length), DB_DIGEST(claim->digest),
+                                DB_BYTES(headers.data, headers.length), DB_DIGEST(claim->digest),
                                 DB_BYTES(claim->bytes.data, claim->bytes.length)),
                       err);
 }
@@ -56,9 +57,11 @@ static int prune_receipts(struct db *db, const struct journal_write *write, int6
                       "   (SELECT 1 FROM claims c"
                       "    WHERE c.location = r.location AND c.version = r.version)"
                       "   ORDER BY id LIMIT ?)"
-                      " AND (created_ms < ? OR id <= (SELECT max(id) FROM receipts) - ?)",
+                      " AND (created_ms < ?"
+                      "   OR (created_ms < ? AND id <= (SELECT max(id) FROM receipts) - ?))",
                       DB_VALUES(DB_INT((int64_t)write->receipt_count + 8),
                                 DB_INT(now_ms - write->journal->receipt_age_ms_max),
+                                DB_INT(now_ms - write->journal->receipt_age_ms_min),
                                 DB_INT(write->journal->receipts_max)),
                       err);
 }
@@ -212,6 +215,35 @@ static int has_receipt(struct journal *journal, const char *table, int64_t versi
     return db_call_query(db_of(journal), DB_READ, &query, err);
 }
 
+static int keep_stray(struct journal *journal, const char *table, const struct stray_put *stray,
+                      struct error *err)
+{
+    const struct db_query prune = {.sql = "DELETE FROM stray_puts WHERE until_ms < ?",
+                                   .values = DB_VALUES(DB_INT(clock_wall_ms()))};
+    const struct db_query insert = {
+        .sql = "INSERT OR REPLACE INTO stray_puts VALUES (?, ?, ?)",
+        .values = DB_VALUES(DB_STRING(table), DB_INT(stray->version), DB_INT(stray->until_ms))};
+
+    if (db_call_query(db_of(journal), DB_WRITE, &prune, err) < 0)
+        return -1;
+    return db_call_query(db_of(journal), DB_WRITE, &insert, err);
+}
+
+static void read_stray(void *stray, sqlite3_stmt *row)
+{
+    *(struct stray_put *)stray =
+        (struct stray_put){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+}
+
+static int find_stray(struct journal *journal, const char *table, struct stray_put *stray,
+                      struct error *err)
+{
+    const struct db_query query = {"SELECT version, until_ms FROM stray_puts WHERE location = ?",
+                                   DB_VALUES(DB_STRING(table)), read_stray, stray};
+
+    return db_call_query(db_of(journal), DB_READ, &query, err);
+}
+
 static void read_column(sqlite3_stmt *row, int column, struct buf *out)
 {
     const void *bytes = sqlite3_column_blob(row, column);
@@ -222,7 +254,7 @@ static void read_column(sqlite3_stmt *row, int column, struct buf *out)
 static void read_claim(void *claims, sqlite3_stmt *row)
 {
     struct claim *claim = xcalloc(1, sizeof(*claim));
-    CLEANUP(buf_done) struct buf metadata = {0};
+    CLEANUP(buf_done) struct buf headers = {0};
 
     claim->table = xstrdup(db_column_text(row, 0));
     claim->version = sqlite3_column_int64(row, 1);
@@ -230,9 +262,9 @@ static void read_claim(void *claims, sqlite3_stmt *row)
     claim->previous.has_commit = sqlite3_column_type(row, 2) != SQLITE_NULL;
     claim->previous.digest = db_column_digest(row, 2);
     snprintf(claim->previous.info.etag, STORE_ETAG_BYTES_MAX, "%s", db_column_text(row, 3));
-    read_column(row, 4, &metadata);
-    for (size_t at = 0; at < metadata.length; at += strlen(metadata.data + at) + 1)
-        text_list_add(&claim->metadata, xstrdup(metadata.data + at));
+    read_column(row, 4, &headers);
+    for (size_t at = 0; at < headers.length; at += strlen(headers.data + at) + 1)
+        text_list_add(&claim->headers, xstrdup(headers.data + at));
     claim->digest = db_column_digest(row, 5);
     read_column(row, 6, &claim->bytes);
     claim_list_add(claims, claim);
@@ -241,7 +273,7 @@ static void read_claim(void *claims, sqlite3_stmt *row)
 static int load_claims(struct journal *journal, struct claim_list *claims, struct error *err)
 {
     const struct db_query query = {"SELECT location, version, previous_digest, previous_etag,"
-                                   " metadata, digest, bytes FROM claims",
+                                   " headers, digest, bytes FROM claims",
                                    NULL, read_claim, claims};
 
     if (db_call_query(db_of(journal), DB_READ, &query, err) < 0)
@@ -260,9 +292,11 @@ static int load_claims(struct journal *journal, struct claim_list *claims, struc
 void db_journal_init(struct db_journal *journal, struct db *db)
 {
     *journal = (struct db_journal){
-        .journal = {begin_claim, await_claim, end_claim, find_receipts, has_receipt, load_claims},
+        .journal = {begin_claim, await_claim, end_claim, find_receipts, has_receipt, keep_stray,
+                    find_stray, load_claims},
         .db = db,
         .receipt_age_ms_max = RECEIPT_AGE_MS_MAX,
+        .receipt_age_ms_min = RECEIPT_AGE_MS_MIN,
         .receipts_max = RECEIPTS_MAX,
     };
 }

@@ -18,9 +18,15 @@ static const char *const steps[] = {
     "  version INTEGER NOT NULL,"
     "  previous_digest BLOB," /* NULL if the version before has no commit file */
     "  previous_etag TEXT NOT NULL,"
-    "  metadata BLOB NOT NULL," /* names and values, each ended by a NUL */
+    "  headers BLOB NOT NULL," /* names and values, each ended by a NUL */
     "  digest BLOB NOT NULL,"
     "  bytes BLOB NOT NULL"
+    ") STRICT;"
+
+    "CREATE TABLE stray_puts ("
+    "  location TEXT PRIMARY KEY,"
+    "  version INTEGER NOT NULL,"
+    "  until_ms INTEGER NOT NULL"
     ") STRICT;"
 
     "CREATE TABLE receipts ("

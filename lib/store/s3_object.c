@@ -95,8 +95,8 @@ int s3_put(struct store *store, struct store_write *write, struct error *err)
 {
     CLEANUP(text_list_done) struct text_list texts = {0};
 
-    for (const char *const *pair = write->metadata; pair && *pair; pair += 2) {
-        text_list_add(&texts, xasprintf("x-amz-meta-%s", pair[0]));
+    for (const char *const *pair = write->headers; pair && *pair; pair += 2) {
+        text_list_add(&texts, xstrdup(pair[0]));
         text_list_add(&texts, fold_blanks(pair[1]));
     }
     size_t count = texts.count / 2;

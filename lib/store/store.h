@@ -55,9 +55,9 @@ struct store_write {
     /* Ask the store to fail with ERR_ALREADY_EXISTS rather than replace. Some stores ignore this
      * (see probe.h), and the refusal may come from this call's own earlier attempt. */
     bool if_absent;
-    /* User metadata as name, value, ..., NULL; or NULL. `file://` keeps none, and `s3://` makes
-     * each run of blanks one space. */
-    const char *const *metadata;
+    /* S3 headers, for user metadata and encryption, as name, value, ..., NULL; or NULL. `file://`
+     * keeps none, and `s3://` makes each run of blanks one space. */
+    const char *const *headers;
 
     /* Set on success. */
     struct store_info info;

@@ -1,12 +1,13 @@
 #include "daemon/fronts/gateway/commit_key.h"
 
-#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "daemon/commit/intake.h"
 #include "daemon/fronts/gateway/store_reply.h"
 #include "lib/clock.h"
+#include "lib/digest.h"
 
 #define METADATA_PREFIX "x-amz-meta-"
 #define WRITE_ID_HEADER METADATA_PREFIX "delta-log-store-write-id"
@@ -21,11 +22,6 @@ int commit_key_check(const struct s3_call *call, struct error *err)
             (word_listed("if-none-match", header->name) && !text_equal(header->value, "*")))
             return error_set(err, ERR_S3_INVALID_REQUEST,
                              "a commit is written once, so its only condition is If-None-Match: *");
-        if (word_listed("x-amz-server-side-encryption*", header->name))
-            return error_set(err, ERR_S3_INVALID_REQUEST,
-                             "a commit cannot be written with %s; make that encryption the "
-                             "bucket's default instead",
-                             header->name);
     }
     return 0;
 }
@@ -41,40 +37,40 @@ static void note_outcome(void *context, const struct commit_answer *answer)
     call->next(call);
 }
 
-/* As struct store_write wants it: name, value, ..., NULL. */
-static void collect_metadata(const struct header_list *headers, struct text_list *metadata)
+/* Adds those that `names` lists as struct store_write wants them: name, value, ... */
+static void collect_headers(const struct header_list *headers, const char *names,
+                            struct text_list *kept)
 {
     for (size_t i = 0; i < headers->count; i++) {
-        if (!word_listed(METADATA_PREFIX "*", headers->items[i].name))
+        if (!word_listed(names, headers->items[i].name))
             continue;
-
-        char *name = xasprintf("%s", headers->items[i].name + strlen(METADATA_PREFIX));
-        for (char *at = name; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
-        text_list_add(metadata, name);
-        text_list_add(metadata, xstrdup(headers->items[i].value));
+        text_list_add(kept, xstrdup(headers->items[i].name));
+        text_list_add(kept, xstrdup(headers->items[i].value));
     }
-    text_list_add(metadata, NULL);
 }
 
 void commit_key_publish(struct s3_call *call, const struct header_list *headers, const char *token,
                         s3_call_step_fn *next)
 {
-    CLEANUP(text_list_done) struct text_list metadata = {0};
+    CLEANUP(text_list_done) struct text_list kept = {0};
     const char *write_id = header_list_get(headers, WRITE_ID_HEADER);
     /* The call may be gone by the time that intake_put() returns. */
     CLEANUP(buf_done) struct buf bytes = buf_move(&call->body);
     CLEANUP(freep) char *table = xstrdup(call->target.table);
     CLEANUP(freep) char *own_token = xstrdup(write_id && *write_id ? write_id : token);
 
-    collect_metadata(headers, &metadata);
+    /* A copy is encrypted as its request says, not as its source was. */
+    collect_headers(headers, METADATA_PREFIX "*", &kept);
+    collect_headers(call->operation->copies ? &call->headers : headers,
+                    "x-amz-server-side-encryption*", &kept);
+    text_list_add(&kept, NULL);
     struct put_request request = {
         .principal = call->principal,
         .table = table,
         .version = call->target.version,
         .token = own_token,
         .accept_identical = !http_header(call->exchange, "If-None-Match"),
-        .metadata = metadata.count > 1 ? (const char *const *)metadata.items : NULL,
+        .headers = (const char *const *)kept.items,
     };
     call->next = next;
     intake_put(call->services, &request, &bytes, note_outcome, call);
@@ -147,10 +143,16 @@ static void publish_copy(struct s3_call *call)
     } else if ((reply->err || reply->status != 200) && store_reply_failed(call, &fault)) {
         store_fault_reply(call, &fault);
     } else {
+        /* A writer may use one name for the sources of many commits. */
+        struct digest digest = digest_of(reply->body.data, reply->body.length);
+        CLEANUP(freep)
+        char *token = xasprintf("%" PRId64 " %s %s", call->target.version, digest_hex(&digest).text,
+                                call->source.key);
+
         call->body = buf_move(&reply->body);
         commit_key_publish(call,
                            text_equal(directive, "REPLACE") ? &call->headers : &reply->headers,
-                           call->source.key, reply_to_copy);
+                           token, reply_to_copy);
     }
 }
 

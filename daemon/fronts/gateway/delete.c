@@ -142,6 +142,9 @@ static void reply_deleted(struct s3_call *call)
 /* Stores disagree on whether an absent key is an error; in S3 it is not. */
 static int note_store_errors(struct s3_call *call, const struct xml_node *root, struct error *err)
 {
+    if (!text_equal(root->name, "DeleteResult"))
+        return error_set(err, ERR_STORE_UNAVAILABLE, "storage '%s' did not confirm the deletion",
+                         call->storage->config->name);
     for (const struct xml_node *at = xml_child(root, "Error"); at; at = xml_next(at)) {
         const char *key = xml_text(at, "Key");
         struct store_fault fault;

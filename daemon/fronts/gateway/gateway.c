@@ -8,6 +8,7 @@
 #include "daemon/fronts/gateway/relay.h"
 #include "daemon/fronts/gateway/staging.h"
 #include "lib/clock.h"
+#include "proto/log_name.h"
 
 /* Half of it takes one read of an upload. */
 #define CONNECTION_BYTES (256 * KIB)
@@ -115,6 +116,11 @@ static int admit_change(struct s3_call *call, struct error *err)
 
     if (target_check_change(&call->target, &canonical, err) < 0)
         return -1;
+    if (id != OP_DELETE_OBJECT && text_ends_with(call->target.key, LOG_FOLDER) &&
+        text_ends_with(call->target.location, "/" LOG_FOLDER))
+        return error_set(err, ERR_S3_INVALID_ARGUMENT,
+                         "an object named " LOG_FOLDER
+                         " would hide the table's log on some stores");
     if (!call->target.table || id == OP_DELETE_OBJECT)
         return 0;
     if (!canonical)

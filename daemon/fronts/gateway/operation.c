@@ -161,6 +161,10 @@ int operation_select(const struct operation *operation, const struct http_reques
     for (size_t i = 0; i < request->header_count; i++) {
         const struct http_header *header = &request->headers[i];
 
+        /* These grant nobody but the bucket's owner anything, and many clients send one. */
+        if (word_listed("x-amz-acl", header->name) &&
+            word_listed("private bucket-owner-full-control", header->value))
+            continue;
         if (word_listed(REFUSED_METADATA, header->name) ||
             !word_listed(operation->headers, header->name)) {
             if (word_listed("x-amz-*", header->name) &&

@@ -33,6 +33,7 @@ struct transfer {
     CURL *curl;
     struct curl_slist *sent_headers;
     int paused;
+    unsigned sends;
     uint64_t progress_ms;
 
     struct buf outgoing;
@@ -121,6 +122,14 @@ static int rewind_body(void *context, curl_off_t offset, int origin)
     return CURL_SEEKFUNC_OK;
 }
 
+/* curl sends a request again, unasked, when a reused connection dies without an answer. */
+static int count_send(void *context, UNUSED char *peer, UNUSED char *local, UNUSED int peer_port,
+                      UNUSED int local_port)
+{
+    ((struct transfer *)context)->sends++;
+    return CURL_PREREQFUNC_OK;
+}
+
 static bool streams_reply(const struct transfer *transfer)
 {
     const struct transfer_reply *reply = &transfer->reply;
@@ -142,6 +151,9 @@ static void end_headers(struct transfer *transfer)
     }
     if (text && !header_list_get(&transfer->reply.headers, "transfer-encoding"))
         text_to_int64(text, &length);
+    if (transfer->sends > 1 && (status == 409 || status == 412))
+        error_format(&transfer->err, ERR_STORE_UNAVAILABLE,
+                     "the store's answer was lost, and the request may have taken effect");
     transfer->reply.status = (unsigned)status;
     transfer->reply.length = MAX(length, -1);
     if (streams_reply(transfer))
@@ -282,6 +294,8 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, send_body);
     curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, count_send);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_body);
     curl_easy_setopt(curl, CURLOPT_SEEKDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)transfer->unsent_bytes);

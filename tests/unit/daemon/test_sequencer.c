@@ -189,6 +189,10 @@ START_TEST(a_stray_put_cannot_overwrite_a_new_tables_commit)
 
     world->next_put_fault = PUT_RESENT_DELAYED;
     assert_version(world, put_file(1, "old"), 1);
+    if (_i) {
+        claim_free(TAKE(world->claim));
+        restart(world);
+    }
     world_drop_table(world);
     create_directly(world, "two");
     assert_answer(world, put_file(1, "new"), "UNAVAILABLE");
@@ -342,7 +346,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_refused_put_does_not_hold_the_table);
     tcase_add_test(tests, a_claim_that_can_never_be_published_does_not_hold_the_table);
     tcase_add_loop_test(tests, a_claim_is_abandoned_when_its_table_is_made_anew, 0, 2);
-    tcase_add_test(tests, a_stray_put_cannot_overwrite_a_new_tables_commit);
+    tcase_add_loop_test(tests, a_stray_put_cannot_overwrite_a_new_tables_commit, 0, 2);
     tcase_add_test(tests, a_retry_is_answered_after_its_version_is_cleaned_up);
     tcase_add_loop_test(tests, a_commit_written_around_deltad_is_followed, 0, 2);
     tcase_add_loop_test(tests, only_a_conditional_store_is_spared_listings, 0, 2);

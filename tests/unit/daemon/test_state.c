@@ -64,8 +64,8 @@ static struct claim *record(const char *table, int64_t version, const char *text
         .previous = {version - 1, version > 0, digest_of_text("before"), {.etag = "tag"}},
     };
     buf_puts(&claim->bytes, text);
-    text_list_add(&claim->metadata, xstrdup("write-id"));
-    text_list_add(&claim->metadata, xstrdup(""));
+    text_list_add(&claim->headers, xstrdup("write-id"));
+    text_list_add(&claim->headers, xstrdup(""));
     assert_ok(
         journal->await_claim(journal, journal->begin_claim(journal, claim, &receipt, 1), &err));
     return claim;
@@ -101,8 +101,8 @@ START_TEST(a_claim_survives_a_restart_whole)
     ck_assert_str_eq(loaded->bytes.data, "bytes\n");
     ck_assert(log_anchor_equal(&loaded->previous, &claim->previous));
     ck_assert_str_eq(loaded->previous.info.etag, "tag");
-    ck_assert_uint_eq(loaded->metadata.count, 2);
-    ck_assert_str_eq(loaded->metadata.items[0], "write-id");
+    ck_assert_uint_eq(loaded->headers.count, 2);
+    ck_assert_str_eq(loaded->headers.items[0], "write-id");
 }
 END_TEST
 
@@ -153,9 +153,10 @@ START_TEST(old_receipts_go_but_not_those_of_a_pending_claim)
 {
     char text[32];
 
-    if (_i)
-        kept.receipts_max = 3;
-    else
+    kept.receipts_max = 3;
+    if (_i == 1)
+        kept.receipt_age_ms_min = -1000;
+    else if (_i == 0)
         kept.receipt_age_ms_max = -1000;
     claim_free(record("s3://lake/stuck", 1, "pending"));
     for (int version = 1; version <= 6; version++) {
@@ -163,9 +164,24 @@ START_TEST(old_receipts_go_but_not_those_of_a_pending_claim)
         record_and_end(version, text, CLAIM_PUBLISHED);
     }
     ck_assert_int_eq(find("pending").version, 1);
-    ck_assert_int_eq(find("commit 3").version, NO_VERSION);
+    ck_assert_int_eq(find("commit 3").version, _i == 2 ? 3 : NO_VERSION);
     ck_assert_int_eq(find("commit 4").version, _i ? 4 : NO_VERSION);
     ck_assert_int_eq(find("commit 6").version, 6);
+}
+END_TEST
+
+START_TEST(a_stray_put_is_kept_until_its_time_is_over)
+{
+    struct stray_put found = {0};
+
+    assert_ok(journal->keep_stray(journal, "s3://lake/past", &(struct stray_put){1, 1000}, &err));
+    assert_ok(journal->keep_stray(journal, TABLE, &(struct stray_put){7, INT64_MAX}, &err));
+    reopen();
+    assert_ok(journal->find_stray(journal, "s3://lake/past", &found, &err));
+    ck_assert_int_eq(found.until_ms, 0);
+    assert_ok(journal->find_stray(journal, TABLE, &found, &err));
+    ck_assert_int_eq(found.version, 7);
+    ck_assert_int_eq(found.until_ms, INT64_MAX);
 }
 END_TEST
 
@@ -198,8 +214,9 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, a_claim_survives_a_restart_whole, 0, 2);
+    tcase_add_test(tests, a_stray_put_is_kept_until_its_time_is_over);
     tcase_add_test(tests, a_damaged_claim_is_never_published);
     tcase_add_test(tests, receipts_follow_the_end_of_their_claim);
-    tcase_add_loop_test(tests, old_receipts_go_but_not_those_of_a_pending_claim, 0, 2);
+    tcase_add_loop_test(tests, old_receipts_go_but_not_those_of_a_pending_claim, 0, 3);
     tcase_add_test(tests, a_migration_is_taken_once_and_whole_or_not_at_all);
 }

@@ -77,6 +77,7 @@ struct world {
     struct journal journal;
     struct claim *claim;
     bool claim_ended_lazily; /* not durable yet */
+    struct stray_put stray;
     struct memory_receipt *receipts;
     size_t receipt_count;
     size_t receipt_capacity;

@@ -146,6 +146,28 @@ static int has_receipt(struct journal *journal, UNUSED const char *table, int64_
     return 0;
 }
 
+static int keep_stray(struct journal *journal, UNUSED const char *table,
+                      const struct stray_put *stray, struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    world->stray = *stray;
+    return 0;
+}
+
+static int find_stray(struct journal *journal, UNUSED const char *table, struct stray_put *stray,
+                      struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    *stray = world->stray;
+    return 0;
+}
+
 static int load_claims(struct journal *journal, struct claim_list *claims, UNUSED struct error *err)
 {
     struct world *world = world_of(journal);
@@ -165,6 +187,6 @@ void world_wipe_journal(struct world *world)
 
 void world_journal_init(struct world *world)
 {
-    world->journal = (struct journal){begin_claim,   await_claim, end_claim,
-                                      find_receipts, has_receipt, load_claims};
+    world->journal = (struct journal){begin_claim, await_claim, end_claim,  find_receipts,
+                                      has_receipt, keep_stray,  find_stray, load_claims};
 }

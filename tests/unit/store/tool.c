@@ -63,17 +63,17 @@ static int do_get(struct call *call)
 
 static int do_put(struct call *call)
 {
-    const char *metadata[ITEMS_MAX + 1];
+    const char *headers[ITEMS_MAX + 1];
     const char *text = json_get_text(call->request, "text");
     struct store_write write = {
         .url = call->url,
         .data = text,
         .length = text ? strlen(text) : 0,
         .if_absent = json_is_true(json_object_get(call->request, "if_absent")),
-        .metadata = metadata,
+        .headers = headers,
     };
 
-    texts_of(call, "metadata", metadata);
+    texts_of(call, "headers", headers);
     int result = store_put(call->store, &write, &call->err);
     json_object_set_new(call->result, "unanswered", json_boolean(write.unanswered));
     return result;

@@ -168,3 +168,29 @@ def test_a_data_directory_takes_one_daemon(deltad):
     assert (
         second.stderr == f"deltad: data directory {deltad.data_dir}: another deltad is using it\n"
     )
+
+
+def test_a_create_is_never_answered_with_a_used_table(deltad):
+    request = {"name": "t", "location": f"{deltad.data_dir}/warehouse/t", "schema": SCHEMA}
+    ok(deltad.post("/v1/tables", request), 201)
+    commit(deltad, add("old"))
+    ok(deltad.delete("/v1/tables/t"))
+    refused(deltad.post("/v1/tables", request), 409, "TABLE_ALREADY_EXISTS", "register")
+
+
+def test_property_values_are_stored_as_delta_rs_heeds_them(deltad):
+    properties = {"delta.appendOnly": "TRUE", "delta.columnMapping.mode": "Name", "own": "TRUE"}
+    stored = DeltaTable(create(deltad, properties=properties)).metadata().configuration
+    assert [stored[key] for key in properties] == ["true", "name", "TRUE"]
+
+
+def test_a_schema_too_deep_for_delta_rs_is_refused(deltad):
+    def nested(levels):
+        metadata = {}
+        for _ in range(levels):
+            metadata = {"k": metadata}
+        return {"type": "struct", "fields": [{"name": "a", "type": "long", "metadata": metadata}]}
+
+    assert DeltaTable(create(deltad, schema=nested(122))).version() == 0
+    response = deltad.post("/v1/tables", {"name": "u", "schema": nested(123)})
+    refused(response, 400, "INVALID_SCHEMA", "nested")

@@ -157,6 +157,26 @@ def test_a_retry_gets_the_first_answer_after_a_crash_too(deltad):
     assert ok(deltad.get("/v1/tables/t"))["version"] == 3
 
 
+def test_a_retry_without_a_key_is_known_by_the_files_it_adds(deltad):
+    create(deltad)
+    for _ in range(2):
+        assert version_of(commit(deltad, add("a"))) == 1
+    for _ in range(2):
+        assert version_of(commit(deltad, remove("a"), add("b"), read_version=1)) == 2
+    assert version_of(commit(deltad, add("a"))) == 3
+    assert paths(deltad) == ["a", "b"]
+
+
+def test_a_column_name_that_an_engine_chose_does_not_block_other_changes(deltad):
+    folder = deltad.data_dir / "warehouse/t"
+    write_deltalake(folder, pyarrow.table({"a b": [1]}))
+    ok(deltad.post("/v1/tables", {"name": "t", "location": str(folder)}), 201)
+    metadata = ok(deltad.get("/v1/tables/t/snapshot"))["metadata"] | {"description": "new"}
+    assert version_of(commit(deltad, {"metaData": metadata}, read_version=0)) == 1
+    metadata["schemaString"] = metadata["schemaString"].replace("a b", "c d")
+    refused(commit(deltad, {"metaData": metadata}, read_version=1), 400, "INVALID_SCHEMA", "c d")
+
+
 def test_an_application_transaction_lands_once(deltad):
     create(deltad)
     txn = {"txn": {"appId": "A", "version": 7}}
@@ -196,6 +216,7 @@ def test_writer_rules_hold_against_the_newest_version(deltad):
     refused(commit(deltad, downgrade, read_version=1), 400, "INVALID_COMMIT", "downgrade")
     refused(commit(deltad, remove("a")), 400, "INVALID_COMMIT", "read_version")
     refused(commit(deltad, remove("a"), read_version=9), 400, "INVALID_COMMIT", "9")
+    refused(commit(deltad, add("b%0A")), 400, "INVALID_COMMIT", "control character")
     refused(commit(deltad, add("../b")), 400, "INVALID_COMMIT", "..")
     refused(commit(deltad, add("b", partitionValues={"x": "1"})), 400, "INVALID_COMMIT", "x")
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from botocore.exceptions import ClientError
 
 from harness import Storage, wait_until
 from harness.fault_proxy import Reply
@@ -17,6 +18,7 @@ from tables import (
     commit,
     commit_key,
     create,
+    creation,
     ndjson,
     ok,
     paths,
@@ -197,6 +199,31 @@ def test_a_store_that_rejects_the_condition_is_not_sent_it(make_deltad, bucket, 
     assert ok(deltad.get("/v1/status"))["storages"][0]["conditional_put"] == "rejected"
 
 
+def test_a_listing_that_hides_the_log_is_not_believed(deltad, bucket, proxy):
+    original = bucket.get(commit_key("t", 0))
+    deltad.stop()
+    deltad.start()
+    empty = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
+    proxy.answer("GET", "list-type", 200, empty, count=None)
+    refused(put(deltad, f"{bucket.url}/t", 0, *creation()), 422, "CORRUPT_LOG", "as empty")
+    assert bucket.get(commit_key("t", 0)) == original
+
+
+@pytest.mark.parametrize("bucket", ["minio"], indirect=True)
+def test_readers_that_fill_their_lane_hold_up_no_commit(make_deltad, bucket, proxy):
+    deltad = make_deltad([bucket.via(proxy.endpoint)], server={"store_timeout": "60s"})
+    create(deltad, "slow")
+    create(deltad)
+    hold = proxy.hold("GET", "list-type.*slow|slow.*list-type", count=None)
+    with ThreadPoolExecutor(40) as pool:
+        for _ in range(40):
+            pool.submit(deltad.get, "/v1/tables/slow/history")
+        hold.wait(32)
+        response = commit(deltad, add("a"))
+        hold.released.set()
+    assert version_of(response) == 1
+
+
 def ownership(deltad, state):
     await_status(deltad, lambda status: status["storages"][0]["state"] == state)
 
@@ -209,6 +236,9 @@ def test_with_the_state_wiped_a_commit_keeps_its_bytes(deltad, bucket):
     deltad.start(wait_for="/healthz")
     refused(put(deltad, location, 1, add("late")), 409, "VERSION_EXISTS")
     refused(put(deltad, location, 2, add("late")), 503, "NOT_OWNER", "deltactl takeover lake")
+
+    with pytest.raises(ClientError, match="takeover"):
+        deltad.s3_client().delete_object(Bucket=bucket.name, Key=commit_key("t", 1))
 
     assert ok(deltad.post("/v1/storages/lake/takeover"), 202)["state"] == "taking_over"
     deltad.kill()

@@ -69,6 +69,13 @@ static bool relocate(struct attempt *attempt)
     return true;
 }
 
+static int table_exists(struct attempt *attempt)
+{
+    return error_set(&attempt->err, ERR_TABLE_ALREADY_EXISTS,
+                     "there is already a Delta table at %s; leave out the schema to register it",
+                     attempt->reserved->location);
+}
+
 static void created(void *context, const struct commit_answer *answer)
 {
     struct attempt *attempt = context;
@@ -78,9 +85,7 @@ static void created(void *context, const struct commit_answer *answer)
     } else if (answer->err->kind != ERR_VERSION_EXISTS) {
         finish(attempt, NULL, answer->err);
     } else if (!relocate(attempt)) {
-        error_format(&attempt->err, ERR_TABLE_ALREADY_EXISTS,
-                     "there is already a Delta table at %s; leave out the schema to register it",
-                     attempt->reserved->location);
+        table_exists(attempt);
         finish(attempt, NULL, &attempt->err);
     }
 }
@@ -104,12 +109,11 @@ static void inspect(void *context)
         .folder = log.table, .recursive = true, .visit = note_occupant, .context = attempt};
 
     attempt->occupied = false;
-    if (attempt->definition) {
-        attempt->result = store_list(log.store, &listing, &attempt->err);
-        return;
-    }
-    attempt->result = table_log_newest(&log, NO_VERSION, &attempt->version, &attempt->err);
-    if (attempt->result == 0 && attempt->version == NO_VERSION)
+    attempt->version = NO_VERSION;
+    attempt->result = attempt->definition ? store_list(log.store, &listing, &attempt->err) : 0;
+    if (attempt->result == 0 && (attempt->occupied || !attempt->definition))
+        attempt->result = table_log_newest(&log, NO_VERSION, &attempt->version, &attempt->err);
+    if (attempt->result == 0 && attempt->version == NO_VERSION && !attempt->definition)
         attempt->result = table_not_found(log.table, &attempt->err);
 }
 
@@ -122,8 +126,11 @@ static void inspected(void *context)
     if (attempt->result == 0 && attempt->occupied) {
         if (relocate(attempt))
             return;
+        if (attempt->version > 0)
+            attempt->result = table_exists(attempt);
         /* The name's grants would come to cover what is there. */
-        if (authorize(services, request.principal, VERB_ADMIN, request.table, &attempt->err) < 0)
+        else if (authorize(services, request.principal, VERB_ADMIN, request.table, &attempt->err) <
+                 0)
             attempt->result = error_wrap(&attempt->err, "the location is not empty");
     }
     if (attempt->result < 0)

@@ -168,6 +168,23 @@ static int is_intact(const struct table_log *log, const struct log_anchor *known
     return 0;
 }
 
+/* MinIO lists a folder as empty while an object has the folder's name. */
+static int confirm_empty(const struct table_log *log, struct sighting *sighting, struct error *err)
+{
+    struct log_anchor first;
+
+    if (table_log_anchor(log, 0, &first, err) < 0 ||
+        (first.has_commit && sight(log, NO_VERSION, sighting, err) < 0))
+        return -1;
+    if (first.has_commit && sighting->newest == NO_VERSION)
+        return error_set(
+            err, ERR_CORRUPT_LOG,
+            "the store lists the log of %s as empty, but has its version 0; if there is "
+            "an object named " LOG_FOLDER ", delete it",
+            log->table);
+    return 0;
+}
+
 int table_log_check(const struct table_log *log, const struct log_anchor *known,
                     struct log_tail *ret_tail, struct error *err)
 {
@@ -178,6 +195,8 @@ int table_log_check(const struct table_log *log, const struct log_anchor *known,
                   is_intact(log, known, &sighting, &intact, err) < 0))
         return -1;
     if (!intact && sighting.newest == NO_VERSION && sight(log, NO_VERSION, &sighting, err) < 0)
+        return -1;
+    if (sighting.newest == NO_VERSION && confirm_empty(log, &sighting, err) < 0)
         return -1;
     *ret_tail = (struct log_tail){intact, sighting.newest, sighting.newest_info};
     return 0;

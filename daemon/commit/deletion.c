@@ -127,6 +127,16 @@ static void guard(struct check *check, struct candidate *candidate, struct store
     candidate->table = table;
 }
 
+static int check_owned(const struct storage *storage, struct error *err)
+{
+    struct owner_status status = owner_status(storage->owner);
+
+    if (status.ownership == OWNERSHIP_OWNED)
+        return 0;
+    *err = status.problem;
+    return -1;
+}
+
 void deletion_check(const struct services *services, const struct principal *principal,
                     const char *const *urls, size_t count, deletion_checked_fn *done, void *context)
 {
@@ -145,7 +155,8 @@ void deletion_check(const struct services *services, const struct principal *pri
         CLEANUP(freep) char *table = table_of_commit(urls[i], &check->candidates[i].version);
 
         if (storages_find(services->storages, urls[i], &storage, &err) < 0 ||
-            authorize(services, principal, VERB_WRITE, urls[i], &err) < 0)
+            authorize(services, principal, VERB_WRITE, urls[i], &err) < 0 ||
+            (table && check_owned(storage, &err) < 0))
             refuse(check, i, &err);
         else if (table && authorize(services, principal, VERB_ADMIN, urls[i], &err) < 0)
             guard(check, &check->candidates[i], storage->store, table);

@@ -57,7 +57,7 @@ static void run(struct sequencer_host *host, const char *table, bool replays, la
 {
     struct storage *storage = storage_of(host, table);
 
-    lane_run(replays ? storage->read_lane : storage->commit_lane, work, done, context);
+    lane_run(replays ? storage->cold_commit_lane : storage->commit_lane, work, done, context);
 }
 
 static void tick(uv_timer_t *timer)

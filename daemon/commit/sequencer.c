@@ -69,7 +69,7 @@ static void line_free(struct line *line)
 
 static void forget_idle_lines(struct sequencer *sequencer)
 {
-    int64_t cutoff_ms = now_ms(sequencer) - MAX(IDLE_MS_MAX, sequencer->host->put_life_ms);
+    int64_t cutoff_ms = now_ms(sequencer) - IDLE_MS_MAX;
 
     for (struct line *line; (line = TAILQ_FIRST(&sequencer->idle));) {
         if (line->idle_from_ms > cutoff_ms)

@@ -24,6 +24,7 @@ enum file_field {
     FIELD_DATA_CHANGE,
     FIELD_PARTITION_VALUES,
     FIELD_VECTOR,
+    FIELD_STATS,
     FIELD_COUNT,
 };
 
@@ -33,6 +34,7 @@ static const struct span field_names[FIELD_COUNT] = {
     [FIELD_DATA_CHANGE] = NAME("dataChange"),
     [FIELD_PARTITION_VALUES] = NAME("partitionValues"),
     [FIELD_VECTOR] = NAME("deletionVector"),
+    [FIELD_STATS] = NAME("stats"),
 };
 
 /* The buffers are reused from line to line. */
@@ -78,6 +80,43 @@ void vector_id_write(struct buf *out, char type, struct span place, int64_t offs
     buf_append(out, place.data, place.length);
     if (offset >= 0)
         buf_printf(out, "@%" PRId64, offset);
+}
+
+/* Writers put the count first, which saves reading the rest. Gives -1 if `text` starts otherwise.
+ */
+static int64_t leading_count(struct span text, struct span prefix)
+{
+    size_t end = prefix.length;
+    int64_t count = -1;
+
+    if (text.length <= end || memcmp(text.data, prefix.data, end) != 0)
+        return -1;
+    while (end < text.length && text.data[end] != ',' && text.data[end] != '}')
+        end++;
+    value_to_int64((struct span){text.data + prefix.length, end - prefix.length}, &count);
+    return count;
+}
+
+int64_t stats_num_records(struct span stats)
+{
+    int64_t count = leading_count(stats, span_of("{\"numRecords\":"));
+
+    if (count < 0)
+        value_to_int64(value_member(stats, "numRecords"), &count);
+    return MAX(count, -1);
+}
+
+static int64_t count_rows(struct reader *reader, struct span stats, struct span vector)
+{
+    int64_t deleted = 0;
+
+    if (!value_is_string(stats) ||
+        (!value_is_null(vector) && !value_to_int64(value_member(vector, "cardinality"), &deleted)))
+        return -1;
+    int64_t count = leading_count(stats, span_of("\"{\\\"numRecords\\\":"));
+    if (count < 0)
+        count = stats_num_records(value_text(stats, &reader->key));
+    return deleted < 0 || deleted > count ? -1 : count - deleted;
 }
 
 static int lacks(const struct action *action, const char *field, const char *type,
@@ -131,7 +170,7 @@ static int read_file_action(struct reader *reader, struct action *action, struct
         if (field == FIELD_COUNT)
             continue;
         /* Engines would disagree on which one counts. */
-        if (fields[field].data)
+        if (fields[field].data && field != FIELD_STATS)
             return lacks(action, field_names[field].data, "given once", err);
         fields[field] = value;
     }
@@ -147,6 +186,8 @@ static int read_file_action(struct reader *reader, struct action *action, struct
     action->subject = value_text(fields[FIELD_PATH], &reader->subject);
     action->data_change = !value_is_false(fields[FIELD_DATA_CHANGE]);
     action->partition_values = fields[FIELD_PARTITION_VALUES];
+    if (action->kind == ACTION_ADD)
+        action->rows = count_rows(reader, fields[FIELD_STATS], fields[FIELD_VECTOR]);
     if (value_is_null(fields[FIELD_VECTOR]))
         return 0;
     return read_vector(reader, fields[FIELD_VECTOR], action, err);
@@ -216,21 +257,30 @@ static int read_line(struct reader *reader, action_visitor *visit, void *context
     return scan_finish(scan) ? 0 : not_json(scan, err);
 }
 
-int actions_read(struct span data, action_visitor *visit, void *context, struct error *err)
+int actions_read_piece(struct span data, size_t *lines, action_visitor *visit, void *context,
+                       struct error *err)
 {
     CLEANUP(reader_done) struct reader reader = {0};
 
-    for (size_t at = 0, line = 1; at < data.length; line++) {
+    for (size_t at = 0; at < data.length;) {
         const char *start = data.data + at;
         const char *newline = memchr(start, '\n', data.length - at);
         size_t length = newline ? (size_t)(newline - start) : data.length - at;
 
+        ++*lines;
         reader.scan = scan_start((struct span){start, length});
         if (read_line(&reader, visit, context, err) < 0)
-            return error_wrap(err, "line %zu", line);
+            return error_wrap(err, "line %zu", *lines);
         at += length + 1;
     }
     return 0;
+}
+
+int actions_read(struct span data, action_visitor *visit, void *context, struct error *err)
+{
+    size_t lines = 0;
+
+    return actions_read_piece(data, &lines, visit, context, err);
 }
 
 void action_write(enum action_kind kind, const json_t *body, struct buf *out)

@@ -38,6 +38,7 @@ struct action {
     char vector_type;             /* the deletion vector's `storageType`, or 0 without one */
     struct span vector_place;     /* its `pathOrInlineDv`, unescaped */
     struct span vector_id;        /* its unique id; empty without one */
+    int64_t rows; /* an add's `numRecords` less its vector's `cardinality`; -1 if unknown */
 };
 
 typedef int action_visitor(void *context, const struct action *action, struct error *err);
@@ -45,6 +46,13 @@ typedef int action_visitor(void *context, const struct action *action, struct er
 /* Visits each action in order, skipping blank lines and null members. Fails with ERR_CORRUPT_LOG or
  * the visitor's error, naming the line. */
 int actions_read(struct span data, action_visitor *visit, void *context, struct error *err);
+
+/* The same for a piece of a file, which ends where a line does. *lines counts the lines read. */
+int actions_read_piece(struct span data, size_t *lines, action_visitor *visit, void *context,
+                       struct error *err);
+
+/* The `numRecords` in the text of a file's statistics, or -1. */
+int64_t stats_num_records(struct span stats);
 
 /* Appends a deletion vector's unique id. `offset` is negative if the vector has none. */
 void vector_id_write(struct buf *out, char type, struct span place, int64_t offset);

@@ -22,6 +22,7 @@
 struct record {
     const char *bytes; /* the body, the variant, then the key unless the body holds it */
     int64_t number;
+    int64_t rows;
     _Atomic uint64_t ended_step;
     uint32_t body_length;
     uint32_t variant_length;
@@ -72,6 +73,7 @@ static struct live_entry entry_of(const struct record *record)
         .variant = {record->bytes + record->body_length, record->variant_length},
         .body = {record->bytes, record->body_length},
         .number = record->number,
+        .rows = record->rows,
     };
 }
 
@@ -86,6 +88,8 @@ static void end_record(struct live_set *set, struct record *record)
     atomic_store_explicit(&record->ended_step, set->step + 1, memory_order_relaxed);
     set->count--;
     set->total -= record->number;
+    set->rows -= MAX(record->rows, 0);
+    set->uncounted -= record->rows < 0;
 }
 
 static uint32_t hash_key(struct span key)
@@ -170,6 +174,7 @@ static struct record *append_record(struct live_set *set, const struct live_entr
     *record = (struct record){
         .bytes = bytes,
         .number = entry->number,
+        .rows = entry->rows,
         .ended_step = NEVER,
         .body_length = (uint32_t)entry->body.length,
         .variant_length = (uint32_t)entry->variant.length,
@@ -179,6 +184,8 @@ static struct record *append_record(struct live_set *set, const struct live_entr
     set->memory_bytes += sizeof(*record);
     set->count++;
     set->total += entry->number;
+    set->rows += MAX(entry->rows, 0);
+    set->uncounted += entry->rows < 0;
     return record;
 }
 

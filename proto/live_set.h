@@ -12,17 +12,20 @@ struct live_entry {
     struct span variant; /* what else a removal must match: a file's deletion vector id */
     struct span body;    /* the action's JSON, verbatim */
     int64_t number;      /* a file's size, a transaction's version */
+    int64_t rows;        /* a file's, less the deleted ones; negative if unknown */
 };
 
 struct live_storage;
 
 struct live_set {
     struct live_storage *storage;
-    uint64_t step;     /* how many times the set was sealed */
-    uint32_t appended; /* entries in sight, ended ones included */
-    uint32_t sealed;   /* of those, the ones from before this step */
-    uint32_t count;    /* live entries */
-    __int128_t total;  /* the sum of their numbers */
+    uint64_t step;      /* how many times the set was sealed */
+    uint32_t appended;  /* entries in sight, ended ones included */
+    uint32_t sealed;    /* of those, the ones from before this step */
+    uint32_t count;     /* live entries */
+    __int128_t total;   /* the sum of their numbers */
+    __int128_t rows;    /* the sum of their rows, where known */
+    uint32_t uncounted; /* how many have unknown rows */
     size_t memory_bytes;
 };
 

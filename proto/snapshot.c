@@ -40,7 +40,7 @@ void replay_free(struct replay *replay)
 static int put(struct live_set *set, struct span key, const struct action *action,
                struct error *err)
 {
-    struct live_entry entry = {key, action->vector_id, action->body, action->number};
+    struct live_entry entry = {key, action->vector_id, action->body, action->number, action->rows};
 
     if (!live_set_put(set, &entry))
         return error_set(err, ERR_TOO_LARGE, "the action, or the table, is too large to hold");
@@ -90,24 +90,78 @@ static int apply_action(void *context, const struct action *action, struct error
     }
 }
 
-int replay_commit(struct replay *replay, const struct log_commit *commit, struct error *err)
+static int begin_step(struct replay *replay, int64_t version, struct error *err)
 {
-    struct snapshot *next = replay->next;
+    int64_t reached = replay->next->summary.version;
 
-    if (commit->version != next->summary.version + 1)
+    if (version - 1 != reached)
         return error_set(err, ERR_CORRUPT_LOG,
                          "version %" PRId64 " is missing from the log; found version %" PRId64,
-                         next->summary.version + 1, commit->version);
+                         reached + 1, version);
     replay->has_commit_timestamp = false;
-    if (actions_read((struct span){commit->data, commit->length}, apply_action, replay, err) < 0)
-        return error_wrap(err, "version %" PRId64, commit->version);
+    return 0;
+}
+
+static void end_step(struct replay *replay, int64_t version)
+{
+    struct snapshot *next = replay->next;
 
     live_set_seal(&next->files);
     live_set_seal(&next->transactions);
     live_set_seal(&next->domains);
-    next->summary.version = commit->version;
-    next->summary.timestamp_ms = commit->modified_ms;
+    next->summary.version = version;
+}
+
+int replay_commit(struct replay *replay, const struct log_commit *commit, struct error *err)
+{
+    if (begin_step(replay, commit->version, err) < 0)
+        return -1;
+    if (actions_read((struct span){commit->data, commit->length}, apply_action, replay, err) < 0)
+        return error_wrap(err, "version %" PRId64, commit->version);
+    end_step(replay, commit->version);
+    replay_set_timestamp(replay, commit->modified_ms);
     return 0;
+}
+
+static int read_pieces(struct replay *replay, const struct byte_source *source, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    size_t lines = 0;
+
+    for (int64_t offset = 0; offset < source->size;) {
+        size_t length = MIN((size_t)(source->size - offset), 4 * MIB);
+        if (source->read(source, offset, length, &text, err) < 0)
+            return -1;
+        offset += (int64_t)length;
+
+        const char *newline = memrchr(text.data + text.length - length, '\n', length);
+        size_t whole = newline ? (size_t)(newline - text.data) + 1 : 0;
+        if (offset == source->size)
+            whole = text.length;
+        if (actions_read_piece((struct span){text.data, whole}, &lines, apply_action, replay, err) <
+            0)
+            return -1;
+        memmove(text.data, text.data + whole, text.length - whole);
+        buf_truncate(&text, text.length - whole);
+    }
+    return 0;
+}
+
+int replay_json(struct replay *replay, int64_t first, int64_t last,
+                const struct byte_source *source, struct error *err)
+{
+    if (begin_step(replay, first, err) < 0)
+        return -1;
+    if (read_pieces(replay, source, err) < 0)
+        return error_wrap(err, "%s", source->name);
+    replay->has_commit_timestamp &= first == last;
+    end_step(replay, last);
+    return 0;
+}
+
+void replay_set_timestamp(struct replay *replay, int64_t timestamp_ms)
+{
+    replay->next->summary.timestamp_ms = timestamp_ms;
 }
 
 int replay_finish(struct replay *replay, struct snapshot **ret_snapshot, struct error *err)
@@ -130,16 +184,20 @@ int replay_finish(struct replay *replay, struct snapshot **ret_snapshot, struct 
     summary->metadata = next->config->metadata_action;
     summary->num_files = next->files.count;
     summary->size_bytes = (int64_t)MIN(next->files.total, INT64_MAX);
-    if (replay->has_commit_timestamp && (next->config->active & FEATURE_IN_COMMIT_TIMESTAMP))
+    summary->num_records =
+        next->files.uncounted > 0 ? -1 : (int64_t)MIN(next->files.rows, INT64_MAX);
+    summary->in_commit_timestamps = next->config->active & FEATURE_IN_COMMIT_TIMESTAMP;
+    summary->timestamps_since_version =
+        property_number(next->config->properties, PROPERTY_TIMESTAMPS_SINCE_VERSION, 0);
+    if (replay->has_commit_timestamp && summary->in_commit_timestamps)
         summary->timestamp_ms = replay->commit_timestamp_ms;
     *ret_snapshot = TAKE(replay->next);
     return 0;
 }
 
-int snapshot_advance(struct snapshot *base, const struct log_commit *commit,
-                     struct snapshot **ret_snapshot, struct error *err)
+struct replay *replay_from(struct snapshot *base)
 {
-    CLEANUP(replay_freep) struct replay *replay = replay_new(base->table);
+    struct replay *replay = replay_new(base->table);
     struct snapshot *next = replay->next;
 
     replay->protocol = json_incref(base->config->protocol_action);
@@ -149,6 +207,15 @@ int snapshot_advance(struct snapshot *base, const struct log_commit *commit,
     next->files = live_set_share(&base->files);
     next->transactions = live_set_share(&base->transactions);
     next->domains = live_set_share(&base->domains);
+    next->summary.timestamp_ms = base->summary.timestamp_ms;
+    return replay;
+}
+
+int snapshot_advance(struct snapshot *base, const struct log_commit *commit,
+                     struct snapshot **ret_snapshot, struct error *err)
+{
+    CLEANUP(replay_freep) struct replay *replay = replay_from(base);
+
     if (replay_commit(replay, commit, err) < 0)
         return -1;
     return replay_finish(replay, ret_snapshot, err);
@@ -176,6 +243,30 @@ void snapshot_unref(struct snapshot *snapshot)
 const struct snapshot_summary *snapshot_summary(const struct snapshot *snapshot)
 {
     return &snapshot->summary;
+}
+
+json_t *snapshot_transactions(const struct snapshot *snapshot)
+{
+    json_t *versions = json_object();
+    struct live_entry entry;
+
+    for (size_t cursor = 0; live_set_next(&snapshot->transactions, &cursor, &entry);)
+        json_object_setn_new(versions, entry.key.data, entry.key.length,
+                             json_integer(entry.number));
+    return versions;
+}
+
+json_t *snapshot_domains(const struct snapshot *snapshot)
+{
+    json_t *domains = json_object();
+    struct live_entry entry;
+
+    for (size_t cursor = 0; live_set_next(&snapshot->domains, &cursor, &entry);) {
+        json_t *configuration = json_parse_lenient(value_member(entry.body, "configuration"));
+        json_object_setn_new(domains, entry.key.data, entry.key.length,
+                             configuration ? configuration : json_null());
+    }
+    return domains;
 }
 
 size_t snapshot_memory(const struct snapshot *snapshot)

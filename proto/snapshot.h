@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/json.h"
+#include "lib/source.h"
 #include "proto/errors.h"
 
 struct snapshot;
@@ -17,6 +18,9 @@ struct snapshot_summary {
     json_t *metadata;
     int64_t num_files;
     int64_t size_bytes;
+    int64_t num_records;              /* less deleted rows; -1 if some live file does not say */
+    bool in_commit_timestamps;        /* active at this version */
+    int64_t timestamps_since_version; /* where they began; 0 if the table does not say */
 };
 
 /* One file of the log, as read from the store. */
@@ -31,15 +35,28 @@ struct replay;
 
 /* `table` is the location against which paths resolve. */
 struct replay *replay_new(const char *table);
-/* Commits come in order, from version 0. Fails with ERR_CORRUPT_LOG, naming the line. */
+/* Continues from `base`. A snapshot is continued at most once, by one thread at a time. It stays
+ * readable whatever becomes of the replay. */
+struct replay *replay_from(struct snapshot *base);
+
+/* Commits come in order, from version 0 or from where the replay began. These fail with
+ * ERR_CORRUPT_LOG, naming the line. After a failure the replay can only be freed. */
 int replay_commit(struct replay *replay, const struct log_commit *commit, struct error *err);
+/* One commit (`first` == `last`) or one log compaction file, read in pieces from start to end.
+ * Errors name the file, and a source's own error keeps its kind. */
+int replay_json(struct replay *replay, int64_t first, int64_t last,
+                const struct byte_source *source, struct error *err);
+
+/* The time of the version reached. If the last file replayed was a commit with an in-commit
+ * timestamp, and the table has them on, that timestamp counts instead. */
+void replay_set_timestamp(struct replay *replay, int64_t timestamp_ms);
 /* Fails with ERR_CORRUPT_LOG without protocol or metadata, and with ERR_UNSUPPORTED_FEATURE. */
 int replay_finish(struct replay *replay, struct snapshot **ret_snapshot, struct error *err);
 void replay_free(struct replay *replay);
 DEFINE_CLEANUP(struct replay *, replay_free)
 
-/* The snapshot after `commit`, the next version. A snapshot is advanced at most once, by one thread
- * at a time. A failure leaves `base` readable, but it must not be advanced again. */
+/* The snapshot after `commit`, the next version. It uses up `base` as replay_from() does, even if
+ * it fails. */
 int snapshot_advance(struct snapshot *base, const struct log_commit *commit,
                      struct snapshot **ret_snapshot, struct error *err);
 
@@ -48,6 +65,10 @@ void snapshot_unref(struct snapshot *snapshot);
 DEFINE_CLEANUP(struct snapshot *, snapshot_unref)
 
 const struct snapshot_summary *snapshot_summary(const struct snapshot *snapshot);
+
+/* New objects: {appId: version}, and {domain: configuration}. */
+json_t *snapshot_transactions(const struct snapshot *snapshot);
+json_t *snapshot_domains(const struct snapshot *snapshot);
 
 /* Roughly the bytes that the snapshot keeps alive. */
 size_t snapshot_memory(const struct snapshot *snapshot);

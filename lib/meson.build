@@ -7,3 +7,4 @@ base = declare_dependency(
   include_directories: root_include, dependencies: base_deps)
 
 subdir('store')
+subdir('parquet')

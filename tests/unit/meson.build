@@ -2,7 +2,7 @@
 check = dependency('check')
 unit_tests = {}
 
-foreach folder : ['lib', 'store', 'proto', 'config', 'gateway', 'daemon']
+foreach folder : ['lib', 'store', 'parquet', 'proto', 'predicate', 'config', 'gateway', 'daemon']
   subdir(folder)
 endforeach
 

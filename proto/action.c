@@ -241,8 +241,11 @@ static int read_line(struct reader *reader, action_visitor *visit, void *context
         return 0;
     scan_object(scan);
     while (scan_key(scan, &key)) {
-        struct action action = {.kind = action_kind_of(value_text(key, &reader->key))};
+        struct span name = value_text(key, &reader->key);
+        struct action action = {.kind = action_kind_of(name)};
 
+        if (action.kind == ACTION_UNKNOWN)
+            action.name = name;
         if (action_is_file(action.kind) && scan_peek(scan) == '{') {
             if (read_file_action(reader, &action, err) < 0)
                 return -1;
@@ -257,20 +260,19 @@ static int read_line(struct reader *reader, action_visitor *visit, void *context
     return scan_finish(scan) ? 0 : not_json(scan, err);
 }
 
-int actions_read_piece(struct span data, size_t *lines, action_visitor *visit, void *context,
+int actions_read_piece(struct span data, size_t lines_before, action_visitor *visit, void *context,
                        struct error *err)
 {
     CLEANUP(reader_done) struct reader reader = {0};
 
-    for (size_t at = 0; at < data.length;) {
+    for (size_t at = 0, line = lines_before + 1; at < data.length; line++) {
         const char *start = data.data + at;
         const char *newline = memchr(start, '\n', data.length - at);
         size_t length = newline ? (size_t)(newline - start) : data.length - at;
 
-        ++*lines;
         reader.scan = scan_start((struct span){start, length});
         if (read_line(&reader, visit, context, err) < 0)
-            return error_wrap(err, "line %zu", *lines);
+            return error_wrap(err, "line %zu", line);
         at += length + 1;
     }
     return 0;
@@ -278,9 +280,14 @@ int actions_read_piece(struct span data, size_t *lines, action_visitor *visit, v
 
 int actions_read(struct span data, action_visitor *visit, void *context, struct error *err)
 {
-    size_t lines = 0;
+    return actions_read_piece(data, 0, visit, context, err);
+}
 
-    return actions_read_piece(data, &lines, visit, context, err);
+int actions_read_line(struct span line, action_visitor *visit, void *context, struct error *err)
+{
+    CLEANUP(reader_done) struct reader reader = {.scan = scan_start(line)};
+
+    return read_line(&reader, visit, context, err);
 }
 
 void action_write(enum action_kind kind, const json_t *body, struct buf *out)

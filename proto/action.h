@@ -28,6 +28,7 @@ const char *action_name(enum action_kind kind);
 /* Its spans last until the visitor returns. */
 struct action {
     enum action_kind kind;
+    struct span name;    /* only of ACTION_UNKNOWN */
     struct span body;    /* the JSON value under the action's name */
     struct span subject; /* unescaped: a file's `path`, a txn's `appId`, a `domain` */
     int64_t number;      /* an add's `size`, a txn's `version` */
@@ -47,9 +48,11 @@ typedef int action_visitor(void *context, const struct action *action, struct er
  * the visitor's error, naming the line. */
 int actions_read(struct span data, action_visitor *visit, void *context, struct error *err);
 
-/* The same for a piece of a file, which ends where a line does. *lines counts the lines read. */
-int actions_read_piece(struct span data, size_t *lines, action_visitor *visit, void *context,
+/* The same for a piece of a file, which ends where a line does. */
+int actions_read_piece(struct span data, size_t lines_before, action_visitor *visit, void *context,
                        struct error *err);
+/* The same for one line, which errors do not name. */
+int actions_read_line(struct span line, action_visitor *visit, void *context, struct error *err);
 
 /* The `numRecords` in the text of a file's statistics, or -1. */
 int64_t stats_num_records(struct span stats);

@@ -104,10 +104,12 @@ static int check_vector_change(const struct file_context *context,
 static int write_add(const struct file_context *context, const struct transaction *transaction,
                      const struct file_change *add, struct buf *out, struct error *err)
 {
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
     struct live_entry live = {0};
     struct live_entry domain;
 
-    live_set_find(&context->base->files, span_of(add->key), &live);
+    if (live_set_find(&context->base->files, span_of(add->key), &live))
+        live_entry_unpack(&live, &unpacker);
     if (check_partition_values(context->config, add, err) < 0)
         return -1;
     if (live.body.data && partitions_differ(context->config, add->partition_values,
@@ -134,6 +136,7 @@ static int write_add(const struct file_context *context, const struct transactio
 static int write_remove(const struct file_context *context, const struct transaction *transaction,
                         const struct file_change *removal, struct buf *out, struct error *err)
 {
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
     struct live_entry live;
 
     if (!live_set_find(&context->base->files, span_of(removal->key), &live))
@@ -148,6 +151,7 @@ static int write_remove(const struct file_context *context, const struct transac
         return error_set(err, ERR_INVALID_COMMIT,
                          "the table is append-only (delta.appendOnly), so no data can be removed");
 
+    live_entry_unpack(&live, &unpacker);
     open_line(context, removal, live.body, out);
     if (value_is_object(value_member(live.body, "partitionValues")))
         buf_puts(out, ",\"extendedFileMetadata\":true");

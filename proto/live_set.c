@@ -5,14 +5,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/map.h"
-
 #define FIRST_CHUNK_RECORDS 16U
 #define CHUNKS_MAX 28
 #define RECORDS_MAX (1U << 30)
-#define ENTRY_BYTES_MAX (1U << 30)
-#define BLOCK_BYTES_MIN KIB
-#define BLOCK_BYTES_MAX MIB
+#define PREFETCH_ENTRIES 8
+#define COMPACT_BATCH_BYTES MIB
 #define SLOTS_MIN 16
 /* Below this, ended entries cost less than moving away from them. */
 #define COMPACT_ENDED_MIN 64
@@ -20,14 +17,8 @@
 
 /* Records are referred to by number: their position plus one, with 0 for none. */
 struct record {
-    const char *bytes; /* the body, the variant, then the key unless the body holds it */
-    int64_t number;
-    int64_t rows;
+    struct packed_entry entry;
     _Atomic uint64_t ended_step;
-    uint32_t body_length;
-    uint32_t variant_length;
-    uint32_t key_offset;
-    uint32_t key_length;
     uint32_t previous; /* the record that had this key before */
 };
 
@@ -36,17 +27,10 @@ struct slot {
     uint32_t newest;
 };
 
-struct block {
-    struct block *next;
-    size_t capacity;
-    size_t used;
-    char bytes[];
-};
-
 struct live_storage {
     atomic_size_t references;
     struct record *chunks[CHUNKS_MAX]; /* each twice as long as the one before */
-    struct block *blocks;
+    struct live_block *blocks;
     pthread_mutex_t index_lock;
     struct slot *slots; /* open addressing, at most half full */
     size_t slot_count;
@@ -68,13 +52,7 @@ static struct record *record_at(const struct live_storage *storage, uint32_t num
 
 static struct live_entry entry_of(const struct record *record)
 {
-    return (struct live_entry){
-        .key = {record->bytes + record->key_offset, record->key_length},
-        .variant = {record->bytes + record->body_length, record->variant_length},
-        .body = {record->bytes, record->body_length},
-        .number = record->number,
-        .rows = record->rows,
-    };
+    return live_entry_of(&record->entry);
 }
 
 /* A change marks a record with the step that sealing will start, which no older copy reaches. */
@@ -87,14 +65,9 @@ static void end_record(struct live_set *set, struct record *record)
 {
     atomic_store_explicit(&record->ended_step, set->step + 1, memory_order_relaxed);
     set->count--;
-    set->total -= record->number;
-    set->rows -= MAX(record->rows, 0);
-    set->uncounted -= record->rows < 0;
-}
-
-static uint32_t hash_key(struct span key)
-{
-    return (uint32_t)hash_bytes(key.data, key.length);
+    set->total -= record->entry.number;
+    set->rows -= MAX(record->entry.rows, 0);
+    set->uncounted -= record->entry.rows < 0;
 }
 
 /* The slot of `key`, or the free one where it belongs. */
@@ -132,55 +105,17 @@ static void grow_index(struct live_set *set)
     free(old);
 }
 
-static char *allocate_bytes(struct live_set *set, size_t length)
-{
-    struct block *block = set->storage->blocks;
-
-    if (!block || block->capacity - block->used < length) {
-        size_t usual = block ? MIN(block->capacity * 2, BLOCK_BYTES_MAX) : BLOCK_BYTES_MIN;
-        size_t capacity = MAX(usual, length);
-
-        block = xmalloc(sizeof(*block) + capacity);
-        *block = (struct block){.next = set->storage->blocks, .capacity = capacity};
-        set->storage->blocks = block;
-        set->memory_bytes += capacity;
-    }
-    block->used += length;
-    return block->bytes + block->used - length;
-}
-
-static char *copy_span(char *to, struct span from)
-{
-    return from.length > 0 ? mempcpy(to, from.data, from.length) : to;
-}
-
-static struct record *append_record(struct live_set *set, const struct live_entry *entry)
+static struct record *append_record(struct live_set *set, const struct packed_entry *entry)
 {
     struct live_storage *storage = set->storage;
     unsigned chunk = chunk_of(set->appended);
-    size_t key_offset = (uintptr_t)entry->key.data - (uintptr_t)entry->body.data;
-    bool key_in_body = key_offset < entry->body.length;
-    size_t length = entry->body.length + entry->variant.length;
-    char *bytes = allocate_bytes(set, length + (key_in_body ? 0 : entry->key.length));
-    char *end = copy_span(copy_span(bytes, entry->body), entry->variant);
 
-    if (!key_in_body)
-        copy_span(end, entry->key);
     if (!storage->chunks[chunk])
         storage->chunks[chunk] =
             xreallocarray(NULL, (size_t)FIRST_CHUNK_RECORDS << chunk, sizeof(struct record));
 
     struct record *record = record_at(storage, ++set->appended);
-    *record = (struct record){
-        .bytes = bytes,
-        .number = entry->number,
-        .rows = entry->rows,
-        .ended_step = NEVER,
-        .body_length = (uint32_t)entry->body.length,
-        .variant_length = (uint32_t)entry->variant.length,
-        .key_offset = (uint32_t)(key_in_body ? key_offset : length),
-        .key_length = (uint32_t)entry->key.length,
-    };
+    *record = (struct record){.entry = *entry, .ended_step = NEVER};
     set->memory_bytes += sizeof(*record);
     set->count++;
     set->total += entry->number;
@@ -189,25 +124,11 @@ static struct record *append_record(struct live_set *set, const struct live_entr
     return record;
 }
 
-bool live_set_put(struct live_set *set, const struct live_entry *entry)
+static void put_packed(struct live_set *set, const struct packed_entry *entry)
 {
-    if (set->appended >= RECORDS_MAX ||
-        entry->body.length + entry->variant.length + entry->key.length > ENTRY_BYTES_MAX)
-        return false;
-    if (!set->storage) {
-        set->storage = xcalloc(1, sizeof(*set->storage));
-        atomic_init(&set->storage->references, 1);
-        pthread_mutex_init(&set->storage->index_lock, NULL);
-    }
     struct live_storage *storage = set->storage;
-    if (storage->key_count >= storage->slot_count / 2)
-        grow_index(set);
-
-    uint32_t hash = hash_key(entry->key);
-    /* In a large set the slot is a cache miss, which copying the entry can hide. */
-    __builtin_prefetch(&storage->slots[hash & (storage->slot_count - 1)]);
     struct record *record = append_record(set, entry);
-    struct slot *slot = find_slot(storage, entry->key, hash);
+    struct slot *slot = find_slot(storage, entry_of(record).key, entry->hash);
 
     record->previous = slot->newest;
     if (!slot->newest)
@@ -216,14 +137,51 @@ bool live_set_put(struct live_set *set, const struct live_entry *entry)
         end_record(set, record_at(storage, slot->newest));
 
     pthread_mutex_lock(&storage->index_lock);
-    *slot = (struct slot){.hash = hash, .newest = set->appended};
+    *slot = (struct slot){.hash = entry->hash, .newest = set->appended};
     pthread_mutex_unlock(&storage->index_lock);
+}
+
+bool live_set_put_batch(struct live_set *set, struct live_batch *batch)
+{
+    if (batch->count == 0)
+        return true;
+    if (set->appended + batch->count > RECORDS_MAX)
+        return false;
+    if (!set->storage) {
+        set->storage = xcalloc(1, sizeof(*set->storage));
+        atomic_init(&set->storage->references, 1);
+        pthread_mutex_init(&set->storage->index_lock, NULL);
+    }
+    struct live_storage *storage = set->storage;
+    set->memory_bytes += sizeof(*batch->block) + batch->block->length;
+    batch->block->next = storage->blocks;
+    storage->blocks = TAKE(batch->block);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        if (storage->key_count >= storage->slot_count / 2)
+            grow_index(set);
+        /* In a large set each slot is a cache miss, which the entries before it can hide. */
+        uint32_t ahead = batch->entries[MIN(i + PREFETCH_ENTRIES, batch->count - 1)].hash;
+        __builtin_prefetch(&storage->slots[ahead & (storage->slot_count - 1)]);
+        put_packed(set, &batch->entries[i]);
+    }
+    batch->count = batch->packed_count = 0;
     return true;
+}
+
+bool live_set_put(struct live_set *set, const struct live_entry *entry)
+{
+    CLEANUP(live_batch_done) struct live_batch batch = {0};
+
+    if (!live_batch_add(&batch, entry))
+        return false;
+    live_batch_finish(&batch);
+    return live_set_put_batch(set, &batch);
 }
 
 void live_set_remove(struct live_set *set, struct span key, struct span variant)
 {
-    uint32_t newest = set->storage ? find_slot(set->storage, key, hash_key(key))->newest : 0;
+    uint32_t newest = set->storage ? find_slot(set->storage, key, live_key_hash(key))->newest : 0;
 
     if (!newest || newest > set->sealed)
         return;
@@ -232,17 +190,35 @@ void live_set_remove(struct live_set *set, struct span key, struct span variant)
         end_record(set, record);
 }
 
+/* Each entry fitted a batch once, so it does again: alone, if it is large. */
+static struct live_set compacted(const struct live_set *set)
+{
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
+    CLEANUP(live_batch_done) struct live_batch batch = {0};
+    struct live_set compact = {0};
+    struct live_entry entry;
+
+    for (size_t cursor = 0; live_set_next(set, &cursor, &entry);) {
+        live_entry_unpack(&entry, &unpacker);
+        if (batch.bytes.length < COMPACT_BATCH_BYTES && live_batch_add(&batch, &entry))
+            continue;
+        live_batch_finish(&batch);
+        live_set_put_batch(&compact, &batch);
+        live_batch_add(&batch, &entry);
+    }
+    live_batch_finish(&batch);
+    live_set_put_batch(&compact, &batch);
+    return compact;
+}
+
 void live_set_seal(struct live_set *set)
 {
     uint32_t ended = set->appended - set->count;
 
     set->step++;
     if (ended > set->count && ended >= COMPACT_ENDED_MIN) {
-        struct live_set compact = {0};
-        struct live_entry entry;
+        struct live_set compact = compacted(set);
 
-        for (size_t cursor = 0; live_set_next(set, &cursor, &entry);)
-            live_set_put(&compact, &entry);
         live_set_done(set);
         *set = compact;
     }
@@ -255,7 +231,7 @@ bool live_set_find(const struct live_set *set, struct span key, struct live_entr
 
     if (set->count == 0)
         return false;
-    uint32_t hash = hash_key(key);
+    uint32_t hash = live_key_hash(key);
     pthread_mutex_lock(&storage->index_lock);
     uint32_t number = find_slot(storage, key, hash)->newest;
     pthread_mutex_unlock(&storage->index_lock);
@@ -297,7 +273,7 @@ void live_set_done(struct live_set *set)
     for (size_t i = 0; i < CHUNKS_MAX; i++)
         free(storage->chunks[i]);
     while (storage->blocks) {
-        struct block *block = storage->blocks;
+        struct live_block *block = storage->blocks;
         storage->blocks = block->next;
         free(block);
     }

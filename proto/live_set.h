@@ -5,15 +5,7 @@
  * older ones. `{0}` is an empty set. */
 #pragma once
 
-#include "proto/scan.h"
-
-struct live_entry {
-    struct span key;
-    struct span variant; /* what else a removal must match: a file's deletion vector id */
-    struct span body;    /* the action's JSON, verbatim */
-    int64_t number;      /* a file's size, a transaction's version */
-    int64_t rows;        /* a file's, less the deleted ones; negative if unknown */
-};
+#include "proto/live_batch.h"
 
 struct live_storage;
 
@@ -35,13 +27,15 @@ void live_set_done(struct live_set *set);
 
 /* Copies `entry` in, and ends the live one with its key. False if the set cannot hold it. */
 bool live_set_put(struct live_set *set, const struct live_entry *entry);
+/* The same for each entry of a finished batch, in order. On success the batch is left empty. */
+bool live_set_put_batch(struct live_set *set, struct live_batch *batch);
 /* Ends the live entry with this key and variant, unless it was put in this step. So the order of
  * the puts and removals within a step does not matter. */
 void live_set_remove(struct live_set *set, struct span key, struct span variant);
 /* Ends a step (a commit), and moves to new storage once most of the entries have ended. */
 void live_set_seal(struct live_set *set);
 
-/* The spans in *ret_entry last as long as the set, if it is not changed. */
+/* *ret_entry lasts as long as the set, if it is not changed. It lacks its body until unpacked. */
 bool live_set_find(const struct live_set *set, struct span key, struct live_entry *ret_entry);
 /* Start with *cursor = 0. Entries come in the order they were put. */
 bool live_set_next(const struct live_set *set, size_t *cursor, struct live_entry *ret_entry);

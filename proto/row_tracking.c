@@ -15,10 +15,12 @@ bool row_tracking_applies(const struct table_config *config)
 int row_tracking_read_mark(const struct snapshot *snapshot, int64_t *ret_mark, struct error *err)
 {
     CLEANUP(buf_done) struct buf scratch = {0};
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
     struct live_entry domain;
     int64_t mark = -1;
 
     if (live_set_find(&snapshot->domains, span_of(DOMAIN), &domain)) {
+        live_entry_unpack(&domain, &unpacker);
         struct span text = value_member(domain.body, "configuration");
         if (!value_is_string(text) ||
             !value_to_int64(value_member(value_text(text, &scratch), "rowIdHighWaterMark"),
@@ -106,9 +108,11 @@ void row_tracking_name_columns(json_t *properties, const json_t *old)
 int row_tracking_check_enable(const struct snapshot *base, const struct transaction *transaction,
                               struct error *err)
 {
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
     struct live_entry file;
 
     for (size_t cursor = 0; live_set_next(&base->files, &cursor, &file);) {
+        live_entry_unpack(&file, &unpacker);
         struct row_ids ids = row_ids_of(file.body);
         if (ids.base != NO_NUMBER && ids.commit_version != NO_NUMBER)
             continue;

@@ -7,6 +7,7 @@
 
 #include "daemon/access.h"
 #include "daemon/catalog/loader.h"
+#include "daemon/catalog/name.h"
 #include "daemon/commit/intake.h"
 #include "daemon/storage/storage.h"
 #include "lib/location.h"
@@ -190,4 +191,26 @@ void table_enrol(const struct services *services, const struct enrolment *enrolm
         reserve(attempt, enrolment->location);
     else
         reserve_default(attempt, "");
+}
+
+int table_reserve_by_path(const struct services *services, const char *location,
+                          const struct map *avoided, struct table **ret_reserved, struct error *err)
+{
+    struct storage *storage = NULL;
+
+    if (storages_find(services->storages, location, &storage, err) < 0)
+        return -1;
+    const char *path = location_relative(storage->config->url, location);
+    CLEANUP(freep) char *made = table_name_from_path(storage->config->name, path);
+
+    for (unsigned number = 1;; number++) {
+        CLEANUP(freep) char *name = number > 1 ? xasprintf("%s_%u", made, number) : xstrdup(made);
+
+        if (avoided && map_get(avoided, name))
+            continue;
+        if (catalog_reserve(services->catalog, name, location, ret_reserved, err) == 0)
+            return 0;
+        if (err->kind != ERR_TABLE_ALREADY_EXISTS)
+            return -1;
+    }
 }

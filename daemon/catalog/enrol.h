@@ -1,9 +1,9 @@
-/* The two ways in which a table gets a name at a principal's request. `done` is called once, on the
- * loop, perhaps before the call returns; its `table` is NULL after a failure. */
+/* How a table gets a name: the one that a principal asks for, or one made from its path. */
 #pragma once
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/services.h"
+#include "lib/map.h"
 #include "proto/create.h"
 
 struct enrolment {
@@ -14,5 +14,13 @@ struct enrolment {
     const struct table_definition *definition;
 };
 
+/* Creates or registers a table. `done` is called once, on the loop, perhaps before the call
+ * returns; its `table` is NULL after a failure. */
 void table_enrol(const struct services *services, const struct enrolment *enrolment,
                  catalog_done_fn *done, void *context);
+
+/* As catalog_reserve(), under a name made from the path of `location`. A name that is taken, or is
+ * a key of `avoided`, gets `_2`, `_3` and so on. `avoided` may be NULL. */
+int table_reserve_by_path(const struct services *services, const char *location,
+                          const struct map *avoided, struct table **ret_reserved,
+                          struct error *err);

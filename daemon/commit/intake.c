@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "daemon/access.h"
-#include "daemon/catalog/name.h"
+#include "daemon/catalog/enrol.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
-#include "lib/location.h"
 #include "lib/log.h"
 
 /* Parsing this much takes less than the trip to a thread and back. */
@@ -88,36 +87,16 @@ static void registered(void *context, const struct table *table, const struct er
     finish(intake, &(struct commit_answer){NULL, intake->request.version, intake->etag});
 }
 
-/* NULL if the location is a table's already, or overlaps one. Such a table is sequenced all the
- * same, without a name. */
-static struct table *reserve_name(const struct services *services, const char *location)
-{
-    struct storage *storage = NULL;
-    struct table *reserved = NULL;
-    struct error err;
-
-    if (catalog_containing(services->catalog, location) ||
-        storages_find(services->storages, location, &storage, &err) < 0)
-        return NULL;
-    CLEANUP(freep)
-    char *made = table_name_from_path(storage->config->name,
-                                      location_relative(storage->config->url, location));
-    for (unsigned number = 1;; number++) {
-        CLEANUP(freep) char *name = number > 1 ? xasprintf("%s_%u", made, number) : xstrdup(made);
-        if (catalog_reserve(services->catalog, name, location, &reserved, &err) == 0 ||
-            err.kind != ERR_TABLE_ALREADY_EXISTS)
-            return reserved;
-    }
-}
-
 static void sequenced(void *context, const struct commit_answer *answer)
 {
     struct intake *intake = context;
+    const char *location = intake->request.table;
     struct table *reserved = NULL;
 
-    if (!answer->err && intake->kind == INTAKE_PUT)
-        reserved = reserve_name(intake->services, intake->request.table);
-    if (!reserved) {
+    /* A table that overlaps a registered one is sequenced all the same, without a name. */
+    if (answer->err || intake->kind != INTAKE_PUT ||
+        catalog_containing(intake->services->catalog, location) ||
+        table_reserve_by_path(intake->services, location, NULL, &reserved, &intake->err) < 0) {
         finish(intake, answer);
         return;
     }

@@ -2,14 +2,17 @@
 
 import json
 import os
+import pty
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from deltalake import DeltaTable
 
-from harness import ROOT, FaultProxy, Principal, Storage, free_port
+from harness import ROOT, FaultProxy, Principal, Storage, free_port, wait_until
+from tables import commit_key, creation, lines, write_log
 
 OTHER, USAGE, NOT_FOUND, CONFLICT, DENIED, UNAVAILABLE, INVALID, IN_DOUBT = range(1, 9)
 BUSY = json.dumps({"error": {"code": "UNAVAILABLE", "message": "busy"}})
@@ -86,6 +89,9 @@ def test_every_command_and_option_has_help_and_is_documented(offline):
         (["tables", "--url"], "--url needs a value"),
         (["tables", "--url", "file:///t"], "must look like http://"),
         (["files", "t", "--version", "-1"], "--version takes a whole number"),
+        (["snapshot", "t", "--version=1", "--timestamp=2026-01-02"], "not both"),
+        (["changes", "t"], "--from, --wait or --follow"),
+        (["changes", "t", "--follow", "--wait=1"], "takes no --wait"),
         (["show", b"\xff"], "not UTF-8"),
         (["create", "t"], "either --columns or --schema"),
         (["create", "t", "--columns", "id"], "expected a type after 'id'"),
@@ -160,7 +166,7 @@ def test_commit_reads_requests_arrays_and_lines(ctl, tmp_path):
     files = map(json.loads, ctl("files", "t", "--json").splitlines())
     assert sorted(file["path"] for file in files) == ["a", "b", "c", "d"]
     rows = [line.split() for line in ctl("history", "t", "--limit", "2").splitlines()[1:]]
-    assert [(row[0], row[2]) for row in rows] == [("3", "MINE"), ("2", "LOAD")]
+    assert [(row[0], row[-3]) for row in rows] == [("3", "MINE"), ("2", "LOAD")]
 
     remove = ndjson({"remove": {"path": "a", "dataChange": True, "deletionTimestamp": 1}})
     ctl("commit", "t", "--read-version", "3", input=remove)
@@ -236,3 +242,117 @@ def test_takeover_returns_once_the_storage_is_owned(build_dir, make_deltad, tmp_
     ctl("takeover", "absent", status=NOT_FOUND)
     assert ctl.json("takeover", "local")["state"] == "owned"
     ctl("health")
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return tmp_path / "lake"
+
+
+@pytest.fixture
+def lake_ctl(build_dir, make_deltad, lake):
+    return Deltactl(build_dir, make_deltad([Storage.folder(lake)]).url)
+
+
+def test_discover_prints_a_table_or_events(lake_ctl, lake):
+    for path in ("sales/orders", "odd\x1b", "outer", "outer/inner"):
+        write_log(lake / path, creation())
+    lake_ctl("register", "inner", lake / "outer/inner")
+    assert [line.split() for line in lake_ctl("discover", lake, "--dry-run").splitlines()[:4]] == [
+        ["OUTCOME", "NAME", "VERSION", "LOCATION"],
+        ["would_register", "main.default.odd_", "0", rf"file://{lake}/odd\x1b"],
+        ["skipped", "-", "0", f"file://{lake}/outer"],
+        ["would_register", "main.sales.orders", "0", f"file://{lake}/sales/orders"],
+    ]
+    reason, totals = lake_ctl("discover", lake).splitlines()[-2:]
+    assert reason.startswith(f"Skipped file://{lake}/outer: ") and "main.default.inner" in reason
+    assert totals == "Folders searched: 5, tables found: 3, registered: 2"
+    events = lines(lake_ctl("discover", lake, "--json"))
+    assert [e["outcome"] for e in events if "outcome" in e] == ["known", "skipped", "known"]
+    assert events[-1] == {"event": "done", "folders": 5, "tables": 3, "registered": 0}
+    assert "OUTSIDE_STORAGE" in lake_ctl("discover", lake.parent, status=INVALID)
+
+
+def test_discover_fails_unless_the_search_was_completed(ctl, proxy):
+    progress = {"event": "progress", "folders": 7, "tables": 1, "registered": 1}
+    error = {"event": "error", "code": "STORE_UNAVAILABLE", "message": "it is down"}
+    proxy.answer("POST", "/discover", 200, ndjson(progress))
+    assert "ended before" in ctl("discover", "s3://lake", status=UNAVAILABLE)
+    proxy.answer("POST", "/discover", 200, ndjson(progress, error))
+    assert ctl("discover", "s3://lake", status=UNAVAILABLE) == (
+        "deltactl: STORE_UNAVAILABLE: it is down\n"
+    )
+
+
+def test_discover_shows_progress_on_a_terminal(ctl, proxy):
+    counts = {"folders": 7, "tables": 0, "registered": 0}
+    events = ndjson({"event": "progress"} | counts, {"event": "done"} | counts | {"folders": 9})
+    proxy.answer("POST", "/discover", 200, events)
+    screen, terminal = pty.openpty()
+    command = [ctl.program, "--url", ctl.url, "discover", "s3://lake"]
+    output = subprocess.check_output(command, stderr=terminal, timeout=60)
+    os.close(terminal)
+    shown = os.read(screen, 1000)
+    os.close(screen)
+    assert shown == b"Folders searched: 7, tables found: 0, registered: 0\r\x1b[K"
+    assert output == b"Folders searched: 9, tables found: 0, registered: 0\n"
+
+
+def test_time_travel_conditions_and_what_a_snapshot_counts(lake_ctl, lake):
+    def day(path, value):
+        return {"add": add(path, day=value)["add"] | {"stats": '{"numRecords":21}'}}
+
+    protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["domainMetadata"]}
+    domain = {"domain": "team", "configuration": "blue", "removed": False}
+    write_log(
+        lake / "t",
+        [{"protocol": protocol}, creation(partitionColumns=["day"])[1], day("a", "2026-01-01")],
+        [day("b", "2026-01-02"), {"txn": {"appId": "etl", "version": 7}}],
+        [{"domainMetadata": domain}],
+    )
+    for version in range(3):
+        os.utime(commit_key(lake / "t", version), (0, 1767225600 + version * 86400))
+    lake_ctl("register", "t", lake / "t")
+
+    snapshot = lake_ctl("snapshot", "t")
+    for fact in ("Rows +42", "Applications +etl=7", "Domains +team=blue"):
+        assert re.search(f"(?m)^{fact}$", snapshot)
+    assert lake_ctl.json("snapshot", "t", "--timestamp", "2026-01-02 00:30:00+01")["version"] == 0
+    assert lake_ctl.json("files", "t", "--timestamp", "2026-01-01")["path"] == "a"
+    later = ("--where", "day > '2026-01-01'")
+    assert lake_ctl.json("files", "t", *later)["path"] == "b"
+    assert lake_ctl("files", "t", *later, "--version=0", "--json") == ""
+    assert "nope" in lake_ctl("files", "t", "--where", "nope = 1", status=INVALID)
+    assert "2026-01-03T00:00:00.000Z (file)" in lake_ctl("history", "t")
+
+
+def test_changes_reads_every_page_and_waits_beyond_the_timeout(ctl, proxy):
+    def one_a_page(request):
+        request.path += "&limit=1"
+        return proxy.forward(request)
+
+    proxy.rule("GET", "/changes", one_a_page, count=None)
+    for path in "ab":
+        ctl("commit", "t", "--operation", "LOAD", input=ndjson(add(path)))
+    changes = lines(ctl("changes", "t", "--from=0", "--json"))
+    assert [change["version"] for change in changes] == [0, 1, 2]
+    assert re.fullmatch(r"Version 2 .*\n  add +b\n", ctl("changes", "t", "--from=2"))
+    assert ctl("changes", "t", "--wait=2", "--timeout=1") == ""
+
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(ctl.json, "changes", "t", "--from=3", "--wait=600")
+        wait_until(lambda: proxy.seen("GET", "wait=50&from=3"))
+        ctl("commit", "t", input=ndjson(add("c")))
+        assert waiting.result(30)["version"] == 3
+
+
+def test_changes_follows_a_table_into_a_pipe(ctl):
+    ctl("create", "t", "--columns", "id:long")
+    command = [ctl.program, "--url", ctl.url, "changes", "t", "--from=0", "--follow", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
+        try:
+            for version in range(3):
+                assert json.loads(follower.stdout.readline())["version"] == version
+                ctl("commit", "t", input=ndjson(add(f"file-{version}")))
+        finally:
+            follower.terminate()

@@ -241,7 +241,7 @@ int client_call(struct client *client, const struct call *call, json_t **ret_rep
     struct exchange exchange = {
         .client = client,
         .call = call,
-        .deadline_ms = clock_steady_ms() + client->timeout_s * 1000,
+        .deadline_ms = clock_steady_ms() + (client->timeout_s + call->wait_s) * 1000,
     };
 
     if ((call->idempotency_key ? perform_commit(&exchange, err) : perform(&exchange, err)) < 0)
@@ -289,13 +289,12 @@ int client_get_pages(struct client *client, const char *path, const char *member
     return 0;
 }
 
-int client_get_lines(struct client *client, const char *target, client_line_fn *take_line,
-                     void *context, struct error *err)
+int client_call_lines(struct client *client, const struct call *call, client_line_fn *take_line,
+                      void *context, struct error *err)
 {
-    const struct call call = {.method = "GET", .target = target};
     CLEANUP(exchange_done)
     struct exchange exchange = {
-        .client = client, .call = &call, .take_line = take_line, .context = context};
+        .client = client, .call = call, .take_line = take_line, .context = context};
 
     if (perform(&exchange, err) < 0)
         return -1;

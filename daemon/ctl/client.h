@@ -19,6 +19,7 @@ struct call {
     /* With a key the call is a commit: it is sent again for as long as its outcome is unknown, and
      * fails with ERR_IN_DOUBT if the time runs out first. */
     const char *idempotency_key;
+    int64_t wait_s; /* how long deltad was asked to hold its reply; added to the timeout */
 };
 
 /* The caller releases *ret_reply, a JSON object. */
@@ -34,8 +35,8 @@ int client_get_pages(struct client *client, const char *path, const char *member
 typedef int client_line_fn(void *context, const char *line, size_t length, struct error *err);
 
 /* Hands over each line as it arrives. A reply that is cut short fails. */
-int client_get_lines(struct client *client, const char *target, client_line_fn *take_line,
-                     void *context, struct error *err);
+int client_call_lines(struct client *client, const struct call *call, client_line_fn *take_line,
+                      void *context, struct error *err);
 
 /* Whether `text` can be a header's value as it is. */
 bool is_header_value(const char *text);

@@ -179,7 +179,9 @@ static int run_openapi(const struct invocation *invocation, struct error *err)
 {
     if (option_text(invocation, "json"))
         return error_set(err, ERR_USAGE, "the description comes only as YAML");
-    return client_get_lines(invocation->client, "/openapi.yaml", print_line, NULL, err);
+    const struct call call = {.method = "GET", .target = "/openapi.yaml"};
+
+    return client_call_lines(invocation->client, &call, print_line, NULL, err);
 }
 
 const struct command command_openapi = {

@@ -1,23 +1,36 @@
 /* Commands that read a table's log. */
-#include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "daemon/ctl/columns.h"
 #include "daemon/ctl/command.h"
+#include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
+#include "lib/uri.h"
 
-/* The table's `route`, at the version asked for. The caller frees *ret_target. */
+#define VERSION_HELP "at this version (default: the newest)"
+#define TIMESTAMP_HELP "as it was then: a date, '2026-05-10 14:00:00', RFC 3339 or epoch ms"
+
+/* The table's `route`, with the options given as its query. The caller frees *ret_target. */
 static int versioned_target(const struct invocation *invocation, const char *route,
                             char **ret_target, struct error *err)
 {
+    static const char *const parameters[] = {"version", "timestamp", "where"};
     CLEANUP(buf_done) struct buf suffix = {0};
     int64_t version = -1;
 
     if (option_number(invocation, "version", 0, INT64_MAX, &version, err) < 0)
         return -1;
+    if (version >= 0 && option_text(invocation, "timestamp"))
+        return error_set(err, ERR_USAGE, "give --version or --timestamp, not both");
     buf_puts(&suffix, route);
-    if (version >= 0)
-        buf_printf(&suffix, "?version=%" PRId64, version);
+    for (size_t i = 0; i < ARRAY_LEN(parameters); i++) {
+        const char *value = option_text(invocation, parameters[i]);
+        if (!value)
+            continue;
+        buf_printf(&suffix, "%c%s=", strchr(suffix.data, '?') ? '&' : '?', parameters[i]);
+        uri_encode(&suffix, value, "");
+    }
     *ret_target = operand_target(invocation, "/v1/tables/", buf_text(&suffix));
     return 0;
 }
@@ -48,9 +61,10 @@ static void print_snapshot(const json_t *snapshot)
     CLEANUP(grid_done) struct grid facts = {.columns = 2};
 
     grid_add_pair(&facts, "Version", show_value(json_object_get(snapshot, "version")));
-    grid_add_pair(&facts, "Timestamp", show_time(json_object_get(snapshot, "timestamp")));
+    grid_add_pair(&facts, "Timestamp", show_version_time(snapshot));
     grid_add_pair(&facts, "Table id", show_value(json_object_get(metadata, "id")));
     grid_add_pair(&facts, "Files", show_value(json_object_get(snapshot, "num_files")));
+    grid_add_pair(&facts, "Rows", show_value(json_object_get(snapshot, "num_records")));
     grid_add_pair(&facts, "Size", show_size(json_object_get(snapshot, "size_bytes")));
     grid_add_pair(&facts, "Protocol",
                   xasprintf("reader %lld, writer %lld",
@@ -59,6 +73,8 @@ static void print_snapshot(const json_t *snapshot)
     grid_add_pair(&facts, "Features", show_list(json_object_get(protocol, "writerFeatures")));
     grid_add_pair(&facts, "Partitions", show_list(json_object_get(metadata, "partitionColumns")));
     grid_add_pair(&facts, "Properties", show_list(properties));
+    grid_add_pair(&facts, "Applications", show_list(json_object_get(snapshot, "transactions")));
+    grid_add_pair(&facts, "Domains", show_list(json_object_get(snapshot, "domain_metadata")));
     grid_print(&facts);
     putchar('\n');
     print_columns(json_get_text(metadata, "schemaString"));
@@ -80,7 +96,8 @@ const struct command command_snapshot = {
     .name = "snapshot",
     .operands = "TABLE",
     .summary = "Show a table's schema, protocol, properties and size",
-    .options = {{"version", "N", "at this version (default: the newest)", false}},
+    .options = {{"version", "N", VERSION_HELP, false},
+                {"timestamp", "TIME", TIMESTAMP_HELP, false}},
     .run = run_snapshot,
 };
 
@@ -111,7 +128,8 @@ static int run_files(const struct invocation *invocation, struct error *err)
     struct grid *rows = option_text(invocation, "json") ? NULL : &grid;
 
     if (versioned_target(invocation, "/files", &target, err) < 0 ||
-        client_get_lines(invocation->client, target, take_file, rows, err) < 0)
+        client_call_lines(invocation->client, &(struct call){.method = "GET", .target = target},
+                          take_file, rows, err) < 0)
         return -1;
     if (rows)
         grid_print(rows);
@@ -123,7 +141,10 @@ const struct command command_files = {
     .operands = "TABLE",
     .summary = "List a table's live files",
     .details = "With --json it streams one add action's fields a line.",
-    .options = {{"version", "N", "at this version (default: the newest)", false}},
+    .options = {{"version", "N", VERSION_HELP, false},
+                {"timestamp", "TIME", TIMESTAMP_HELP, false},
+                {"where", "CONDITION", "leave out files in which no row can match this SQL",
+                 false}},
     .run = run_files,
 };
 
@@ -131,7 +152,7 @@ const struct command command_files = {
 static void add_history_row(struct grid *grid, const json_t *entry, const json_t *request)
 {
     grid_add(grid, show_value(json_object_get(entry, "version")));
-    grid_add(grid, show_time(json_object_get(entry, "timestamp")));
+    grid_add(grid, show_version_time(entry));
     grid_add(grid, show_value(json_object_get(request ? request : entry, "operation")));
     grid_add(grid, show_value(json_object_get(request, "principal")));
     grid_add(grid, show_value(json_object_get(request, "idempotency_key")));
@@ -171,7 +192,8 @@ const struct command command_history = {
     .name = "history",
     .operands = "TABLE",
     .summary = "List a table's versions, newest first",
-    .details = "A version that several appends share has a row for each.",
+    .details = "A version that several appends share has a row for each. A time marked (file)\n"
+               "is that of the log's file, which copying the table changes.",
     .options = {{"limit", "N", "only the newest N versions", false}},
     .run = run_history,
 };

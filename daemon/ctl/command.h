@@ -64,7 +64,11 @@ extern const struct command command_status, command_health, command_takeover, co
 /* cmd_catalog.c */
 extern const struct command command_tables, command_create, command_register, command_show,
     command_drop;
+/* cmd_discover.c */
+extern const struct command command_discover;
 /* cmd_read.c */
 extern const struct command command_snapshot, command_files, command_history;
+/* cmd_changes.c */
+extern const struct command command_changes;
 /* cmd_commit.c */
 extern const struct command command_commit, command_put;

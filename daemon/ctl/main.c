@@ -1,6 +1,5 @@
 /* deltactl, the command-line client of deltad's REST API. */
 #include <curl/curl.h>
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,9 +14,23 @@
 #define TIMEOUT_S_MAX (7 * 24 * 3600)
 
 static const struct command *const commands[] = {
-    &command_status, &command_health, &command_tables,   &command_create,  &command_register,
-    &command_show,   &command_drop,   &command_snapshot, &command_files,   &command_history,
-    &command_commit, &command_put,    &command_takeover, &command_openapi, NULL,
+    &command_status,
+    &command_health,
+    &command_tables,
+    &command_create,
+    &command_register,
+    &command_discover,
+    &command_show,
+    &command_drop,
+    &command_snapshot,
+    &command_files,
+    &command_history,
+    &command_changes,
+    &command_commit,
+    &command_put,
+    &command_takeover,
+    &command_openapi,
+    NULL,
 };
 
 static const char *variable(const char *name, const char *otherwise)
@@ -82,8 +95,8 @@ int main(int count, char **arguments)
     setlocale(LC_CTYPE, "C.UTF-8");
     curl_global_init(CURL_GLOBAL_DEFAULT);
     int result = run(&invocation, arguments + (count > 0), &err);
-    if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
-        result = error_set(&err, ERR_INTERNAL, "cannot write the output: %s", strerror(errno));
+    if (result == 0)
+        result = flush_output(&err);
     if (result < 0)
         report(&err, invocation.command);
     invocation_done(&invocation);

@@ -1,4 +1,4 @@
 deltactl_sources = files(
-  'client.c', 'cmd_catalog.c', 'cmd_commit.c', 'cmd_daemon.c', 'cmd_read.c', 'columns.c',
-  'command.c', 'errors.c', 'input.c', 'main.c', 'output.c')
+  'client.c', 'cmd_catalog.c', 'cmd_changes.c', 'cmd_commit.c', 'cmd_daemon.c', 'cmd_discover.c',
+  'cmd_read.c', 'columns.c', 'command.c', 'errors.c', 'input.c', 'main.c', 'output.c')
 deltactl_deps = [base, curl]

@@ -1,5 +1,6 @@
 #include "daemon/ctl/output.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <wchar.h>
@@ -81,6 +82,14 @@ char *show_time(const json_t *epoch_ms)
     return xstrdup(time_format(json_integer_value(epoch_ms)).text);
 }
 
+char *show_version_time(const json_t *version)
+{
+    CLEANUP(freep) char *time = show_time(json_object_get(version, "timestamp"));
+    bool of_file = text_equal(json_get_text(version, "timestamp_source"), "file");
+
+    return xasprintf("%s%s", time, of_file ? " (file)" : "");
+}
+
 char *show_list(const json_t *values)
 {
     struct buf text = {0};
@@ -105,6 +114,13 @@ void print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2));
     putchar('\n');
+}
+
+int flush_output(struct error *err)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_set(err, ERR_INTERNAL, "cannot write the output: %s", strerror(errno));
+    return 0;
 }
 
 struct grid grid_with_titles(const char *const *titles)

@@ -13,10 +13,14 @@ size_t escape_text(struct buf *out, const char *text, size_t length);
 char *show_value(const json_t *value);
 char *show_size(const json_t *bytes);
 char *show_time(const json_t *epoch_ms);
+/* The `timestamp` of a reply about a version, marked if it is only the time of the log's file. */
+char *show_version_time(const json_t *version);
 /* An array as `a, b`; an object as `k=v, l=w`. */
 char *show_list(const json_t *values);
 
 void print_json(const json_t *value);
+/* Fails if anything printed so far could not be written. */
+int flush_output(struct error *err);
 
 /* Aligned columns. Cells are added row by row. */
 struct grid {

@@ -1,9 +1,12 @@
-"""Measures deltad on MinIO behind a 20 ms round trip, beside clients that go straight to MinIO.
+"""Measures deltad beside clients that go straight to the store.
 
-The exit status is 1 if a target is missed. MinIO's data goes under $TMPDIR.
+`commits`, `writer` and `object` use MinIO behind a 20 ms round trip. The others use large tables in
+a local folder, whose logs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench. All other data goes
+under $TMPDIR. The exit status is 1 if a target is missed.
 """
 
 import argparse
+import contextlib
 import os
 import sys
 import tempfile
@@ -14,9 +17,17 @@ import commit_rate
 import gateway_writer
 import harness
 import large_object
-from rig import ROUND_TRIP_MS, Result, open_rig
+import large_tables
+from rig import ROUND_TRIP_MS, Goal, Result, Rig
 
-BENCHMARKS = {"commits": commit_rate.run, "writer": gateway_writer.run, "object": large_object.run}
+BENCHMARKS = {
+    "commits": commit_rate.run,
+    "writer": gateway_writer.run,
+    "object": large_object.run,
+    "loads": large_tables.run_loads,
+    "commit-cost": large_tables.run_commit_cost,
+    "neighbour": large_tables.run_neighbour,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,31 +39,44 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--object-mb", type=int, default=2000, help="the large object's size (2000)"
     )
+    parser.add_argument(
+        "--files",
+        type=int,
+        default=10**6,
+        help="in the large table; the small has a tenth (1000000)",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {unknown.pop()}")
     if arguments.seconds < 1:
         parser.error("--seconds is at least 1")
+    if arguments.files < 1000:
+        parser.error("--files is at least 1000")
     return arguments
+
+
+def figure(value: float, unit: str) -> str:
+    return f"{value:.{2 if value < 10 else 1}f} {unit}"
 
 
 def row(result: Result) -> list[str]:
     if result.peer is None:
         comparison = ["", "", f"< {result.target:g} {result.unit}"]
     else:
-        ratio = result.deltad / result.peer
-        comparison = [f"{result.peer:.1f} {result.unit}", f"{ratio:.3f}", f">= {result.target:g}"]
+        ratio = f"{result.ratio:.3f}{'x faster' if result.goal is Goal.SHORTER else ''}"
+        target = f"{'<=' if result.goal is Goal.NEAR else '>='} {result.target:g}"
+        comparison = [figure(result.peer, result.unit), ratio, target]
     verdict = "met" if result.met else "MISSED"
-    return [result.name, f"{result.deltad:.1f} {result.unit}", *comparison, verdict]
+    return [result.name, figure(result.deltad, result.unit), *comparison, verdict]
 
 
 def print_table(results: list[Result]) -> None:
-    rows = [["Benchmark", "deltad", "Direct", "Ratio", "Target", "Verdict"], *map(row, results)]
+    rows = [["Benchmark", "deltad", "Against", "Ratio", "Target", "Verdict"], *map(row, results)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     print(
         f"\n{len(os.sched_getaffinity(0))} CPUs shared by all processes, delta-rs "
-        f"{version('deltalake')}, MinIO behind a {ROUND_TRIP_MS} ms round trip\n"
+        f"{version('deltalake')}, a {ROUND_TRIP_MS} ms round trip where MinIO is used\n"
     )
     for cells in rows:
         print("|", " | ".join(map(str.ljust, cells, widths)), "|")
@@ -65,8 +89,12 @@ def main() -> int:
     results = []
     with (
         tempfile.TemporaryDirectory(prefix="deltad-bench-") as directory,
-        open_rig(build_dir, Path(directory), arguments.seconds, arguments.object_mb * 10**6) as rig,
+        contextlib.ExitStack() as servers,
     ):
+        object_bytes = arguments.object_mb * 10**6
+        rig = Rig(
+            build_dir, Path(directory), arguments.seconds, object_bytes, arguments.files, servers
+        )
         for name in dict.fromkeys(arguments.names or BENCHMARKS):
             print(name, file=sys.stderr)
             results += BENCHMARKS[name](rig)

@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,33 +21,75 @@ class WrongResult(Exception):
     """What was measured did not do its job, so its speed means nothing."""
 
 
+class Goal(Enum):
+    """How a figure is held against the one beside it."""
+
+    HIGHER = auto()
+    """A rate, at least `target` times the peer's."""
+    SHORTER = auto()
+    """A time, of which the peer's is at least `target` times as long."""
+    NEAR = auto()
+    """A time, at most `target` times deltad's own in an easier case."""
+
+
 @dataclass(frozen=True)
 class Result:
-    """Its ratio to the peer must reach `target`. With no peer, it must stay below `target`."""
+    """With no peer, it must stay below `target`."""
 
     name: str
     unit: str
     deltad: float
     peer: float | None
     target: float
+    goal: Goal = Goal.HIGHER
+
+    @property
+    def ratio(self) -> float:
+        assert self.peer is not None
+        return self.peer / self.deltad if self.goal is Goal.SHORTER else self.deltad / self.peer
 
     @property
     def met(self) -> bool:
         if self.peer is None:
             return self.deltad < self.target
-        return self.deltad / self.peer >= self.target
+        return self.ratio <= self.target if self.goal is Goal.NEAR else self.ratio >= self.target
 
 
 @dataclass(frozen=True)
 class Rig:
+    """MinIO and its delay start when a benchmark first asks for a bucket."""
+
     build_dir: Path
     directory: Path
-    near: Bucket
-    """Without the delay: for setting up and checking."""
-    far: Bucket
-    """The same bucket behind the delay, as deltad and its peers reach it."""
     seconds: float
     object_bytes: int
+    files: int
+    servers: contextlib.ExitStack
+
+    @cached_property
+    def near(self) -> Bucket:
+        """Without the delay: for setting up and checking."""
+        program = find_server("minio")
+        if not program:
+            sys.exit("This benchmark needs MinIO: install micromamba, or put minio on PATH.")
+        minio = start_minio(program, self.directory)
+        self.servers.callback(minio.stop)
+        return minio.new_bucket()
+
+    @cached_property
+    def far(self) -> Bucket:
+        """The same bucket behind the delay, as deltad and its peers reach it."""
+        port = free_port()
+        arguments = map(str, (port, urlsplit(self.near.endpoint).port, ROUND_TRIP_MS))
+        program = self.build_dir / "bench/delay_proxy"
+        proxy = Process([program, *arguments], self.directory / "proxy.log")
+        self.servers.callback(proxy.kill)
+        proxy.wait_for_port(port)
+
+        far = self.near.via(f"http://{HOST}:{port}")
+        added_ms = _median_request_ms(far) - _median_request_ms(self.near)
+        note(f"the proxy adds {added_ms:.1f} ms to a request")
+        return far
 
     @contextlib.contextmanager
     def deltad(self) -> Iterator[Deltad]:
@@ -66,24 +110,3 @@ def _median_request_ms(bucket: Bucket) -> float:
         return (time.perf_counter() - start) * 1000
 
     return statistics.median(request_ms() for _ in range(15))
-
-
-@contextlib.contextmanager
-def open_rig(build_dir: Path, directory: Path, seconds: float, object_bytes: int) -> Iterator[Rig]:
-    program = find_server("minio")
-    if not program:
-        sys.exit("The benchmarks need MinIO: install micromamba, or put minio on PATH.")
-    with contextlib.ExitStack() as stack:
-        minio = start_minio(program, directory)
-        stack.callback(minio.stop)
-        port = free_port()
-        arguments = map(str, (port, urlsplit(minio.endpoint).port, ROUND_TRIP_MS))
-        proxy = Process([build_dir / "bench/delay_proxy", *arguments], directory / "proxy.log")
-        stack.callback(proxy.kill)
-        proxy.wait_for_port(port)
-
-        near = minio.new_bucket()
-        far = near.via(f"http://{HOST}:{port}")
-        added_ms = _median_request_ms(far) - _median_request_ms(near)
-        note(f"the proxy adds {added_ms:.1f} ms to a request")
-        yield Rig(build_dir, directory, near, far, seconds, object_bytes)

@@ -10,7 +10,7 @@ from typing import Any
 import requests
 
 from .s3 import REGION, Bucket, S3Access
-from .system import HOST, Process, free_port
+from .system import HOST, Process, free_port, peak_memory_bytes
 
 REQUEST_TIMEOUT_S = 60
 STOP_TIMEOUT_S = 30
@@ -141,8 +141,7 @@ class Deltad:
 
     def peak_memory_bytes(self) -> int:
         """The most that this run has had resident."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+        return peak_memory_bytes(self.pid)
 
     def kill(self) -> None:
         """Sends SIGKILL. Fails if deltad had already ended by itself."""

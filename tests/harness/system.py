@@ -72,6 +72,11 @@ def wait_until(check: Callable[[], T | None], what: str = "a condition", timeout
     return result
 
 
+def peak_memory_bytes(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
 class Process:
     """A child whose output is appended to a file. It is killed when Python exits."""
 

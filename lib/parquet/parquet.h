@@ -15,6 +15,8 @@ PARQUET_ERROR_KINDS(ERROR_KIND_DECLARE)
 #define PARQUET_FOOTER_BYTES_MAX (128 * MIB)
 #define PARQUET_SCHEMA_DEPTH_MAX 200
 #define PARQUET_SCHEMA_NODES_MAX 500000
+#define PARQUET_CHUNKS_MAX 4000000 /* row groups times columns */
+#define PARQUET_PROPERTIES_MAX 100000
 #define PARQUET_PAGE_HEADER_BYTES_MAX (16 * MIB)
 /* Compressed or not. A reader holds a page, a dictionary page and about one range. */
 #define PARQUET_PAGE_BYTES_MAX (256 * MIB)

@@ -1,0 +1,20 @@
+/* Turns the two generations of type annotations into one `struct parquet_logical`. */
+#pragma once
+
+#include "lib/parquet/thrift.h"
+
+#define CONVERTED_TYPE_NONE (-1)
+
+/* What a schema element says, which may be redundant or unfit. */
+struct annotations {
+    struct parquet_logical logical;
+    int32_t converted_type;
+    int32_t precision, scale; /* of a converted DECIMAL */
+};
+
+/* Reads the fields of a LogicalType. */
+struct parquet_logical logical_parse(struct thrift *in);
+
+/* `node` has its physical type, and its parent is resolved. */
+struct parquet_logical logical_resolve(const struct annotations *annotations,
+                                       const struct parquet_node *node);

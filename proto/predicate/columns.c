@@ -24,7 +24,7 @@ struct columns {
     uint64_t file_number;
     struct scan action;
     bool partitions_read, stats_read;
-    struct span stats;
+    struct span stats;   /* unescaped */
     int64_t num_records; /* negative if unknown */
     struct buf stats_text, key_text;
 };
@@ -195,6 +195,43 @@ static void read_member(struct columns *columns, struct scan *scan, struct membe
                     section);
 }
 
+/* Reads the string of statistics and unescapes it in one pass, as its many quotes make that most
+ * of the work. False, having read nothing, if it has any escape but `\"` and `\\`. */
+static bool take_simple_string(struct scan *scan, struct buf *text)
+{
+    const char *end = scan->end;
+
+    buf_truncate(text, 0);
+    char *start = buf_reserve(text, (size_t)(end - scan->at));
+    char *out = start;
+    for (const char *at = scan->at + 1; at < end; *out++ = *at++) {
+        if (*at == '"') {
+            buf_commit(text, (size_t)(out - start));
+            scan->at = at + 1;
+            return true;
+        }
+        if (*at == '\\' && (++at == end || (*at != '"' && *at != '\\')))
+            break;
+    }
+    return false;
+}
+
+static bool take_stats(struct columns *columns)
+{
+    struct scan *scan = &columns->action;
+    struct span value;
+
+    if (scan_peek(scan) == '"' && take_simple_string(scan, &columns->stats_text)) {
+        columns->stats = span_of_buf(&columns->stats_text);
+        return true;
+    }
+    if (!scan_value(scan, &value))
+        return false;
+    if (value_is_string(value))
+        columns->stats = value_text(value, &columns->stats_text);
+    return true;
+}
+
 /* Reads the action's next field. False if there is none. */
 static bool read_field(struct columns *columns)
 {
@@ -204,7 +241,7 @@ static bool read_field(struct columns *columns)
     if (!scan_key(scan, &span))
         return false;
     if (span_equal(span, span_of("\"stats\"")))
-        return scan_value(scan, &columns->stats);
+        return take_stats(columns);
     if (!span_equal(span, span_of("\"partitionValues\"")))
         return scan_value(scan, &span);
     read_member(columns, scan, &columns->root, SECTION_PARTITION);
@@ -220,10 +257,8 @@ static void read_stats(struct columns *columns)
     columns->num_records = -1;
     while (columns->stats.length == 0 && read_field(columns))
         continue;
-    if (!value_is_string(columns->stats))
-        return;
 
-    struct scan scan = scan_start(value_text(columns->stats, &columns->stats_text));
+    struct scan scan = scan_start(columns->stats);
     scan_object(&scan);
     while (scan_key(&scan, &span)) {
         bool is_count = span_equal(span, span_of("\"numRecords\""));

@@ -69,6 +69,7 @@ static const struct example by_stats[] = {
     {STATS("s", "'a'", "'ab\\u007f'", 0), {"s = 'abé'"}, {"s = 'ac'"}},
     {STATS("s", "'ab\\ufffd'", "'ab\\ud83d'", 0), {"s = 'abé'", "s = 'ab😀'"}, {"s = 'aa'"}},
     {STATS("s", "'\\ud83d\\ude00'", "'😁'", 0), {"s = '😀'"}, {"s <= 'ｚ'"}},
+    {"{\n'minValues':{'s':'b'}}", {"s = 'b'"}, {"s = 'a'"}},
     {STATS("s", "''", "''", 0), {"s = 'z'"}, {"s < ''"}},
     {STATS("collated", "'a'", "'b'", 0), {"collated = 'A'"}, {"collated IS NULL"}},
     {STATS("padded", "'a  '", "'a  '", 0), {"padded = 'a'"}, {0}},

@@ -1,0 +1,1 @@
+executable('parquet_tool', 'rows.c', 'tool.c', dependencies: parquet)

@@ -17,8 +17,8 @@ struct checkpoint_files {
     void *context;
 };
 
-/* `replay` is new. Fails with ERR_CORRUPT_LOG, naming the file, if the checkpoint is damaged or
- * lacks protocol or metadata; a source's own error passes through with its kind. After a failure
- * the replay can only be freed. */
+/* `replay` is new. Fails, naming the file, with ERR_UNREADABLE_PARQUET if it is damaged as Parquet,
+ * and with ERR_CORRUPT_LOG if its actions are wrong or lack protocol or metadata. A source's own
+ * error keeps its kind. After a failure the replay can only be freed. */
 int replay_checkpoint(struct replay *replay, const struct checkpoint_files *files,
                       struct error *err);

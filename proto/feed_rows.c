@@ -138,8 +138,5 @@ int feed_rows(const struct byte_source *source, enum row_actions actions, struct
 {
     if (feed_file(source, actions, replay, err) == 0)
         return 0;
-    if (err->kind != ERR_UNREADABLE_PARQUET)
-        return error_wrap(err, "%s", source->name);
-    err->kind = ERR_CORRUPT_LOG;
-    return -1;
+    return err->kind == ERR_UNREADABLE_PARQUET ? -1 : error_wrap(err, "%s", source->name);
 }

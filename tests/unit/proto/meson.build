@@ -1,3 +1,3 @@
-foreach topic : ['scan', 'replay', 'commit', 'metadata']
+foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint']
   unit_tests += {'proto_' + topic: [files('test_' + topic + '.c', 'fixture.c'), [proto]]}
 endforeach

@@ -169,6 +169,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Name"
         - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/Timestamp"
       responses:
         "200":
           description: The snapshot.
@@ -184,6 +185,12 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Name"
         - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/Timestamp"
+        - name: where
+          in: query
+          description: A SQL condition. Files in which no row can match it are left out.
+          schema: { type: string }
+          example: day = '2026-01-02' AND at >= TIMESTAMP '2026-01-02 10:00:00'
       responses:
         "200":
           description: One add action's fields a line, with `path` as in the log.
@@ -217,6 +224,39 @@ paths:
                     type: array
                     items: { $ref: "#/components/schemas/HistoryEntry" }
                   next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/changes:
+    get:
+      operationId: getChanges
+      summary: The actions of each version from one on, waiting for it if need be
+      description: |
+        To follow a table, send each reply's `next_from` as the next request's `from`. 404
+        `VERSION_NOT_FOUND` if `from` has been cleaned from the log.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - name: from
+          in: query
+          description: The first version wanted. By default, the one after the newest.
+          schema: { type: integer, format: int64, minimum: 0 }
+        - name: wait
+          in: query
+          description: How many seconds to wait if `from` does not exist yet.
+          schema: { type: number, minimum: 0, maximum: 300, default: 0 }
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: The versions, oldest first; none if the wait ran out.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes, next_from]
+                properties:
+                  changes:
+                    type: array
+                    items: { $ref: "#/components/schemas/Change" }
+                  next_from: { type: integer, format: int64 }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/tables/{name}/commits:
@@ -268,6 +308,39 @@ paths:
         "201": { $ref: "#/components/responses/Committed" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/discover:
+    post:
+      operationId: discoverTables
+      summary: Find the tables under a location and register them
+      description: |
+        Needs `admin` on the location. Each table gets a name made from its path. The reply is a
+        stream of events, and is whole only if its last one is `done`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [location]
+              properties:
+                location: { type: string, example: "s3://lake/sales" }
+                dry_run: { type: boolean, default: false }
+      responses:
+        "200":
+          description: |
+            One object a line, by its `event`:
+
+            - `table`: `{location, name, version, outcome, reason}`. `outcome` is `registered`,
+              `would_register`, `known` or `skipped`; `reason` says why it was skipped. A skipped
+              one has no `name`, and a folder that cannot be searched no `version`.
+            - `progress`, and last `done`: `{folders, tables, registered}`, as counts so far.
+            - `error`, last: `{code, message}`.
+          content:
+            application/x-ndjson:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/log:
     put:
       operationId: putCommit
@@ -309,6 +382,13 @@ components:
       name: version
       in: query
       schema: { type: integer, format: int64, minimum: 0 }
+    Timestamp:
+      name: timestamp
+      in: query
+      description: |
+        In place of `version`: the one that was current then. RFC 3339, `2026-05-10 14:00:00`, a
+        date (its midnight) or milliseconds since the epoch. Without a zone it is UTC.
+      schema: { type: string }
     Limit:
       name: limit
       in: query
@@ -375,21 +455,71 @@ components:
 
     Snapshot:
       type: object
-      required: [version, timestamp, protocol, metadata, num_files, size_bytes]
+      required:
+        - version
+        - timestamp
+        - timestamp_source
+        - protocol
+        - metadata
+        - num_files
+        - size_bytes
+        - num_records
+        - transactions
+        - domain_metadata
       properties:
         version: { type: integer, format: int64 }
         timestamp: { type: integer, format: int64 }
+        timestamp_source: { $ref: "#/components/schemas/TimestampSource" }
         protocol: { type: object, description: The `protocol` action. }
         metadata: { type: object, description: The `metaData` action. }
         num_files: { type: integer, format: int64 }
         size_bytes: { type: integer, format: int64 }
+        num_records:
+          type: integer
+          format: int64
+          nullable: true
+          description: Rows, less those that deletion vectors hide. Null if a file does not say.
+        transactions:
+          type: object
+          description: The newest version of each application, by its `appId`.
+          additionalProperties: { type: integer, format: int64 }
+        domain_metadata:
+          type: object
+          description: The configuration of each domain, by its name.
+          additionalProperties: { type: string }
 
-    HistoryEntry:
+    TimestampSource:
+      type: string
+      enum: [commit, file]
+      description: |
+        `commit` for an in-commit timestamp. `file` for the time of the log's file, which copying
+        the table changes.
+
+    Change:
       type: object
-      required: [version, timestamp, operation, commit_info, transactions]
+      required: [version, timestamp, timestamp_source, actions, change_data_files]
       properties:
         version: { type: integer, format: int64 }
         timestamp: { type: integer, format: int64 }
+        timestamp_source: { $ref: "#/components/schemas/TimestampSource" }
+        actions:
+          type: array
+          description: Every action of the version, as in the log.
+          items: { type: object }
+        change_data_files:
+          type: array
+          description: |
+            The fields of its `cdc` actions. If there are any, they alone hold the changed rows;
+            otherwise the `add` and `remove` actions with `dataChange` do.
+          items: { type: object }
+
+    HistoryEntry:
+      type: object
+      required: [version, timestamp, timestamp_source, operation, commit_info, transactions]
+      properties:
+        version: { type: integer, format: int64 }
+        timestamp: { type: integer, format: int64 }
+        timestamp_source: { $ref: "#/components/schemas/TimestampSource" }
         operation: { type: string, nullable: true }
         commit_info: { type: object, nullable: true, description: The `commitInfo` action. }
         transactions:

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "daemon/catalog/catalog.h"
+#include "daemon/catalog/reader.h"
+#include "daemon/catalog/watch.h"
 #include "daemon/commit/live_host.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/gateway/gateway.h"
@@ -51,6 +53,8 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .loop = loop,
         .config = config,
         .cache = cache_new(config->cache_bytes),
+        .readers = readers_new(services),
+        .watches = watches_new(services),
         .parse_lane = lane_new(loop, PARSE_THREADS_MAX, 0),
         .started_ms = clock_steady_ms(),
     };
@@ -110,6 +114,8 @@ static void stop(struct daemon *daemon)
     run_while(daemon, has_jobs, INT64_MAX);
 
     live_host_done(&daemon->host);
+    watches_free(services->watches);
+    readers_free(services->readers);
     sequencer_free(services->sequencer);
     storages_free(services->storages);
     catalog_free(services->catalog);
@@ -137,6 +143,7 @@ static void serve(struct daemon *daemon)
     log_info("stopping");
     http_server_quiesce(daemon->api);
     http_server_quiesce(daemon->s3);
+    watches_stop(daemon->services.watches);
     run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
 }
 

@@ -11,8 +11,9 @@ subdir('ctl')
 core_deps = [store, proto, sqlite]
 core = declare_dependency(
   link_with: static_library('core',
-    'errors.c',
+    'errors.c', '../proto/segment.c',
     'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
+    'catalog/time_travel.c',
     'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
     'commit/submission.c', 'commit/turns.c',
     'state/claims.c', 'state/db.c', 'state/schema.c', 'state/state.c',
@@ -26,9 +27,11 @@ embedded_openapi = custom_target(
 
 deltad_sources = [embedded_openapi] + files(
   'access.c', 'daemon.c', 'main.c',
-  'catalog/catalog.c', 'catalog/enrol.c',
+  'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
+  'catalog/watch.c',
   'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
-  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/reads.c', 'fronts/rest/rest.c',
-  'fronts/rest/routes.c', 'fronts/rest/service.c', 'fronts/rest/tables.c',
+  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/discover.c', 'fronts/rest/rest.c',
+  'fronts/rest/routes.c', 'fronts/rest/service.c', 'fronts/rest/snapshots.c',
+  'fronts/rest/tables.c', 'fronts/rest/versions.c',
   'storage/storage.c')
-deltad_deps = [gateway, core, config, http, names]
+deltad_deps = [gateway, core, predicate, config, http, names]

@@ -11,6 +11,8 @@ struct services {
     struct storages *storages;
     struct catalog *catalog;
     struct snapshot_cache *cache;
+    struct readers *readers;
+    struct watches *watches;
     struct sequencer *sequencer;
     struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
     int64_t started_ms;

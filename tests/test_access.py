@@ -58,7 +58,7 @@ def test_grants_cover_names_and_locations_by_whole_segments(guarded, principal, 
 
     for table in ok(guarded.get("/v1/tables"))["tables"]:
         name = table["name"].removeprefix("main.")
-        for route in ("", "/snapshot", "/files", "/history"):
+        for route in ("", "/snapshot", "/files", "/history", "/changes"):
             response = guarded.get(f"/v1/tables/{name}{route}", principal=principal)
             assert response.status_code == (200 if name in readable else 403)
         changes = [

@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pytest
-import requests
 from deltalake import DeltaTable, write_deltalake
 
 from harness import Principal, Storage, wait_until
@@ -230,6 +229,5 @@ def test_deltad_stops_cleanly_during_a_search(remote):
     with post(deltad, bucket.url, stream=True) as response:
         wait_until(lambda: catalog(deltad))
         deltad.stop()
-        with pytest.raises(requests.exceptions.ChunkedEncodingError):
-            lines(response.content)
+        assert lines(response.content)[-1]["code"] == "UNAVAILABLE"
     assert list(catalog(deltad.start())) == ["main.default.t00"]

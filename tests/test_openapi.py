@@ -47,6 +47,7 @@ def test_every_route_replies_as_described(deltad):
     first = {
         ("POST", "/v1/tables"): {"json": {"name": "t", "schema": SCHEMA}},
         ("POST", "/v1/tables/{name}/commits"): {"json": {"actions": [add("a")]}},
+        ("POST", "/v1/discover"): {"json": {"location": f"{deltad.data_dir}/warehouse"}},
         ("PUT", "/v1/log"): {"params": {"path": log}, "data": ndjson(add("b"))},
     }
     drop = ("DELETE", "/v1/tables/{name}")

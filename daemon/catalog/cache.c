@@ -1,5 +1,6 @@
 #include "daemon/catalog/cache.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <sys/queue.h>
 
@@ -7,7 +8,7 @@
 
 struct entry {
     TAILQ_ENTRY(entry) link;
-    char *table;
+    char *key;                /* the location for a head, else as version_key() */
     struct table_state state; /* no snapshot during the first load */
     size_t bytes;
     /* The same while `state` only moves forward through one log. */
@@ -50,7 +51,7 @@ struct snapshot_cache *cache_new(size_t budget_bytes)
 /* With the lock held. */
 static void unlink_entry(struct snapshot_cache *cache, struct entry *entry)
 {
-    map_remove(&cache->entries, entry->table);
+    map_remove(&cache->entries, entry->key);
     TAILQ_REMOVE(&cache->by_use, entry, link);
     cache->bytes -= entry->bytes;
 }
@@ -58,7 +59,7 @@ static void unlink_entry(struct snapshot_cache *cache, struct entry *entry)
 static void entry_free(struct entry *entry)
 {
     table_state_done(&entry->state);
-    free(entry->table);
+    free(entry->key);
     free(entry);
 }
 
@@ -85,26 +86,26 @@ static struct view use_entry(struct snapshot_cache *cache, struct entry *entry)
     return (struct view){entry->state, entry->lineage};
 }
 
-static struct view look(struct snapshot_cache *cache, const char *table)
+static struct view look(struct snapshot_cache *cache, const char *key)
 {
     pthread_mutex_lock(&cache->lock);
-    struct view view = use_entry(cache, map_get(&cache->entries, table));
+    struct view view = use_entry(cache, map_get(&cache->entries, key));
     pthread_mutex_unlock(&cache->lock);
     return view;
 }
 
-/* Waits for the sole right to change the table's entry. */
-static struct entry *hold(struct snapshot_cache *cache, const char *table, struct view *ret_view)
+/* Waits for the sole right to change an entry. */
+static struct entry *hold(struct snapshot_cache *cache, const char *key, struct view *ret_view)
 {
     struct entry *entry = NULL;
 
     pthread_mutex_lock(&cache->lock);
-    while ((entry = map_get(&cache->entries, table)) && entry->held)
+    while ((entry = map_get(&cache->entries, key)) && entry->held)
         pthread_cond_wait(&cache->released, &cache->lock);
     if (!entry) {
         entry = xcalloc(1, sizeof(*entry));
-        entry->table = xstrdup(table);
-        map_put(&cache->entries, table, entry);
+        entry->key = xstrdup(key);
+        map_put(&cache->entries, key, entry);
         TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
     }
     entry->held = true;
@@ -144,7 +145,7 @@ static void release(struct snapshot_cache *cache, struct entry *entry, const str
         entry->bytes = bytes;
         entry->lineage = view->lineage != 0 ? view->lineage : ++cache->lineages;
         entry->held = false;
-        map_put(&cache->entries, entry->table, entry);
+        map_put(&cache->entries, entry->key, entry);
         TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
         cache->bytes += bytes;
     }
@@ -183,6 +184,7 @@ static int try_load(struct snapshot_cache *cache, const struct table_log *log,
 
     if (view.state.snapshot && table_log_check(log, &view.state.anchor, &tail, err) < 0)
         return -1;
+    tail.intact &= !tail.rewritten;
     if (!tail.intact || tail.newest != view.state.anchor.version) {
         view_done(&view);
         struct entry *entry = hold(cache, log->table, &view);
@@ -211,15 +213,77 @@ int cache_load(struct snapshot_cache *cache, const struct table_log *log,
     return result;
 }
 
-bool cache_peek(struct snapshot_cache *cache, const char *table, struct table_state *ret_state)
+static char *version_key(const char *table, int64_t version)
 {
+    return xasprintf("%" PRId64 " %s", version, table);
+}
+
+/* The head if it is that version, else the version's own entry. */
+static struct view look_for_version(struct snapshot_cache *cache, const char *table,
+                                    int64_t version)
+{
+    CLEANUP(freep) char *key = version_key(table, version);
     struct view view = look(cache, table);
 
-    if (ret_state)
-        *ret_state = view.state;
+    if (version == NEWEST_VERSION || (view.state.snapshot && view.state.anchor.version == version))
+        return view;
+    view_done(&view);
+    return look(cache, key);
+}
+
+/* Empties the view unless the log still has the very object that it stands on. */
+static int verify(const struct table_log *log, struct view *view, struct error *err)
+{
+    CLEANUP(log_files_done) struct log_files listed = {0};
+    struct log_anchor *anchor = &view->state.anchor;
+    struct log_anchor now;
+
+    if (!view->state.snapshot)
+        return 0;
+    if (table_log_anchor(log, anchor->version, &now, err) < 0 ||
+        (!log->store->is_local &&
+         table_log_list(log, anchor->version, anchor->version, &listed, err) < 0))
+        return -1;
+    const struct log_file *file = log_files_find(&listed, anchor->version);
+    if (now.has_commit && log_anchor_same_object(anchor, &now))
+        anchor->info.modified_ms = file ? file->modified_ms : now.info.modified_ms;
     else
-        view_done(&view);
-    return view.lineage != 0;
+        view_done(view);
+    return 0;
+}
+
+int cache_load_version(struct snapshot_cache *cache, const struct table_log *log, int64_t version,
+                       struct table_state *ret_state, struct error *err)
+{
+    CLEANUP(view_done) struct view view = look_for_version(cache, log->table, version);
+    CLEANUP(freep) char *key = version_key(log->table, version);
+
+    if (verify(log, &view, err) < 0)
+        return -1;
+    if (!view.state.snapshot) {
+        struct entry *entry = hold(cache, key, &view);
+        int result = verify(log, &view, err);
+        if (result == 0 && !view.state.snapshot)
+            result = table_load(log, version, &view.state, err);
+        release(cache, entry, &view);
+        if (result < 0)
+            return -1;
+    }
+    *ret_state = (struct table_state){TAKE(view.state.snapshot), view.state.anchor};
+    return 0;
+}
+
+bool cache_has(struct snapshot_cache *cache, const char *table, int64_t version)
+{
+    CLEANUP(view_done) struct view view = look_for_version(cache, table, version);
+
+    return view.state.snapshot != NULL;
+}
+
+bool cache_peek(struct snapshot_cache *cache, const char *table, struct table_state *ret_state)
+{
+    *ret_state = look(cache, table).state;
+    return ret_state->snapshot != NULL;
 }
 
 void cache_advance(struct snapshot_cache *cache, const char *table,
@@ -234,7 +298,7 @@ void cache_advance(struct snapshot_cache *cache, const char *table,
 
     pthread_mutex_lock(&cache->lock);
     struct entry *entry = map_get(&cache->entries, table);
-    if (entry && !entry->held && log_anchor_equal(&entry->state.anchor, previous)) {
+    if (entry && !entry->held && log_anchor_same_object(&entry->state.anchor, previous)) {
         entry->held = true;
         view = use_entry(cache, entry);
     }

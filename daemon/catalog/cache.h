@@ -1,4 +1,4 @@
-/* The newest snapshots of recently used tables, within a memory budget. Any thread may call. One
+/* Recently used snapshots, within a memory budget. Any thread may call. One
  * thread at a time loads or advances a table; others that need the result wait for it. */
 #pragma once
 
@@ -6,7 +6,7 @@
 
 struct snapshot_cache;
 
-/* The table used last is kept even if it alone is over the budget. */
+/* The snapshot used last is kept even if it alone is over the budget. */
 struct snapshot_cache *cache_new(size_t budget_bytes);
 void cache_free(struct snapshot_cache *cache);
 
@@ -14,7 +14,14 @@ void cache_free(struct snapshot_cache *cache);
 int cache_load(struct snapshot_cache *cache, const struct table_log *log,
                struct table_state *ret_state, struct error *err);
 
-/* What is cached, without asking the store. Never waits for a load. `ret_state` may be NULL. */
+/* One version of the table, checked against the log if it is cached. Blocks. */
+int cache_load_version(struct snapshot_cache *cache, const struct table_log *log, int64_t version,
+                       struct table_state *ret_state, struct error *err);
+
+/* Whether that version, or for NEWEST_VERSION any head, is cached. Never waits for a load. */
+bool cache_has(struct snapshot_cache *cache, const char *table, int64_t version);
+
+/* The head that is cached, without asking the store. Never waits for a load. */
 bool cache_peek(struct snapshot_cache *cache, const char *table, struct table_state *ret_state);
 
 /* Applies the commit just published as `anchor`, if the cache stands on `previous`. Never waits for

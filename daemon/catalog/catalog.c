@@ -284,3 +284,12 @@ void catalog_note_version(struct catalog *catalog, const char *location, int64_t
     table->version = version;
     state_note_version(catalog->state, location, version);
 }
+
+void catalog_note_listing(struct catalog *catalog, const char *location, int64_t version_then,
+                          int64_t version)
+{
+    const struct table *table = index_get(&catalog->by_location, location);
+
+    if (table && (version > table->version || table->version == version_then))
+        catalog_note_version(catalog, location, version);
+}

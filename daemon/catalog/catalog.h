@@ -47,5 +47,9 @@ void catalog_register(struct catalog *catalog, struct table *reserved, int64_t v
 void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
                   void *context);
 
-/* Does nothing for a location that is no table's. */
+/* These do nothing for a location that is no table's. */
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version);
+/* For what a listing showed, begun when the catalog had `version_then`: a commit that has finished
+ * since may know better. */
+void catalog_note_listing(struct catalog *catalog, const char *location, int64_t version_then,
+                          int64_t version);

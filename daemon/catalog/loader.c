@@ -1,21 +1,28 @@
 #include "daemon/catalog/loader.h"
 
 #include <inttypes.h>
-#include <strings.h>
+#include <string.h>
+
+#include "lib/log.h"
+#include "lib/text.h"
+#include "proto/checkpoint.h"
+
+#define LAST_CHECKPOINT_BYTES_MAX (64 * KIB)
+/* How far below an old version the first listing starts. Checkpoints are rarely further apart. */
+#define LOOK_BACK_VERSIONS 500
+#define CHECKPOINTS_TRIED_MAX 4
 
 void table_state_done(struct table_state *state)
 {
     snapshot_unref(TAKE(state->snapshot));
 }
 
-int64_t table_state_timestamp_ms(const struct table_state *state)
+struct version_time table_state_time(const struct table_state *state)
 {
-    const struct snapshot_summary *summary = snapshot_summary(state->snapshot);
-    const json_t *properties = json_object_get(summary->metadata, "configuration");
-    const char *stamped = json_get_text(properties, "delta.enableInCommitTimestamps");
+    bool stamped = snapshot_summary(state->snapshot)->in_commit_timestamps;
 
-    return stamped && strcasecmp(stamped, "true") == 0 ? summary->timestamp_ms
-                                                       : state->anchor.info.modified_ms;
+    return version_time_of(stamped ? state->anchor.stamp_ms : NO_STAMP,
+                           state->anchor.info.modified_ms);
 }
 
 int table_not_found(const char *location, struct error *err)
@@ -24,86 +31,269 @@ int table_not_found(const char *location, struct error *err)
                      "there is no Delta table at %s: its %s has no commit", location, LOG_FOLDER);
 }
 
-static struct log_anchor anchor_of(const struct log_commit *commit, const struct store_info *info)
+static int finish(struct replay *replay, const struct log_anchor *anchor,
+                  struct table_state *ret_state, struct error *err)
 {
-    return (struct log_anchor){commit->version, true, digest_of(commit->data, commit->length),
-                               *info};
-}
-
-/* A commit that was listed, or that a later one implies, has to be there. */
-static int blame_gap(const struct table_log *log, struct error *err)
-{
-    if (err->kind == ERR_NOT_FOUND)
-        return error_set(err, ERR_CORRUPT_LOG, "the log of %s has a gap: %s", log->table,
-                         err->message);
-    return error_wrap(err, "table %s", log->table);
+    replay_set_timestamp(replay,
+                         version_time_of(anchor->stamp_ms, anchor->info.modified_ms).epoch_ms);
+    if (replay_finish(replay, &ret_state->snapshot, err) < 0)
+        return -1;
+    ret_state->anchor = *anchor;
+    return 0;
 }
 
 struct load {
-    struct replay *replay;
+    const struct table_log *log;
+    struct log_files files;
     int64_t version;
+
+    /* One way to the version. */
+    struct log_choice parts;
+    struct log_choice steps;
+    struct replay *replay;
+    struct stored_object sidecar;
     struct log_anchor anchor;
 };
 
-static int replay_next(void *context, const struct log_commit *commit,
-                       const struct store_info *info, struct error *err)
+static void load_done(struct load *load)
+{
+    log_files_done(&load->files);
+    log_choice_done(&load->parts);
+    log_choice_done(&load->steps);
+    replay_free(load->replay);
+    stored_object_done(&load->sidecar);
+}
+
+static char *url_of(const struct load *load, const struct log_file *file)
+{
+    if (file->name.kind == LOG_FILE_COMMIT)
+        return log_commit_url(load->log->table, file->name.version);
+    return xasprintf("%s/" LOG_FOLDER "/%s", load->log->table, file->text);
+}
+
+static int open_sidecar(void *context, const char *name, struct byte_source *ret_source,
+                        struct error *err)
 {
     struct load *load = context;
+    const char *slash = strrchr(name, '/');
+    char *url =
+        xasprintf("%s/" LOG_FOLDER "/_sidecars/%s", load->log->table, slash ? slash + 1 : name);
 
-    if (commit->version == load->version)
-        load->anchor = anchor_of(commit, info);
-    return replay_commit(load->replay, commit, err);
+    stored_object_done(&load->sidecar);
+    if (stored_object_open(&load->sidecar, load->log->store, url, SERIES_HEAD_BYTES_MIN, err) < 0)
+        return -1;
+    *ret_source = load->sidecar.source;
+    return 0;
+}
+
+static int read_checkpoint(struct load *load, struct error *err)
+{
+    const struct log_choice *parts = &load->parts;
+    CLEANUP(freep) struct stored_object *objects = xcalloc(parts->count, sizeof(*objects));
+    CLEANUP(freep) struct byte_source *sources = xcalloc(parts->count, sizeof(*sources));
+
+    for (size_t i = 0; i < parts->count; i++) {
+        stored_object_assume(&objects[i], load->log->store, url_of(load, parts->items[i]),
+                             parts->items[i]->size);
+        sources[i] = objects[i].source;
+    }
+    const struct checkpoint_files files = {
+        .version = parts->items[0]->name.version,
+        .parts = sources,
+        .part_count = parts->count,
+        .is_json = text_ends_with(parts->items[0]->text, ".json"),
+        .open_sidecar = open_sidecar,
+        .context = load,
+    };
+    int result = replay_checkpoint(load->replay, &files, err);
+    for (size_t i = 0; i < parts->count; i++)
+        stored_object_done(&objects[i]);
+    return result;
+}
+
+static char *step_url(void *context, size_t index)
+{
+    const struct load *load = context;
+
+    return url_of(load, load->steps.items[index]);
+}
+
+static int replay_step(void *context, size_t index, struct stored_object *object, struct error *err)
+{
+    struct load *load = context;
+    const struct log_name *name = &load->steps.items[index]->name;
+    bool is_commit = name->kind == LOG_FILE_COMMIT;
+
+    if (is_commit && name->version == load->version)
+        load->anchor = log_anchor_of(name->version, &object->head, &object->info);
+    return replay_json(load->replay, name->version, is_commit ? name->version : name->last_version,
+                       &object->source, err);
+}
+
+static int replay_way(struct load *load, struct table_state *ret_state, struct error *err)
+{
+    const struct object_series steps = {load->log->store, load->steps.count, step_url, replay_step,
+                                        load};
+    const struct log_file *listed = log_files_find(&load->files, load->version);
+
+    replay_free(load->replay);
+    load->replay = replay_new(load->log->table);
+    load->anchor.version = NO_VERSION;
+    if ((load->parts.count > 0 && read_checkpoint(load, err) < 0) ||
+        stored_objects_visit(&steps, err) < 0)
+        return -1;
+    if (load->anchor.version == NO_VERSION &&
+        table_log_anchor(load->log, load->version, &load->anchor, err) < 0)
+        return -1;
+    if (listed)
+        load->anchor.info.modified_ms = listed->modified_ms;
+    return finish(load->replay, &load->anchor, ret_state, err);
+}
+
+static bool uses_compaction(const struct log_choice *steps)
+{
+    for (size_t i = 0; i < steps->count; i++)
+        if (steps->items[i]->name.kind == LOG_FILE_COMPACTION)
+            return true;
+    return false;
+}
+
+/* Neither another checkpoint nor a longer listing would mend these. */
+static bool is_final(const struct error *err)
+{
+    return err->kind->status >= 500 || err->kind == ERR_UNSUPPORTED_FEATURE;
+}
+
+/* From the checkpoint in `parts`, or from nothing. Returns the first version missing on the way, in
+ * *ret_missing, without reading anything. */
+static int load_from_parts(struct load *load, int64_t *ret_missing, struct table_state *ret_state,
+                           struct error *err)
+{
+    int64_t from = load->parts.count > 0 ? load->parts.items[0]->name.version : NO_VERSION;
+
+    *ret_missing = segment_steps(&load->files, from, load->version, true, &load->steps);
+    if (*ret_missing == NO_VERSION && replay_way(load, ret_state, err) == 0)
+        return 0;
+    if ((*ret_missing == NO_VERSION && is_final(err)) || !uses_compaction(&load->steps) ||
+        segment_steps(&load->files, from, load->version, false, &load->steps) != NO_VERSION)
+        return -1;
+    *ret_missing = NO_VERSION;
+    return replay_way(load, ret_state, err);
+}
+
+static int refuse_version(const struct load *load, int64_t wanted, int64_t missing,
+                          struct error *err)
+{
+    int64_t oldest = log_files_oldest(&load->files);
+    int64_t newest = log_files_newest(&load->files);
+
+    if (wanted != NEWEST_VERSION && oldest != NO_VERSION && (wanted < oldest || wanted > newest))
+        return error_set(err, ERR_VERSION_NOT_FOUND,
+                         "version %" PRId64 " is not in the log; it has versions %" PRId64
+                         " to %" PRId64,
+                         wanted, oldest, newest);
+    if (wanted != NEWEST_VERSION && wanted > newest)
+        return error_set(err, ERR_VERSION_NOT_FOUND,
+                         "version %" PRId64 " does not exist; the newest is %" PRId64, wanted,
+                         newest);
+    return error_set(err, ERR_CORRUPT_LOG,
+                     "the log of %s has a gap: %020" PRId64
+                     ".json is missing, and no whole checkpoint covers it",
+                     load->log->table, missing);
+}
+
+/* Tries the listing's checkpoints from the newest down, then none. Returns 1 if the listing has no
+ * way to the version, and nothing was read. A failure is that of the first way tried. */
+static int load_listed(struct load *load, int64_t *ret_missing, struct table_state *ret_state,
+                       struct error *err)
+{
+    size_t cursor = 0;
+    struct error later;
+
+    for (int tried = 0; tried < CHECKPOINTS_TRIED_MAX; tried++) {
+        bool has_checkpoint =
+            segment_next_checkpoint(&load->files, load->version, &cursor, &load->parts);
+        struct error *failure = tried == 0 ? err : &later;
+
+        if (load_from_parts(load, ret_missing, ret_state, failure) == 0) {
+            if (tried > 0)
+                log_warning("passing over a checkpoint of %s: %s", load->log->table, err->message);
+            return 0;
+        }
+        if (*ret_missing != NO_VERSION)
+            return tried == 0 ? 1 : -1;
+        if (is_final(failure))
+            *err = *failure;
+        /* A file that parses but says something wrong is no accident of a write cut short. */
+        if (is_final(failure) || failure->kind == ERR_CORRUPT_LOG || !has_checkpoint)
+            break;
+    }
+    return -1;
+}
+
+static int64_t read_last_checkpoint(const struct table_log *log)
+{
+    CLEANUP(stored_object_done) struct stored_object hint = {0};
+    struct error ignored; /* the listing does without it, or meets the same fault */
+
+    if (stored_object_open(&hint, log->store,
+                           xasprintf("%s/" LOG_FOLDER "/_last_checkpoint", log->table),
+                           LAST_CHECKPOINT_BYTES_MAX, &ignored) < 0)
+        return NO_VERSION;
+    return last_checkpoint_version(buf_text(&hint.head), hint.head.length);
+}
+
+/* Lists the log from version `first` on. Returns 1 if a longer listing might help. */
+static int load_from_listing(const struct table_log *log, int64_t first, int64_t wanted,
+                             struct table_state *ret_state, struct error *err)
+{
+    CLEANUP(load_done) struct load load = {.log = log};
+    bool whole = first <= 0;
+    int64_t missing = NO_VERSION;
+
+    if (table_log_list(log, first, whole ? INT64_MAX : wanted, &load.files, err) < 0)
+        return -1;
+    int64_t newest = log_files_newest(&load.files);
+    if (newest == NO_VERSION)
+        return whole ? table_not_found(log->table, err) : 1;
+
+    load.version = wanted == NEWEST_VERSION ? newest : wanted;
+    int result = load.version > newest ? 1 : load_listed(&load, &missing, ret_state, err);
+    if (result > 0)
+        return whole ? refuse_version(&load, wanted, missing, err) : 1;
+    if (result < 0 && !whole && !is_final(err) && err->kind != ERR_CORRUPT_LOG)
+        return 1;
+    if (result < 0 && err->kind == ERR_NOT_FOUND)
+        return error_set(err, ERR_CORRUPT_LOG, "the log of %s lacks a file: %s", log->table,
+                         err->message);
+    return result < 0 ? error_wrap(err, "table %s", log->table) : 0;
 }
 
 int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
                struct error *err)
 {
-    CLEANUP(log_files_done) struct log_files files = {0};
+    int64_t first =
+        version == NEWEST_VERSION ? read_last_checkpoint(log) : version - LOOK_BACK_VERSIONS;
+    int result = load_from_listing(log, first, version, ret_state, err);
 
-    if (table_log_list(log, 0, INT64_MAX, &files, err) < 0)
-        return -1;
-    if (files.count == 0)
-        return table_not_found(log->table, err);
-    int64_t newest = files.items[files.count - 1].name.version;
-    if (version != NEWEST_VERSION && version > newest)
-        return error_set(err, ERR_VERSION_NOT_FOUND,
-                         "version %" PRId64 " does not exist; the newest is %" PRId64, version,
-                         newest);
-    if (files.items[0].name.version > 0)
-        return error_set(err, ERR_UNSUPPORTED_FEATURE,
-                         "the log of %s starts at version %" PRId64
-                         ", and deltad does not read checkpoints",
-                         log->table, files.items[0].name.version);
-
-    CLEANUP(replay_freep) struct replay *replay = replay_new(log->table);
-    struct load load = {.replay = replay, .version = MIN(version, newest)};
-    if (table_log_read(log, 0, load.version, replay_next, &load, err) < 0 ||
-        replay_finish(replay, &ret_state->snapshot, err) < 0)
-        return blame_gap(log, err);
-    ret_state->anchor = load.anchor;
-    for (size_t i = 0; i < files.count; i++)
-        if (files.items[i].name.version == load.version)
-            ret_state->anchor.info.modified_ms = files.items[i].info.modified_ms;
-    return 0;
+    return result > 0 ? load_from_listing(log, 0, version, ret_state, err) : result;
 }
 
-static int advance_state(void *context, const struct log_commit *commit,
-                         const struct store_info *info, struct error *err)
+static int advance_state(void *context, int64_t version, struct stored_object *commit,
+                         struct error *err)
 {
     struct table_state *state = context;
-    struct snapshot *next = NULL;
+    CLEANUP(replay_freep) struct replay *replay = replay_from(state->snapshot);
+    struct log_anchor anchor = log_anchor_of(version, &commit->head, &commit->info);
 
-    if (snapshot_advance(state->snapshot, commit, &next, err) < 0)
-        return -1;
     table_state_done(state);
-    *state = (struct table_state){next, anchor_of(commit, info)};
-    return 0;
+    if (replay_json(replay, version, version, &commit->source, err) < 0)
+        return -1;
+    return finish(replay, &anchor, state, err);
 }
 
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err)
 {
-    if (table_log_read(log, state->anchor.version + 1, version, advance_state, state, err) < 0)
-        return blame_gap(log, err);
-    return 0;
+    return table_log_read(log, state->anchor.version + 1, version, advance_state, state, err);
 }

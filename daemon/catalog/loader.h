@@ -11,17 +11,18 @@ struct table_state {
 
 void table_state_done(struct table_state *state);
 
-/* The version's in-commit timestamp where the table has them, else the time of its file. */
-int64_t table_state_timestamp_ms(const struct table_state *state);
+/* By the version's in-commit timestamp where the table has them. */
+struct version_time table_state_time(const struct table_state *state);
 
 #define NEWEST_VERSION INT64_MAX
 
-/* Fails with ERR_TABLE_NOT_FOUND for an empty log, and with ERR_VERSION_NOT_FOUND. */
+/* Fails with ERR_TABLE_NOT_FOUND for an empty log, and with ERR_VERSION_NOT_FOUND. A checkpoint or
+ * compaction file that cannot be read is passed over if the log has another way to the version. */
 int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
                struct error *err);
 
-/* Moves `state` forward to `version`. After a failure it is still valid, wherever it got to, but
- * can be moved on only if the failure was the store's. */
+/* Moves `state` forward to `version`. A failure leaves it wherever it got to, or without a snapshot
+ * if a commit was half applied. */
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err);
 

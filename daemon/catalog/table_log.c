@@ -4,21 +4,43 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/lane.h"
+#define MARKED_BYTES SERIES_HEAD_BYTES_MIN
 
-#define FETCHES_AT_ONCE_MAX 32
-/* The window narrows when commits turn out so large that a wide one would hold more than this. */
-#define FETCH_WINDOW_BYTES (32 * MIB)
+struct log_anchor log_anchor_of(int64_t version, const struct buf *head,
+                                const struct store_info *info)
+{
+    size_t length = MIN(head->length, MARKED_BYTES);
+    struct log_anchor anchor = {version, true, digest_of(head->data, length),
+                                commit_stamp_ms(buf_text(head), length), *info};
+
+    if (info->size > (int64_t)length) {
+        CLEANUP(freep) char *size = xasprintf("%" PRId64, info->size);
+        struct digest_text start = digest_hex(&anchor.mark);
+        anchor.mark = digest_of_texts((const char *[]){start.text, size}, 2);
+    }
+    return anchor;
+}
+
+struct version_time version_time_of(int64_t stamp_ms, int64_t modified_ms)
+{
+    return stamp_ms == NO_STAMP ? (struct version_time){modified_ms, "file"}
+                                : (struct version_time){stamp_ms, "commit"};
+}
 
 bool log_anchor_equal(const struct log_anchor *a, const struct log_anchor *b)
 {
     return a->version == b->version && a->has_commit == b->has_commit &&
-           (!a->has_commit || digest_equal(&a->digest, &b->digest));
+           (!a->has_commit || digest_equal(&a->mark, &b->mark));
+}
+
+bool log_anchor_same_object(const struct log_anchor *a, const struct log_anchor *b)
+{
+    return log_anchor_equal(a, b) && (!a->has_commit || strcmp(a->info.etag, b->info.etag) == 0);
 }
 
 struct scan {
     int64_t last;
-    void (*visit)(void *context, const struct log_file *file);
+    void (*visit)(void *context, const struct log_name *name, const struct store_entry *entry);
     void *context;
 };
 
@@ -28,12 +50,12 @@ static bool scan_entry(void *context, const struct store_entry *entry)
 
     if (entry->is_folder)
         return true;
-    struct log_file file = {log_name_parse(entry->name), entry->info};
-    if (file.name.kind != LOG_FILE_COMMIT && !log_name_is_checkpoint(&file.name))
+    struct log_name name = log_name_parse(entry->name);
+    if (name.kind == LOG_FILE_OTHER || name.kind == LOG_FILE_CHECKSUM)
         return (unsigned char)entry->name[0] <= '9'; /* temporary files follow, and may be many */
-    if (file.name.version > scan->last)
+    if (name.version > scan->last)
         return false;
-    scan->visit(scan->context, &file);
+    scan->visit(scan->context, &name, entry);
     return true;
 }
 
@@ -48,12 +70,10 @@ static int scan_log(const struct table_log *log, int64_t first, struct scan *sca
     return store_list(log->store, &listing, err);
 }
 
-static void collect_file(void *context, const struct log_file *file)
+static void collect_file(void *files, const struct log_name *name, const struct store_entry *entry)
 {
-    struct log_files *files = context;
-
-    files->items = array_grow(files->items, files->count, &files->capacity, sizeof(*file));
-    files->items[files->count++] = *file;
+    log_files_add(files, &(struct log_file){*name, (char *)entry->name, entry->info.size,
+                                            entry->info.modified_ms});
 }
 
 int table_log_list(const struct table_log *log, int64_t first, int64_t last,
@@ -62,27 +82,41 @@ int table_log_list(const struct table_log *log, int64_t first, int64_t last,
     return scan_log(log, first, &(struct scan){last, collect_file, files}, err);
 }
 
-void log_files_done(struct log_files *files)
+/* Leaves `commit` closed if there is none. */
+static int open_commit(const struct table_log *log, int64_t version, struct stored_object *commit,
+                       struct log_anchor *ret_anchor, struct error *err)
 {
-    free(files->items);
-    *files = (struct log_files){0};
+    if (version != NO_VERSION) {
+        if (stored_object_open(commit, log->store, log_commit_url(log->table, version),
+                               MARKED_BYTES, err) == 0) {
+            *ret_anchor = log_anchor_of(version, &commit->head, &commit->info);
+            return 0;
+        }
+        if (err->kind != ERR_NOT_FOUND)
+            return -1;
+    }
+    stored_object_done(commit);
+    *ret_anchor = (struct log_anchor){.version = version, .stamp_ms = NO_STAMP};
+    return 0;
 }
 
 int table_log_anchor(const struct table_log *log, int64_t version, struct log_anchor *ret_anchor,
                      struct error *err)
 {
-    struct log_anchor anchor = {.version = version};
+    CLEANUP(stored_object_done) struct stored_object commit = {0};
 
-    if (version != NO_VERSION) {
-        CLEANUP(freep) char *url = log_commit_url(log->table, version);
-        CLEANUP(buf_done) struct buf bytes = {0};
+    return open_commit(log, version, &commit, ret_anchor, err);
+}
 
-        anchor.has_commit = store_get(log->store, url, NULL, &bytes, &anchor.info, err) == 0;
-        if (!anchor.has_commit && err->kind != ERR_NOT_FOUND)
-            return -1;
-        anchor.digest = digest_of(bytes.data, bytes.length);
-    }
-    *ret_anchor = anchor;
+int table_log_find(const struct table_log *log, int64_t version, struct found_commit *ret_found,
+                   struct error *err)
+{
+    CLEANUP(stored_object_done) struct stored_object commit = {0};
+
+    if (open_commit(log, version, &commit, &ret_found->anchor, err) < 0 ||
+        stored_object_read_all(&commit, err) < 0)
+        return -1;
+    ret_found->digest = digest_of(commit.head.data, commit.head.length);
     return 0;
 }
 
@@ -96,18 +130,20 @@ struct sighting {
     struct store_info newest_info;
 };
 
-static void sight_file(void *context, const struct log_file *file)
+static void sight_file(void *context, const struct log_name *name, const struct store_entry *entry)
 {
     struct sighting *sighting = context;
 
-    sighting->newest = MAX(sighting->newest, file->name.version);
-    if (file->name.version == sighting->newest)
-        sighting->newest_info = file->info; /* a version's commit is listed after its checkpoint */
-    if (file->name.version != sighting->version)
+    if (name->kind == LOG_FILE_COMPACTION)
         return;
-    if (file->name.kind == LOG_FILE_COMMIT) {
+    sighting->newest = MAX(sighting->newest, name->version);
+    if (name->version == sighting->newest)
+        sighting->newest_info = entry->info; /* a version's commit is listed after its checkpoint */
+    if (name->version != sighting->version)
+        return;
+    if (name->kind == LOG_FILE_COMMIT) {
         sighting->commit = true;
-        sighting->info = file->info;
+        sighting->info = entry->info;
     } else {
         sighting->checkpoint = true;
     }
@@ -117,7 +153,7 @@ static void sight_commit(struct sighting *sighting, const struct store_info *inf
 {
     const struct log_name name = {.kind = LOG_FILE_COMMIT, .version = sighting->version};
 
-    sight_file(sighting, &(struct log_file){name, *info});
+    sight_file(sighting, &name, &(struct store_entry){.info = *info});
 }
 
 /* Listing a local folder reads all of it. Versions have no gaps, so two stats tell as much. */
@@ -198,7 +234,9 @@ int table_log_check(const struct table_log *log, const struct log_anchor *known,
         return -1;
     if (sighting.newest == NO_VERSION && confirm_empty(log, &sighting, err) < 0)
         return -1;
-    *ret_tail = (struct log_tail){intact, sighting.newest, sighting.newest_info};
+    bool rewritten =
+        intact && known->has_commit && strcmp(known->info.etag, sighting.info.etag) != 0;
+    *ret_tail = (struct log_tail){intact, rewritten, sighting.newest, sighting.newest_info};
     return 0;
 }
 
@@ -214,63 +252,34 @@ int table_log_newest(const struct table_log *log, int64_t likely, int64_t *ret_n
     return 0;
 }
 
-struct fetch {
-    struct buf bytes;
-    struct store_info info;
-    int result;
-    struct error err;
-};
-
-struct window {
-    const struct table_log *log;
+struct commit_series {
+    const char *table;
     int64_t first;
-    struct fetch fetches[FETCHES_AT_ONCE_MAX];
+    log_commit_fn *visit;
+    void *context;
 };
 
-static void fetch_commit(void *context, size_t index)
+static char *commit_url(void *context, size_t index)
 {
-    struct window *window = context;
-    struct fetch *fetch = &window->fetches[index];
-    CLEANUP(freep) char *url = log_commit_url(window->log->table, window->first + (int64_t)index);
+    const struct commit_series *commits = context;
 
-    fetch->result =
-        store_get(window->log->store, url, NULL, &fetch->bytes, &fetch->info, &fetch->err);
+    return log_commit_url(commits->table, commits->first + (int64_t)index);
 }
 
-static int show_fetch(const struct fetch *fetch, int64_t version, log_commit_fn *visit,
-                      void *context, struct error *err)
+static int visit_commit(void *context, size_t index, struct stored_object *object,
+                        struct error *err)
 {
-    const struct log_commit commit = {version, fetch->info.modified_ms, buf_text(&fetch->bytes),
-                                      fetch->bytes.length};
+    const struct commit_series *commits = context;
 
-    if (fetch->result < 0) {
-        *err = fetch->err;
-        return -1;
-    }
-    return visit(context, &commit, &fetch->info, err);
+    return commits->visit(commits->context, commits->first + (int64_t)index, object, err);
 }
 
 int table_log_read(const struct table_log *log, int64_t first, int64_t last, log_commit_fn *visit,
                    void *context, struct error *err)
 {
-    CLEANUP(freep) struct window *window = xcalloc(1, sizeof(*window));
-    size_t width_max = log->store->is_local ? 1 : FETCHES_AT_ONCE_MAX;
-    size_t width = MIN(width_max, 4);
-    int result = 0;
+    struct commit_series commits = {log->table, first, visit, context};
+    size_t count = last < first ? 0 : (size_t)(last - first) + 1;
 
-    window->log = log;
-    for (window->first = first; window->first <= last && result == 0;) {
-        size_t count = (size_t)MIN((int64_t)width, last - window->first + 1);
-        size_t largest = 1;
-
-        run_in_parallel(count, (unsigned)count, fetch_commit, window);
-        for (size_t i = 0; i < count; i++, window->first++) {
-            if (result == 0)
-                result = show_fetch(&window->fetches[i], window->first, visit, context, err);
-            largest = MAX(largest, window->fetches[i].bytes.length);
-            buf_done(&window->fetches[i].bytes);
-        }
-        width = MAX(MIN(MIN(width * 2, width_max), FETCH_WINDOW_BYTES / largest), 1);
-    }
-    return result;
+    return stored_objects_visit(
+        &(struct object_series){log->store, count, commit_url, visit_commit, &commits}, err);
 }

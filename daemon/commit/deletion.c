@@ -39,27 +39,17 @@ static char *table_of_commit(const char *url, int64_t *ret_version)
     return log_commit_url_parse(url, &table, ret_version, &canonical) ? table : NULL;
 }
 
-/* The newest whole checkpoint whose own commit is still there. A version's checkpoint files are
- * listed before its commit. */
+/* The newest whole checkpoint whose own commit is still there. */
 static int64_t newest_checkpoint(const struct log_files *files)
 {
-    int64_t newest = NO_VERSION;
-    int64_t whole = NO_VERSION;
+    CLEANUP(log_choice_done) struct log_choice parts = {0};
 
-    for (size_t i = 0; i < files->count; i++) {
-        const struct log_name *name = &files->items[i].name;
-        uint32_t parts = 0;
-
-        if (name->kind == LOG_FILE_COMMIT) {
-            newest = name->version == whole ? whole : newest;
-            continue;
-        }
-        for (size_t j = i + 1; j-- > 0 && files->items[j].name.version == name->version;)
-            parts += files->items[j].name.parts == name->parts && files->items[j].info.size > 0;
-        if (parts >= MAX(name->parts, 1))
-            whole = name->version;
+    for (size_t cursor = 0; segment_next_checkpoint(files, INT64_MAX, &cursor, &parts);) {
+        int64_t version = parts.items[0]->name.version;
+        if (log_files_find(files, version)->name.kind == LOG_FILE_COMMIT)
+            return version;
     }
-    return newest;
+    return NO_VERSION;
 }
 
 static void find_checkpoints(void *context)

@@ -49,7 +49,7 @@ int ledger_refresh(struct ledger *ledger, struct error *err)
     ledger->trusted_until_ms = 0;
     if (table_log_check(&ledger->log, ledger->head_known ? &head : NULL, &tail, err) < 0)
         return -1;
-    bool moved = !tail.intact || tail.newest != head.version;
+    bool moved = !tail.intact || tail.rewritten || tail.newest != head.version;
     if (!moved)
         head.info = tail.info;
     else if (table_log_anchor(&ledger->log, tail.newest, &head, err) < 0)
@@ -97,7 +97,7 @@ static enum publish_result end_published(struct ledger *ledger, const struct sto
 {
     const struct claim *claim = ledger->claim;
 
-    ledger->head = (struct log_anchor){claim->version, true, claim->digest, *info};
+    ledger->head = log_anchor_of(claim->version, &claim->bytes, info);
     ledger->head_known = true;
     ledger->published++;
     cache_advance(ledger->host->cache, claim->table, &claim->previous, &ledger->head,
@@ -107,11 +107,11 @@ static enum publish_result end_published(struct ledger *ledger, const struct sto
 }
 
 /* Ends the claim by the commit `found` at its version. */
-static enum publish_result end_by_comparing(struct ledger *ledger, const struct log_anchor *found)
+static enum publish_result end_by_comparing(struct ledger *ledger, const struct found_commit *found)
 {
     if (digest_equal(&found->digest, &ledger->claim->digest))
-        return end_published(ledger, &found->info);
-    move_head(ledger, found);
+        return end_published(ledger, &found->anchor.info);
+    move_head(ledger, &found->anchor);
     end_claim(ledger, CLAIM_LOST);
     return PUBLISH_OVERTAKEN;
 }
@@ -168,7 +168,7 @@ static int put_claim(struct ledger *ledger, struct store_info *ret_info, bool *s
 static enum publish_result send_claim(struct ledger *ledger, bool sent, struct error *err)
 {
     struct store_info info;
-    struct log_anchor found;
+    struct found_commit found;
     struct error unread;
 
     if (put_claim(ledger, &info, &sent, err) == 0)
@@ -177,9 +177,9 @@ static enum publish_result send_claim(struct ledger *ledger, bool sent, struct e
         end_claim(ledger, CLAIM_RELEASED);
         return PUBLISH_FAILED;
     }
-    if (table_log_anchor(&ledger->log, ledger->claim->version, &found, &unread) < 0)
+    if (table_log_find(&ledger->log, ledger->claim->version, &found, &unread) < 0)
         return leave_pending(ledger, err);
-    if (found.has_commit)
+    if (found.anchor.has_commit)
         return end_by_comparing(ledger, &found);
 
     /* A PUT that the store will never take as it is must not hold the table for ever. */
@@ -193,16 +193,16 @@ static enum publish_result send_claim(struct ledger *ledger, bool sent, struct e
 int ledger_roll_forward(struct ledger *ledger, struct error *err)
 {
     const struct claim *claim = ledger->claim;
-    struct log_anchor found;
+    struct found_commit found;
     struct log_tail tail;
 
     if (!claim)
         return 0;
     if (table_log_check(&ledger->log, &claim->previous, &tail, err) < 0 ||
-        table_log_anchor(&ledger->log, claim->version, &found, err) < 0)
+        table_log_find(&ledger->log, claim->version, &found, err) < 0)
         return leave_pending(ledger, err);
 
-    if (found.has_commit && (tail.intact || digest_equal(&found.digest, &claim->digest))) {
+    if (found.anchor.has_commit && (tail.intact || digest_equal(&found.digest, &claim->digest))) {
         end_by_comparing(ledger, &found);
         return 0;
     }

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "daemon/catalog/catalog.h"
+#include "daemon/catalog/watch.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
@@ -75,7 +76,10 @@ static void request_tick(struct sequencer_host *host)
 
 static void head_seen(struct sequencer_host *host, const char *table, int64_t version)
 {
-    catalog_note_version(live_of(host)->services->catalog, table, version);
+    const struct services *services = live_of(host)->services;
+
+    catalog_note_version(services->catalog, table, version);
+    watches_notify(services->watches, table, version);
 }
 
 void live_host_init(struct live_host *live, const struct services *services,

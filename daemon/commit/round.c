@@ -30,7 +30,7 @@ static int load_base(struct round *round, struct table_state *base, struct error
     struct sequencer_host *host = ledger->host;
 
     if (cache_peek(host->cache, ledger->log.table, base) && ledger->head_known &&
-        log_anchor_equal(&base->anchor, &ledger->head))
+        log_anchor_same_object(&base->anchor, &ledger->head))
         return 0;
     table_state_done(base);
 
@@ -50,15 +50,15 @@ static struct receipt receipt_for(const struct submission *submission)
 /* Answers a submission whose token is known, unless the log shows that it did not land.
  * `found` is the log's commit at the receipt's version. */
 static int answer_retry(struct round *round, struct submission *submission,
-                        const struct receipt *receipt, const struct log_anchor *found,
+                        const struct receipt *receipt, const struct found_commit *found,
                         struct error *err)
 {
     struct error refusal;
 
-    if (!found->has_commit && confirm_head(round, err) < 0)
+    if (!found->anchor.has_commit && confirm_head(round, err) < 0)
         return -1;
-    bool in_log = found->has_commit && digest_equal(&found->digest, &receipt->commit);
-    bool cleaned_up = !found->has_commit && receipt->version <= round->ledger->head.version;
+    bool in_log = found->anchor.has_commit && digest_equal(&found->digest, &receipt->commit);
+    bool cleaned_up = !found->anchor.has_commit && receipt->version <= round->ledger->head.version;
     if (!in_log && !cleaned_up && receipt->standing != RECEIPT_ABANDONED)
         return 0;
 
@@ -83,7 +83,7 @@ static int answer_retry(struct round *round, struct submission *submission,
                      receipt->version);
         submission_refuse(submission, &refusal);
     } else {
-        submission_accept(submission, receipt->version, found->info.etag);
+        submission_accept(submission, receipt->version, found->anchor.info.etag);
     }
     return 0;
 }
@@ -92,7 +92,7 @@ static int answer_retries(struct round *round, struct error *err)
 {
     struct journal *journal = round->ledger->host->journal;
     CLEANUP(freep) struct receipt *receipts = xcalloc(round->count, sizeof(*receipts));
-    CLEANUP(freep) struct log_anchor *found = xcalloc(round->count, sizeof(*found));
+    CLEANUP(freep) struct found_commit *found = xcalloc(round->count, sizeof(*found));
     size_t found_count = 0;
 
     for (size_t i = 0; i < round->count; i++)
@@ -105,10 +105,10 @@ static int answer_retries(struct round *round, struct error *err)
             continue;
         /* Retries of one batch come together: read its version once. */
         size_t at = 0;
-        while (at < found_count && found[at].version != receipts[i].version)
+        while (at < found_count && found[at].anchor.version != receipts[i].version)
             at++;
-        if (at == found_count && table_log_anchor(&round->ledger->log, receipts[i].version,
-                                                  &found[found_count++], err) < 0)
+        if (at == found_count && table_log_find(&round->ledger->log, receipts[i].version,
+                                                &found[found_count++], err) < 0)
             return -1;
         if (answer_retry(round, round->items[i], &receipts[i], &found[at], err) < 0)
             return -1;
@@ -142,7 +142,7 @@ static int version_exists(const struct submission *put, struct error *err)
 /* The put's token is unknown and `found` has its version. The same bytes there are its own, from
  * before the journal's memory, unless the journal knows them as another writer's. */
 static int judge_taken_version(struct round *round, struct submission *put,
-                               const struct log_anchor *found, struct error *err)
+                               const struct found_commit *found, struct error *err)
 {
     struct journal *journal = round->ledger->host->journal;
     bool anothers = !digest_equal(&found->digest, &put->digest);
@@ -152,14 +152,14 @@ static int judge_taken_version(struct round *round, struct submission *put,
         return -1;
     if (anothers)
         return version_exists(put, err);
-    submission_accept(put, put->version, found->info.etag);
+    submission_accept(put, put->version, found->anchor.info.etag);
     return 0;
 }
 
 static int judge_put(struct round *round, struct submission *put, struct error *err)
 {
     struct ledger *ledger = round->ledger;
-    struct log_anchor found = {0};
+    struct found_commit found = {0};
 
     if (!ledger->head_known && confirm_head(round, err) < 0)
         return -1;
@@ -167,9 +167,9 @@ static int judge_put(struct round *round, struct submission *put, struct error *
         return publish_put(round, put, err);
 
     if (put->version <= ledger->head.version &&
-        table_log_anchor(&ledger->log, put->version, &found, err) < 0)
+        table_log_find(&ledger->log, put->version, &found, err) < 0)
         return -1;
-    if (found.has_commit)
+    if (found.anchor.has_commit)
         return judge_taken_version(round, put, &found, err);
 
     int moved = confirm_head(round, err);
@@ -187,12 +187,16 @@ struct conflict_check {
     const struct snapshot *latest;
 };
 
-static int check_winner(void *context, const struct log_commit *winner,
-                        UNUSED const struct store_info *info, struct error *err)
+static int check_winner(void *context, int64_t version, struct stored_object *commit,
+                        struct error *err)
 {
     const struct conflict_check *check = context;
 
-    return transaction_check_conflict(check->transaction, check->latest, winner, err);
+    if (stored_object_read_all(commit, err) < 0)
+        return -1;
+    const struct log_commit winner = {version, commit->info.modified_ms, buf_text(&commit->head),
+                                      commit->head.length};
+    return transaction_check_conflict(check->transaction, check->latest, &winner, err);
 }
 
 static int check_conflicts(const struct table_log *log, const struct table_state *base,

@@ -276,7 +276,8 @@ static void gather(struct line *line, struct submission *first)
 static void start_round(struct line *line, struct submission *first)
 {
     struct sequencer_host *host = line->sequencer->host;
-    bool replays = first && first->transaction && !cache_peek(host->cache, line->table, NULL);
+    bool replays =
+        first && first->transaction && !cache_has(host->cache, line->table, NEWEST_VERSION);
 
     line->round = (struct round){.ledger = &line->ledger};
     if (first)

@@ -197,3 +197,8 @@ void exchange_sweep(struct http_exchange *exchange)
         recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
         shutdown(socket, SHUT_RDWR);
 }
+
+bool http_is_stopping(const struct http_exchange *exchange)
+{
+    return exchange->server && exchange->server->quiesced;
+}

@@ -58,6 +58,9 @@ const struct http_request *http_request(const struct http_exchange *exchange);
 /* The first header of that name in any case, or NULL. */
 const char *http_header(const struct http_exchange *exchange, const char *name);
 
+/* Whether the server has been quiesced: a reply that goes on for long should end. */
+bool http_is_stopping(const struct http_exchange *exchange);
+
 /* Gets the whole body, which it may take with buf_move(); or NULL and why not: ERR_TOO_LARGE, the
  * server's budget for buffered bodies (ERR_UNAVAILABLE), or a client that left. It must reply.
  * It may be called before http_read_body() returns. */

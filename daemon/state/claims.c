@@ -32,7 +32,7 @@ static int mark_receipts_of_claim(struct db *db, const char *table, enum receipt
 
 static int insert_claim(struct db *db, const struct claim *claim, struct error *err)
 {
-    const struct db_value previous = DB_DIGEST(claim->previous.digest);
+    const struct db_value previous = DB_DIGEST(claim->previous.mark);
     CLEANUP(buf_done) struct buf headers = {0};
 
     for (size_t i = 0; i < claim->headers.count; i++)
@@ -260,7 +260,7 @@ static void read_claim(void *claims, sqlite3_stmt *row)
     claim->version = sqlite3_column_int64(row, 1);
     claim->previous.version = claim->version - 1;
     claim->previous.has_commit = sqlite3_column_type(row, 2) != SQLITE_NULL;
-    claim->previous.digest = db_column_digest(row, 2);
+    claim->previous.mark = db_column_digest(row, 2);
     snprintf(claim->previous.info.etag, STORE_ETAG_BYTES_MAX, "%s", db_column_text(row, 3));
     read_column(row, 4, &headers);
     for (size_t at = 0; at < headers.length; at += strlen(headers.data + at) + 1)
@@ -272,7 +272,7 @@ static void read_claim(void *claims, sqlite3_stmt *row)
 
 static int load_claims(struct journal *journal, struct claim_list *claims, struct error *err)
 {
-    const struct db_query query = {"SELECT location, version, previous_digest, previous_etag,"
+    const struct db_query query = {"SELECT location, version, previous_mark, previous_etag,"
                                    " headers, digest, bytes FROM claims",
                                    NULL, read_claim, claims};
 

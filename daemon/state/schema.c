@@ -16,7 +16,7 @@ static const char *const steps[] = {
     "CREATE TABLE claims ("
     "  location TEXT PRIMARY KEY,"
     "  version INTEGER NOT NULL,"
-    "  previous_digest BLOB," /* NULL if the version before has no commit file */
+    "  previous_mark BLOB," /* NULL if the version before has no commit file */
     "  previous_etag TEXT NOT NULL,"
     "  headers BLOB NOT NULL," /* names and values, each ended by a NUL */
     "  digest BLOB NOT NULL,"

@@ -7,7 +7,10 @@
 #define COMMIT_THREADS_MAX 128
 #define COLD_COMMIT_THREADS_MAX 32
 #define READ_THREADS_MAX 32
+/* Each may hold a table of some hundred megabytes. */
+#define REPLAY_THREADS_MAX 8
 #define READ_NICENESS 5
+#define REPLAY_NICENESS 10
 #define CHECKS_PER_LEASE 3
 #define RECHECK_MS_MAX 500
 
@@ -50,6 +53,7 @@ static void start_storage(uv_loop_t *loop, struct storage *storage, const struct
     storage->private_folder = xasprintf("%s/" STORAGE_PRIVATE_FOLDER, storage->config->url);
     storage->commit_lane = lane_new(loop, COMMIT_THREADS_MAX, 0);
     storage->cold_commit_lane = lane_new(loop, COLD_COMMIT_THREADS_MAX, READ_NICENESS);
+    storage->replay_lane = lane_new(loop, REPLAY_THREADS_MAX, REPLAY_NICENESS);
     storage->read_lane = lane_new(loop, READ_THREADS_MAX, READ_NICENESS);
     storage->owner =
         owner_new(storage->store, storage->config->name, storage->private_folder, terms);
@@ -96,6 +100,7 @@ bool storages_busy(const struct storages *storages)
     for (size_t i = 0; i < storages->count; i++)
         if (lane_pending(storages->items[i].commit_lane) > 0 ||
             lane_pending(storages->items[i].cold_commit_lane) > 0 ||
+            lane_pending(storages->items[i].replay_lane) > 0 ||
             lane_pending(storages->items[i].read_lane) > 0)
             return true;
     return false;
@@ -109,6 +114,7 @@ void storages_free(struct storages *storages)
         struct storage *storage = &storages->items[i];
         lane_free(storage->commit_lane);
         lane_free(storage->cold_commit_lane);
+        lane_free(storage->replay_lane);
         lane_free(storage->read_lane);
         owner_free(storage->owner);
         store_free(storage->store);

@@ -15,7 +15,8 @@ struct storage {
     /* Each storage has its own, so that one that is down holds up no other. */
     struct lane *commit_lane;      /* the sequencer's alone */
     struct lane *cold_commit_lane; /* its too, for rounds that must replay a log first */
-    struct lane *read_lane;        /* replay, listings and all other blocking calls to the store */
+    struct lane *replay_lane;      /* readers' replays */
+    struct lane *read_lane;        /* all other blocking calls to the store */
     struct owner *owner;
 
     int64_t lease_ms;

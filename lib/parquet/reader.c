@@ -151,7 +151,7 @@ static void allocate_batch(struct parquet_reader *reader)
 
     reader->batch.repetition = xcalloc(slots, 1);
     reader->batch.definition = xcalloc(slots, 1);
-    reader->batch.values = xreallocarray(NULL, slots, value_size(reader->leaf->type));
+    reader->batch.values = xreallocarray(NULL, slots, fixed_value_size(reader->leaf->type));
 }
 
 static int read_batch(struct parquet_reader *reader, struct parquet_batch *ret_batch,

@@ -14,7 +14,7 @@ int64_t parquet_int96_micros(const struct parquet_int96 *value)
                      (uint64_t)(nanos / 1000 - (nanos % 1000 < 0)));
 }
 
-size_t value_size(enum parquet_type type)
+size_t fixed_value_size(enum parquet_type type)
 {
     switch (type) {
     case PARQUET_BOOLEAN:
@@ -36,7 +36,7 @@ size_t value_size(enum parquet_type type)
 static size_t stored_size(const struct parquet_node *leaf)
 {
     return leaf->type == PARQUET_FIXED_LEN_BYTE_ARRAY ? (size_t)leaf->type_length
-                                                      : value_size(leaf->type);
+                                                      : fixed_value_size(leaf->type);
 }
 
 static int too_few(struct error *err)
@@ -123,7 +123,7 @@ look_up(const char *dictionary, const struct rle_piece *piece, size_t size, char
 
 static int decode_indices(struct values *values, size_t count, void *out, struct error *err)
 {
-    size_t size = value_size(values->leaf->type);
+    size_t size = fixed_value_size(values->leaf->type);
     struct rle_piece piece;
 
     if (!values->dictionary)
@@ -392,7 +392,7 @@ int values_set_dictionary(struct values *values, struct buf *page, size_t count,
     if (count * value_bits_min > (uint64_t)page->length * 8)
         return too_few(err);
     values->dictionary_page = buf_move(page);
-    values->dictionary = xreallocarray(NULL, MAX(count, 1), value_size(type));
+    values->dictionary = xreallocarray(NULL, MAX(count, 1), fixed_value_size(type));
     values->dictionary_count = count;
 
     struct input in = input_of(buf_text(&values->dictionary_page), values->dictionary_page.length);

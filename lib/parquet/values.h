@@ -31,7 +31,7 @@ struct values {
 void values_done(struct values *values);
 
 /* How many bytes a value of this type takes in a batch. */
-size_t value_size(enum parquet_type type);
+size_t fixed_value_size(enum parquet_type type);
 
 /* Takes over `page`, which holds `count` PLAIN values. */
 int values_set_dictionary(struct values *values, struct buf *page, size_t count, struct error *err);

@@ -41,22 +41,13 @@ static void do_work(void *context)
         call->result = call->work(call, &call->err);
 }
 
-/* What a listing showed may be older than a commit that has finished since. */
-static void tell_catalog(const struct rest_call *call)
-{
-    struct catalog *catalog = call->services->catalog;
-    const struct table *table = catalog_containing(catalog, call->location);
-
-    if (table && (call->newest_version > table->version || table->version == call->known_version))
-        catalog_note_version(catalog, call->location, call->newest_version);
-}
-
 static void work_done(void *context)
 {
     struct rest_call *call = context;
 
     if (call->newest_version != NO_VERSION)
-        tell_catalog(call);
+        catalog_note_listing(call->services->catalog, call->location, call->known_version,
+                             call->newest_version);
     if (call->result < 0 || call->then(call, &call->err) < 0)
         call_fail(call, &call->err);
 }

@@ -32,6 +32,7 @@ struct rest_call {
     struct {
         int64_t version;
         int64_t limit;
+        int64_t wait_ms;
     } asked;
     json_t *json;
     struct table_definition definition;

@@ -29,9 +29,11 @@ struct event_stream {
 /* Releases `event`. */
 static void send_event(struct event_stream *stream, json_t *event)
 {
-    json_append(&stream->events, event);
+    if (!stream->complete) {
+        json_append(&stream->events, event);
+        buf_putc(&stream->events, '\n');
+    }
     json_decref(event);
-    buf_putc(&stream->events, '\n');
     http_resume_reply(stream->call->exchange);
 }
 
@@ -42,14 +44,6 @@ static void send_counts(struct event_stream *stream, const char *event)
     send_event(stream, json_pack("{ss sI sI sI}", "event", event, "folders",
                                  (json_int_t)counts.folders, "tables", (json_int_t)counts.tables,
                                  "registered", (json_int_t)counts.registered));
-}
-
-static void send_progress(uv_timer_t *timer)
-{
-    struct event_stream *stream = timer->data;
-
-    if (stream->events.length < UNSENT_BYTES_MAX)
-        send_counts(stream, "progress");
 }
 
 static bool send_finding(void *context, const struct finding *finding)
@@ -69,12 +63,23 @@ static void send_end(void *context, const struct error *err)
     struct event_stream *stream = context;
 
     uv_timer_stop(&stream->progress_timer);
-    stream->complete = true;
     if (err)
         send_event(stream, json_pack("{ss ss ss}", "event", "error", "code", err->kind->code,
                                      "message", err->message));
     else
         send_counts(stream, "done");
+    stream->complete = true;
+}
+
+static void send_progress(uv_timer_t *timer)
+{
+    static const struct error stopping = {ERR_UNAVAILABLE, "deltad is stopping"};
+    struct event_stream *stream = timer->data;
+
+    if (http_is_stopping(stream->call->exchange))
+        send_end(stream, &stopping);
+    else if (stream->events.length < UNSENT_BYTES_MAX)
+        send_counts(stream, "progress");
 }
 
 static ssize_t read_events(void *context, char *out, size_t capacity)

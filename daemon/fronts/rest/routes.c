@@ -18,11 +18,13 @@ const struct route routes[] = {
     {"POST", "/v1/tables", ACCESS_PRINCIPAL, "", DEFINITION_BYTES_MAX, post_table},
     {"GET", "/v1/tables/{name}", ACCESS_READ_TABLE, "", 0, get_table},
     {"DELETE", "/v1/tables/{name}", ACCESS_WRITE_TABLE, "", 0, delete_table},
-    {"GET", "/v1/tables/{name}/snapshot", ACCESS_READ_TABLE, "version ", 0, get_snapshot},
-    {"GET", "/v1/tables/{name}/files", ACCESS_READ_TABLE, "version ", 0, get_files},
+    {"GET", "/v1/tables/{name}/snapshot", ACCESS_READ_TABLE, "version timestamp ", 0, get_snapshot},
+    {"GET", "/v1/tables/{name}/files", ACCESS_READ_TABLE, "version timestamp where ", 0, get_files},
     {"GET", "/v1/tables/{name}/history", ACCESS_READ_TABLE, "limit page_token ", 0, get_history},
+    {"GET", "/v1/tables/{name}/changes", ACCESS_READ_TABLE, "from wait limit ", 0, get_changes},
     {"POST", "/v1/tables/{name}/commits", ACCESS_WRITE_TABLE, "", TRANSACTION_BYTES_MAX,
      post_commit},
+    {"POST", "/v1/discover", ACCESS_PRINCIPAL, "", 16 * KIB, post_discover},
     {"PUT", "/v1/log", ACCESS_PRINCIPAL, "path ", COMMIT_BYTES_MAX, put_log},
 };
 

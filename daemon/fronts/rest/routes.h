@@ -26,8 +26,12 @@ extern const size_t route_count;
 rest_handler get_index, get_health, get_readiness, get_openapi, get_status, post_takeover;
 /* tables.c */
 rest_handler get_tables, post_table, get_table, delete_table;
-/* reads.c */
-rest_handler get_snapshot, get_files, get_history;
+/* discover.c */
+rest_handler post_discover;
+/* snapshots.c */
+rest_handler get_snapshot, get_files;
+/* versions.c */
+rest_handler get_history, get_changes;
 /* commits.c */
 rest_handler post_commit, put_log;
 

@@ -61,7 +61,7 @@ static struct claim *record(const char *table, int64_t version, const char *text
         .table = xstrdup(table),
         .version = version,
         .digest = digest_of_text(text),
-        .previous = {version - 1, version > 0, digest_of_text("before"), {.etag = "tag"}},
+        .previous = {version - 1, version > 0, digest_of_text("before"), NO_STAMP, {.etag = "tag"}},
     };
     buf_puts(&claim->bytes, text);
     text_list_add(&claim->headers, xstrdup("write-id"));

@@ -95,16 +95,18 @@ static bool reaches_store(struct world *world)
     return world_step(world) && !world->store_down && !world_fault(world);
 }
 
-static int get(struct store *store, const char *url, UNUSED const struct store_range *range,
+static int get(struct store *store, const char *url, const struct store_range *range,
                struct buf *out, struct store_info *ret_info, struct error *err)
 {
     struct world *world = world_of(store);
 
     if (!reaches_store(world))
         return outage(err);
-    const struct object *object = world->log[version_of(url)];
+    const struct object *object = text_ends_with(url, ".json") ? world->log[version_of(url)] : NULL;
     if (object) {
-        buf_append(out, object->bytes.data, object->bytes.length);
+        size_t offset = MIN((size_t)range->offset, object->bytes.length);
+        buf_append(out, object->bytes.data + offset,
+                   MIN((size_t)range->length, object->bytes.length - offset));
         *ret_info = info_of(object);
     }
     if (!world_step(world))

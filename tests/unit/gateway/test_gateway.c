@@ -3,6 +3,7 @@
 #include "daemon/fronts/gateway/operation.h"
 #include "daemon/fronts/gateway/payload.h"
 #include "daemon/fronts/gateway/s3_error.h"
+#include "lib/parquet/parquet.h"
 #include "tests/unit/unit.h"
 
 #define SECRET "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"
@@ -360,8 +361,8 @@ END_TEST
 
 START_TEST(only_a_taken_version_looks_like_a_conflict)
 {
-    static const struct error_kind *const kinds[] = {BASE_ERROR_KINDS(LIST) PROTO_ERROR_KINDS(LIST)
-                                                         DAEMON_ERROR_KINDS(LIST)};
+    static const struct error_kind *const kinds[] = {BASE_ERROR_KINDS(LIST) PROTO_ERROR_KINDS(
+        LIST) DAEMON_ERROR_KINDS(LIST) PARQUET_ERROR_KINDS(LIST)};
 
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
         unsigned status = s3_error_kind(kinds[i])->status;

@@ -232,7 +232,7 @@ paths:
       summary: The actions of each version from one on, waiting for it if need be
       description: |
         To follow a table, send each reply's `next_from` as the next request's `from`. 404
-        `VERSION_NOT_FOUND` if `from` has been cleaned from the log.
+        `VERSION_NOT_FOUND` if `from` has been cleaned from the log, or is past the next version.
       parameters:
         - $ref: "#/components/parameters/Name"
         - name: from

@@ -12,6 +12,7 @@ struct log_file {
     char *text; /* the name as listed; NULL for a commit */
     int64_t size;
     int64_t modified_ms;
+    uint64_t etag_hash;
 };
 
 /* Commits, checkpoints and compactions, in the order of their names. `{0}` is an empty list. */

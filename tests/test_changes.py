@@ -62,7 +62,8 @@ def test_pages_follow_one_another_and_a_cleaned_version_gives_the_range(deltad):
     assert versions(changes(deltad, 1, limit=3)) == ([1, 2, 3], 4)
     assert ok(changes(deltad, 4))["changes"][0]["actions"] == [add("d"), add("e")]
     assert versions(changes(deltad)) == ([], 5)
-    assert versions(changes(deltad, 9, wait=0.05)) == ([], 9)
+    assert versions(changes(deltad, 5, wait=0.05)) == ([], 5)
+    refused(changes(deltad, 6, wait=60), 404, "VERSION_NOT_FOUND", "newest version is 4")
 
     os.unlink(commit_key(folder, 2))
     assert versions(changes(deltad, 0)) == ([0, 1], 2)

@@ -204,7 +204,11 @@ def test_a_table_is_loaded_once_for_all_and_moved_forward(make_deltad, make_prox
     bucket.put(commit_key("t", 4), ndjson(add("around")))
     assert paths(deltad) == ["a", "around", "b", "c"]
     reads = [int(request.path[-25:-5]) for request in proxy.seen("GET", r"/t/_delta_log/\d+\.json")]
-    assert sorted(reads) == [0, 1, 2, 4]
+    assert sorted(reads) == [0, 1, 2, 3, 4]
+
+    proxy.requests.clear()
+    assert paths(deltad, version=2) == ["a", "b"]
+    assert len(proxy.seen("GET", r"\.json")) == len(proxy.seen("GET", r"owner|0002\.json"))
 
 
 def test_a_table_made_anew_with_the_same_last_commit_is_noticed(deltad):
@@ -234,3 +238,44 @@ def test_a_snapshot_has_row_counts_transactions_and_domains(deltad):
     assert snapshot["domain_metadata"] == {"org.x": "{}"}
     commit(deltad, add("uncounted"))
     assert ok(deltad.get("/v1/tables/t/snapshot"))["num_records"] is None
+
+
+@pytest.mark.parametrize("cached_first", [False, True])
+def test_a_table_replaced_during_a_load_is_not_mixed_in(
+    make_deltad, make_proxy, minio, cached_first
+):
+    bucket = minio.new_bucket()
+    proxy = make_proxy(bucket)
+    deltad = make_deltad([bucket.via(proxy.endpoint)])
+
+    def write(name, versions):
+        for version in versions:
+            actions = [add(f"{name}-{version}")] if version else creation(name)
+            bucket.put(commit_key("t", version), ndjson(*actions))
+
+    write("old", [0, 1])
+    ok(deltad.post("/v1/tables", {"name": "t", "location": f"{bucket.url}/t"}), 201)
+    if cached_first:
+        assert paths(deltad) == ["old-1"]
+    write("old", [2])
+    hold = proxy.hold("GET", r"0002\.json")
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(deltad.get, "/v1/tables/t/files")
+        hold.wait()
+        write("new", [0, 1, 2])
+        hold.release()
+    assert first.result().status_code == 503 or b"old" not in first.result().content
+    assert paths(deltad) == ["new-1", "new-2"]
+
+
+def test_a_lone_checkpoint_that_is_replaced_is_noticed(table):
+    table.delete_commits(*range(9))
+    assert paths(table.deltad) == table.files[6]
+    table.checkpoint(6).write_bytes(table.checkpoint(3).read_bytes())
+    assert paths(table.deltad) == table.files[3]
+
+
+def test_a_json_checkpoint_cut_short_is_passed_over(table):
+    name = f"{7:020}.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"
+    (table.log / name).write_bytes(ndjson(*creation())[:-20])
+    table.assert_readable(7)

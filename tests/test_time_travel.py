@@ -84,6 +84,8 @@ def test_it_agrees_with_delta_rs_and_knows_where_the_log_starts(deltad, folder):
     os.unlink(commit_key(folder, 0))
     refused(at(deltad, TWO_PM + 2 * HOUR), 404, "VERSION_NOT_FOUND", "versions 3 (")
     assert version_at(deltad, TWO_PM + 3 * HOUR) == 3
+    os.unlink(commit_key(folder, 3))
+    assert version_at(deltad, TWO_PM + 4 * HOUR) == 4
 
 
 def test_a_version_is_never_older_than_the_one_before(deltad, folder):

@@ -2,14 +2,22 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "lib/map.h"
+
+/* Readers come back for the version that they were just told of. Such a snapshot shares its files
+ * with the head, and so costs next to nothing. */
+#define PAST_HEADS_MAX 64
 
 struct entry {
     TAILQ_ENTRY(entry) link;
     char *key;                /* the location for a head, else as version_key() */
     struct table_state state; /* no snapshot during the first load */
+    struct table_state *past; /* the heads before it, the oldest first */
+    size_t past_count;
+    size_t past_capacity;
     size_t bytes;
     /* The same while `state` only moves forward through one log. */
     uint64_t lineage;
@@ -56,8 +64,16 @@ static void unlink_entry(struct snapshot_cache *cache, struct entry *entry)
     cache->bytes -= entry->bytes;
 }
 
+static void forget_past(struct table_state *past, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        table_state_done(&past[i]);
+    free(past);
+}
+
 static void entry_free(struct entry *entry)
 {
+    forget_past(entry->past, entry->past_count);
     table_state_done(&entry->state);
     free(entry->key);
     free(entry);
@@ -129,17 +145,39 @@ static struct entry *pick_victim(struct snapshot_cache *cache)
     return victim;
 }
 
+/* With the lock held. Takes the entry's snapshot. */
+static void retire_head(struct entry *entry)
+{
+    if (entry->past_count == PAST_HEADS_MAX) {
+        table_state_done(&entry->past[0]);
+        memmove(entry->past, entry->past + 1, --entry->past_count * sizeof(*entry->past));
+    }
+    entry->past =
+        array_grow(entry->past, entry->past_count, &entry->past_capacity, sizeof(*entry->past));
+    entry->past[entry->past_count++] =
+        (struct table_state){TAKE(entry->state.snapshot), entry->state.anchor};
+}
+
 /* Stores `view` in a held entry, or drops the entry if the view has no snapshot. A view of lineage
  * 0 starts a new one. Snapshots are freed outside the lock, as a large one takes a while. */
 static void release(struct snapshot_cache *cache, struct entry *entry, const struct view *view)
 {
-    struct snapshot *replaced = NULL;
+    struct entry old = {0};
     size_t bytes = view->state.snapshot ? snapshot_memory(view->state.snapshot) : 0;
 
     pthread_mutex_lock(&cache->lock);
     unlink_entry(cache, entry);
     if (view->state.snapshot) {
-        replaced = entry->state.snapshot;
+        /* A snapshot that is smaller than the last has moved its files elsewhere. */
+        if (view->lineage == 0 || bytes < entry->bytes) {
+            old = *entry;
+            entry->past = NULL;
+            entry->past_count = entry->past_capacity = 0;
+        } else if (entry->state.snapshot != view->state.snapshot) {
+            retire_head(entry);
+        } else {
+            old.state = entry->state;
+        }
         entry->state = view->state;
         snapshot_ref(entry->state.snapshot);
         entry->bytes = bytes;
@@ -152,7 +190,8 @@ static void release(struct snapshot_cache *cache, struct entry *entry, const str
     pthread_cond_broadcast(&cache->released);
     pthread_mutex_unlock(&cache->lock);
 
-    snapshot_unref(replaced);
+    table_state_done(&old.state);
+    forget_past(old.past, old.past_count);
     if (!view->state.snapshot)
         entry_free(entry);
     for (struct entry *victim; (victim = pick_victim(cache));)
@@ -184,7 +223,7 @@ static int try_load(struct snapshot_cache *cache, const struct table_log *log,
 
     if (view.state.snapshot && table_log_check(log, &view.state.anchor, &tail, err) < 0)
         return -1;
-    tail.intact &= !tail.rewritten;
+    tail.intact &= !tail.rewritten && view.state.anchor.has_commit;
     if (!tail.intact || tail.newest != view.state.anchor.version) {
         view_done(&view);
         struct entry *entry = hold(cache, log->table, &view);
@@ -218,17 +257,25 @@ static char *version_key(const char *table, int64_t version)
     return xasprintf("%" PRId64 " %s", version, table);
 }
 
-/* The head if it is that version, else the version's own entry. */
+/* The head or one before it if that is the version, else the version's own entry. */
 static struct view look_for_version(struct snapshot_cache *cache, const char *table,
                                     int64_t version)
 {
     CLEANUP(freep) char *key = version_key(table, version);
-    struct view view = look(cache, table);
+    struct view view = {0};
 
-    if (version == NEWEST_VERSION || (view.state.snapshot && view.state.anchor.version == version))
-        return view;
-    view_done(&view);
-    return look(cache, key);
+    pthread_mutex_lock(&cache->lock);
+    struct entry *head = map_get(&cache->entries, table);
+    if (head && (version == NEWEST_VERSION || head->state.anchor.version == version))
+        view = use_entry(cache, head);
+    for (size_t i = 0; head && !view.state.snapshot && i < head->past_count; i++)
+        if (head->past[i].anchor.version == version)
+            view.state =
+                (struct table_state){snapshot_ref(head->past[i].snapshot), head->past[i].anchor};
+    if (!view.state.snapshot)
+        view = use_entry(cache, map_get(&cache->entries, key));
+    pthread_mutex_unlock(&cache->lock);
+    return view;
 }
 
 /* Empties the view unless the log still has the very object that it stands on. */
@@ -245,7 +292,7 @@ static int verify(const struct table_log *log, struct view *view, struct error *
          table_log_list(log, anchor->version, anchor->version, &listed, err) < 0))
         return -1;
     const struct log_file *file = log_files_find(&listed, anchor->version);
-    if (now.has_commit && log_anchor_same_object(anchor, &now))
+    if (log_anchor_same_object(anchor, &now))
         anchor->info.modified_ms = file ? file->modified_ms : now.info.modified_ms;
     else
         view_done(view);

@@ -86,6 +86,11 @@ static int open_sidecar(void *context, const char *name, struct byte_source *ret
     return 0;
 }
 
+static bool is_json(const struct log_choice *parts)
+{
+    return text_ends_with(parts->items[0]->text, ".json");
+}
+
 static int read_checkpoint(struct load *load, struct error *err)
 {
     const struct log_choice *parts = &load->parts;
@@ -101,7 +106,7 @@ static int read_checkpoint(struct load *load, struct error *err)
         .version = parts->items[0]->name.version,
         .parts = sources,
         .part_count = parts->count,
-        .is_json = text_ends_with(parts->items[0]->text, ".json"),
+        .is_json = is_json(parts),
         .open_sidecar = open_sidecar,
         .context = load,
     };
@@ -145,6 +150,10 @@ static int replay_way(struct load *load, struct table_state *ret_state, struct e
     if (load->anchor.version == NO_VERSION &&
         table_log_anchor(load->log, load->version, &load->anchor, err) < 0)
         return -1;
+    /* The anchor was read last, so if it is still the one listed, all came from one table. */
+    if (!log_anchor_was_listed(&load->anchor, listed))
+        return error_set(err, ERR_STORE_UNAVAILABLE,
+                         "the log was replaced while it was being read");
     if (listed)
         load->anchor.info.modified_ms = listed->modified_ms;
     return finish(load->replay, &load->anchor, ret_state, err);
@@ -224,8 +233,9 @@ static int load_listed(struct load *load, int64_t *ret_missing, struct table_sta
             return tried == 0 ? 1 : -1;
         if (is_final(failure))
             *err = *failure;
-        /* A file that parses but says something wrong is no accident of a write cut short. */
-        if (is_final(failure) || failure->kind == ERR_CORRUPT_LOG || !has_checkpoint)
+        /* A Parquet file that parses but says something wrong was not merely cut short. */
+        if (is_final(failure) || !has_checkpoint ||
+            (failure->kind == ERR_CORRUPT_LOG && !is_json(&load->parts)))
             break;
     }
     return -1;
@@ -261,7 +271,7 @@ static int load_from_listing(const struct table_log *log, int64_t first, int64_t
     int result = load.version > newest ? 1 : load_listed(&load, &missing, ret_state, err);
     if (result > 0)
         return whole ? refuse_version(&load, wanted, missing, err) : 1;
-    if (result < 0 && !whole && !is_final(err) && err->kind != ERR_CORRUPT_LOG)
+    if (result < 0 && !whole && !is_final(err))
         return 1;
     if (result < 0 && err->kind == ERR_NOT_FOUND)
         return error_set(err, ERR_CORRUPT_LOG, "the log of %s lacks a file: %s", log->table,
@@ -295,5 +305,18 @@ static int advance_state(void *context, int64_t version, struct stored_object *c
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err)
 {
-    return table_log_read(log, state->anchor.version + 1, version, advance_state, state, err);
+    const struct log_anchor start = state->anchor;
+    struct log_anchor now;
+
+    if (version <= start.version)
+        return 0;
+    int result = table_log_read(log, start.version + 1, version, advance_state, state, err);
+    /* The commits may have come from a table that has replaced this one since it was listed. */
+    if (result == 0)
+        result = table_log_anchor(log, start.version, &now, err);
+    if (result == 0 && !log_anchor_same_object(&start, &now))
+        result = error_set(err, ERR_CORRUPT_LOG, "the log was replaced while it was being read");
+    if (result < 0 && state->anchor.version != start.version)
+        table_state_done(state);
+    return result;
 }

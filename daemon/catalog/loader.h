@@ -21,8 +21,7 @@ struct version_time table_state_time(const struct table_state *state);
 int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
                struct error *err);
 
-/* Moves `state` forward to `version`. A failure leaves it wherever it got to, or without a snapshot
- * if a commit was half applied. */
+/* Moves `state` forward to `version`. A failure leaves it as it was, or without a snapshot. */
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err);
 

@@ -115,8 +115,8 @@ static void take_off(struct flight *flight)
     lane_run(cached ? query->storage->read_lane : query->storage->replay_lane, work, land, flight);
 }
 
-void readers_get(struct readers *readers, const struct snapshot_query *query,
-                 snapshot_ready_fn *ready, void *context)
+static void join_flight(struct readers *readers, const struct snapshot_query *query,
+                        snapshot_ready_fn *ready, void *context)
 {
     CLEANUP(freep)
     char *key = xasprintf("%d %" PRId64 " %s", query->by_time, query->at, query->table);
@@ -137,4 +137,40 @@ void readers_get(struct readers *readers, const struct snapshot_query *query,
     STAILQ_INSERT_TAIL(&flight->next, waiter, link);
     if (!running)
         take_off(flight);
+}
+
+/* A query by time starts from the newest snapshot. It waits for that here, not on a thread. */
+struct time_query {
+    struct readers *readers;
+    struct snapshot_query query;
+    snapshot_ready_fn *ready;
+    void *context;
+};
+
+static void newest_ready(void *context, UNUSED const struct table_state *state,
+                         const struct error *err)
+{
+    struct time_query *later = context;
+
+    if (err)
+        later->ready(later->context, NULL, err);
+    else
+        join_flight(later->readers, &later->query, later->ready, later->context);
+    free((char *)later->query.table);
+    free(later);
+}
+
+void readers_get(struct readers *readers, const struct snapshot_query *query,
+                 snapshot_ready_fn *ready, void *context)
+{
+    if (!query->by_time) {
+        join_flight(readers, query, ready, context);
+        return;
+    }
+    struct time_query *later = xmalloc(sizeof(*later));
+    *later = (struct time_query){readers, *query, ready, context};
+    later->query.table = xstrdup(query->table);
+    join_flight(readers,
+                &(struct snapshot_query){query->storage, query->table, false, NEWEST_VERSION},
+                newest_ready, later);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/map.h"
+
 #define MARKED_BYTES SERIES_HEAD_BYTES_MIN
 
 struct log_anchor log_anchor_of(int64_t version, const struct buf *head,
@@ -35,7 +37,7 @@ bool log_anchor_equal(const struct log_anchor *a, const struct log_anchor *b)
 
 bool log_anchor_same_object(const struct log_anchor *a, const struct log_anchor *b)
 {
-    return log_anchor_equal(a, b) && (!a->has_commit || strcmp(a->info.etag, b->info.etag) == 0);
+    return log_anchor_equal(a, b) && a->has_commit && strcmp(a->info.etag, b->info.etag) == 0;
 }
 
 struct scan {
@@ -70,10 +72,22 @@ static int scan_log(const struct table_log *log, int64_t first, struct scan *sca
     return store_list(log->store, &listing, err);
 }
 
+static uint64_t hash_etag(const struct store_info *info)
+{
+    return hash_bytes(info->etag, strlen(info->etag));
+}
+
+bool log_anchor_was_listed(const struct log_anchor *anchor, const struct log_file *listed)
+{
+    if (!listed || listed->name.kind != LOG_FILE_COMMIT)
+        return !anchor->has_commit;
+    return anchor->has_commit && listed->etag_hash == hash_etag(&anchor->info);
+}
+
 static void collect_file(void *files, const struct log_name *name, const struct store_entry *entry)
 {
     log_files_add(files, &(struct log_file){*name, (char *)entry->name, entry->info.size,
-                                            entry->info.modified_ms});
+                                            entry->info.modified_ms, hash_etag(&entry->info)});
 }
 
 int table_log_list(const struct table_log *log, int64_t first, int64_t last,

@@ -27,7 +27,9 @@ struct log_anchor {
 struct log_anchor log_anchor_of(int64_t version, const struct buf *head,
                                 const struct store_info *info);
 bool log_anchor_equal(const struct log_anchor *a, const struct log_anchor *b);
-/* Equal, and not written again in between. */
+/* Whether the anchor is of the object that a listing showed; `listed` is NULL if it showed none. */
+bool log_anchor_was_listed(const struct log_anchor *anchor, const struct log_file *listed);
+/* Equal, and not written again in between. Without a commit that cannot be told, so it is false. */
 bool log_anchor_same_object(const struct log_anchor *a, const struct log_anchor *b);
 
 /* When a version was committed. */

@@ -50,16 +50,25 @@ static void search_done(struct search *search)
     log_files_done(&search->files);
 }
 
+/* A version that is left only as a checkpoint is no younger than the commit after it. */
+static int64_t file_time_ms(const struct search *search, int64_t version)
+{
+    const struct log_file *file = log_files_find(&search->files, version);
+    const struct log_file *next = log_files_find(&search->files, version + 1);
+
+    return file->name.kind != LOG_FILE_COMMIT && next ? MIN(file->modified_ms, next->modified_ms)
+                                                      : file->modified_ms;
+}
+
 static int time_of(const struct search *search, int64_t version, int64_t *ret_epoch_ms,
                    struct error *err)
 {
-    const struct log_file *file = log_files_find(&search->files, version);
     struct log_anchor anchor = {.stamp_ms = NO_STAMP};
 
     if (version >= search->first_stamped &&
         table_log_anchor(search->log, version, &anchor, err) < 0)
         return -1;
-    *ret_epoch_ms = version_time_of(anchor.stamp_ms, file ? file->modified_ms : 0).epoch_ms;
+    *ret_epoch_ms = version_time_of(anchor.stamp_ms, file_time_ms(search, version)).epoch_ms;
     return 0;
 }
 
@@ -86,8 +95,7 @@ static int64_t search_file_times(const struct search *search, int64_t epoch_ms)
 {
     int64_t version = search->oldest;
 
-    while (version < search->first_stamped &&
-           log_files_find(&search->files, version)->modified_ms <= epoch_ms)
+    while (version < search->first_stamped && file_time_ms(search, version) <= epoch_ms)
         version++;
     return version - 1;
 }

@@ -233,6 +233,8 @@ static bool cut_suffix(struct span *text, const char *suffix)
  * Spark appends to a maximum does not always sort above what it cut. */
 static struct interval string_bound(struct span text)
 {
+    /* Older Spark can cut a surrogate pair in two, and writes the half as a question mark. */
+    cut_suffix(&text, "?" REPLACEMENT_CHARACTER);
     while (cut_suffix(&text, REPLACEMENT_CHARACTER) || cut_suffix(&text, "\x7F") ||
            cut_suffix(&text, "\xF4\x8F\xBF\xBF"))
         continue;

@@ -54,6 +54,11 @@ static int write_changes(struct rest_call *call, struct error *err)
         return -1;
     if (call->asked.version == NO_VERSION)
         call->asked.version = call->newest_version + 1;
+    /* A follower that is ahead of the log has followed a table that was since made anew. */
+    if (call->asked.version > call->newest_version + 1)
+        return error_set(err, ERR_VERSION_NOT_FOUND,
+                         "'from' is %" PRId64 ", but the newest version is %" PRId64,
+                         call->asked.version, call->newest_version);
     int64_t first = call->asked.version;
     int64_t last = first - 1 + MIN(call->newest_version - first + 1, call->asked.limit);
 

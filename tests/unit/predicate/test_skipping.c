@@ -65,6 +65,7 @@ static const struct example by_stats[] = {
      {"s = 'de'", "s < 'bb'", "s = 'b'", "s >= 'é'", "s LIKE 'a%'", "s LIKE 'de_'", "s LIKE 'b'",
       "s NOT LIKE '%'", "s = 'it''s'"}},
     {STATS("s", "'ab'", "'ab'", 0), {"s != 'ab'", "s NOT LIKE 'a_'"}, {"s NOT LIKE 'a%'"}},
+    {STATS("s", "'a'", "'ab?\\ufffd'", 0), {"s = 'ab😀'"}, {"s = 'ac'"}},
     {STATS("s", "'a'", "'ab\\ufffd'", 0), {"s = 'ab😀'"}, {"s = 'ac'"}},
     {STATS("s", "'a'", "'ab\\u007f'", 0), {"s = 'abé'"}, {"s = 'ac'"}},
     {STATS("s", "'ab\\ufffd'", "'ab\\ud83d'", 0), {"s = 'abé'", "s = 'ab😀'"}, {"s = 'aa'"}},

@@ -30,6 +30,9 @@ int access_anonymous(const char *host, const char *origin, const struct principa
     static const struct principal anonymous = {"anonymous", NULL, &everything, 1};
     const char *origin_host = origin ? text_after(origin, "http://") : NULL;
 
+    if (origin && !origin_host)
+        origin_host = text_after(origin, "https://");
+
     /* A web page can reach loopback under its own name (DNS rebinding), or from its own origin. */
     if (host && !is_loopback_authority(host))
         return error_set(err, ERR_PERMISSION_DENIED,

@@ -28,7 +28,9 @@ struct daemon {
     struct gateway *gateway;
     struct http_server *api;
     struct http_server *s3;
+    struct tls_identity *identity; /* NULL without TLS */
     uv_signal_t signals[ARRAY_LEN(stop_signals)];
+    uv_signal_t hangup;
 };
 
 static int start_server(struct daemon *daemon, const char *what,
@@ -37,10 +39,11 @@ static int start_server(struct daemon *daemon, const char *what,
 {
     bool ipv6 = strchr(address->host, ':') != NULL;
 
-    if (http_server_start(&daemon->loop, address->host, address->port, &front, ret_server, err) < 0)
+    if (http_server_start(&daemon->loop, address->host, address->port, daemon->identity, &front,
+                          ret_server, err) < 0)
         return error_wrap(err, "the %s", what);
-    log_info("the %s is at http://%s%s%s:%u", what, ipv6 ? "[" : "", address->host, ipv6 ? "]" : "",
-             http_server_port(*ret_server));
+    log_info("the %s is at %s://%s%s%s:%u", what, daemon->identity ? "https" : "http",
+             ipv6 ? "[" : "", address->host, ipv6 ? "]" : "", http_server_port(*ret_server));
     return 0;
 }
 
@@ -58,6 +61,9 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .parse_lane = lane_new(loop, PARSE_THREADS_MAX, 0),
         .started_ms = clock_steady_ms(),
     };
+    if (config->tls_cert &&
+        tls_identity_load(config->tls_cert, config->tls_key, &daemon->identity, err) < 0)
+        return -1;
     if (state_open(config->data_dir, &daemon->state, err) < 0 ||
         catalog_open(loop, daemon->state, &services->catalog, err) < 0 ||
         storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
@@ -67,10 +73,12 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         return -1;
     daemon->gateway = gateway_new(services);
 
-    if (start_server(daemon, "API", &config->listen, rest_front(services), &daemon->api, err) < 0)
+    if (start_server(daemon, "API", &config->listen, rest_front(services), &daemon->api, err) < 0 ||
+        start_server(daemon, "S3 gateway", &config->s3_listen, gateway_front(daemon->gateway),
+                     &daemon->s3, err) < 0)
         return -1;
-    return start_server(daemon, "S3 gateway", &config->s3_listen, gateway_front(daemon->gateway),
-                        &daemon->s3, err);
+    services->gateway_port = http_server_port(daemon->s3);
+    return 0;
 }
 
 static bool has_requests(const struct daemon *daemon)
@@ -122,11 +130,34 @@ static void stop(struct daemon *daemon)
     cache_free(services->cache);
     lane_free(services->parse_lane);
     state_close(daemon->state);
+    tls_identity_release(daemon->identity);
 }
 
 static void on_stop_signal(uv_signal_t *handle, UNUSED int number)
 {
     uv_stop(handle->loop);
+}
+
+static void reload_certificate(uv_signal_t *handle, UNUSED int number)
+{
+    struct daemon *daemon = handle->data;
+    const struct config *config = daemon->services.config;
+    struct tls_identity *identity = NULL;
+    struct error err;
+
+    if (!daemon->identity) {
+        log_info("SIGHUP reloads only the TLS certificate, and there is none");
+        return;
+    }
+    if (tls_identity_load(config->tls_cert, config->tls_key, &identity, &err) < 0) {
+        log_error("keeping the TLS certificate in use: %s", err.message);
+        return;
+    }
+    tls_identity_release(daemon->identity);
+    daemon->identity = identity;
+    http_server_set_identity(daemon->api, identity);
+    http_server_set_identity(daemon->s3, identity);
+    log_info("reloaded the TLS certificate from %s", config->tls_cert);
 }
 
 static void serve(struct daemon *daemon)
@@ -135,7 +166,13 @@ static void serve(struct daemon *daemon)
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
     }
+    uv_signal_init(&daemon->loop, &daemon->hangup);
+    daemon->hangup.data = daemon;
+    uv_signal_start(&daemon->hangup, reload_certificate, SIGHUP);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    /* Closing the handle restores the default action, which would cut the drain short. */
+    uv_close((uv_handle_t *)&daemon->hangup, NULL);
+    signal(SIGHUP, SIG_IGN);
     /* A second signal ends the process at once, which is as safe as a crash. */
     for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);

@@ -6,6 +6,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/fronts/rest/rest.h"
+#include "daemon/http/tls.h"
 #include "lib/json.h"
 
 #define EXIT_USAGE 2
@@ -71,6 +72,8 @@ static void print_config(const struct config *config)
     printf("The configuration is valid.\n");
     printf("API:            %s port %u\n", config->listen.host, config->listen.port);
     printf("S3 gateway:     %s port %u\n", config->s3_listen.host, config->s3_listen.port);
+    if (config->tls_cert)
+        printf("TLS:            %s\n", config->tls_cert);
     printf("Data directory: %s\n", config->data_dir);
     for (size_t i = 0; i < config->storage_count; i++)
         printf("Storage:        %s at %s\n", config->storages[i].name, config->storages[i].url);
@@ -82,11 +85,20 @@ static void print_config(const struct config *config)
         printf("Principals:     none, so any local caller may do anything\n");
 }
 
+static int check_tls(const struct config *config, struct error *err)
+{
+    CLEANUP(tls_identity_releasep) struct tls_identity *identity = NULL;
+
+    return config->tls_cert ? tls_identity_load(config->tls_cert, config->tls_key, &identity, err)
+                            : 0;
+}
+
 static int serve(const struct config *config, struct error *err)
 {
     /* A peer that has gone and a file at its size limit are errors to handle, not to die of. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN); /* until the loop takes it */
     /* The threads mostly wait for stores; an arena each would only hold on to memory. */
     mallopt(M_ARENA_MAX, 4);
     json_object_seed(0);
@@ -121,7 +133,7 @@ int main(int argc, char **argv)
     }
 
     if (config_load(&overrides, &config, &err) < 0 ||
-        (action == ACTION_SERVE && serve(config, &err) < 0)) {
+        (action == ACTION_SERVE ? serve : check_tls)(config, &err) < 0) {
         fprintf(stderr, "deltad: %s\n", err.message);
         return EXIT_FAILURE;
     }

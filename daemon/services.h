@@ -16,4 +16,5 @@ struct services {
     struct sequencer *sequencer;
     struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
     int64_t started_ms;
+    unsigned gateway_port; /* the one that was bound */
 };

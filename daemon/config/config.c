@@ -170,5 +170,7 @@ void config_free(struct config *config)
     free(config->listen.host);
     free(config->s3_listen.host);
     free(config->data_dir);
+    free(config->tls_cert);
+    free(config->tls_key);
     free(config);
 }

@@ -51,6 +51,8 @@ struct config {
     struct listen_address listen;
     struct listen_address s3_listen;
     char *data_dir; /* absolute */
+    char *tls_cert; /* absolute paths: both, or NULL for plain HTTP */
+    char *tls_key;
     int64_t store_timeout_ms;
     int64_t owner_lease_ms;
     size_t cache_bytes;

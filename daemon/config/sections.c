@@ -64,6 +64,8 @@ static const struct key server_keys[] = {
     {"store_timeout", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, store_timeout_ms)},
     {"owner_lease", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, owner_lease_ms)},
     {"cache_size", KEY_OPTIONAL, VALUE_SIZE, offsetof(struct config, cache_bytes)},
+    {"tls_cert", KEY_OPTIONAL, VALUE_READABLE_FILE, offsetof(struct config, tls_cert)},
+    {"tls_key", KEY_OPTIONAL, VALUE_READABLE_FILE, offsetof(struct config, tls_key)},
     {0},
 };
 
@@ -138,6 +140,17 @@ static void *add_policy(struct config *config, const char *name)
     return &config->policies[at];
 }
 
+static int check_server(const struct reader *reader, const void *record, struct error *err)
+{
+    const struct config *config = record;
+
+    if (!config->tls_cert != !config->tls_key)
+        return refuse(reader, reader->section->line, err,
+                      "[server] lacks '%s'; give both tls_cert and tls_key, or neither",
+                      config->tls_cert ? "tls_key" : "tls_cert");
+    return 0;
+}
+
 static int check_storage(const struct reader *reader, const void *record, struct error *err)
 {
     const struct storage_config *storage = record;
@@ -173,7 +186,7 @@ static int check_principal(const struct reader *reader, const void *record, stru
 }
 
 static const struct section_kind section_kinds[] = {
-    {"server", server_keys, NULL, NULL},
+    {"server", server_keys, NULL, check_server},
     {"storage", storage_keys, add_storage, check_storage},
     {"principal", principal_keys, add_principal, check_principal},
     {"maintenance", maintenance_keys, NULL, NULL},

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct client {
     CURL *curl;
     char *url; /* without a trailing slash */
     char *token;
+    char *ca_file;
     int64_t timeout_s;
 };
 
@@ -49,9 +51,10 @@ bool is_header_value(const char *text)
     return *text != '\0' && *text != ' ' && !text_ends_with(text, " ");
 }
 
-int client_new(const char *url, const char *token, int64_t timeout_s, struct client **ret_client,
-               struct error *err)
+int client_new(const struct client_options *options, struct client **ret_client, struct error *err)
 {
+    const char *url = options->url, *token = options->token;
+    CLEANUP(freep) char *ca_file = NULL;
     size_t length = strlen(url);
 
     if (strpbrk(url, "@?#") ||
@@ -59,6 +62,8 @@ int client_new(const char *url, const char *token, int64_t timeout_s, struct cli
         return error_set(err, ERR_USAGE, "the URL must look like http://host:port");
     if (token && !is_header_value(token))
         return error_set(err, ERR_USAGE, "the token must be one line of text, and not empty");
+    if (options->ca_file && !(ca_file = realpath(options->ca_file, NULL)))
+        return error_set(err, ERR_USAGE, "cannot read %s: %s", options->ca_file, strerror(errno));
     CURL *curl = curl_easy_init();
     if (!curl)
         return error_set(err, ERR_INTERNAL, "libcurl did not start");
@@ -70,9 +75,15 @@ int client_new(const char *url, const char *token, int64_t timeout_s, struct cli
         .curl = curl,
         .url = xasprintf("%s%.*s", strstr(url, "://") ? "" : "http://", (int)length, url),
         .token = xstrdup(token),
-        .timeout_s = timeout_s,
+        .ca_file = TAKE(ca_file),
+        .timeout_s = options->timeout_s,
     };
     return 0;
+}
+
+struct client_options client_options(const struct client *client)
+{
+    return (struct client_options){client->url, client->token, client->ca_file, client->timeout_s};
 }
 
 void client_free(struct client *client)
@@ -82,6 +93,7 @@ void client_free(struct client *client)
     curl_easy_cleanup(client->curl);
     free(client->url);
     free(client->token);
+    free(client->ca_file);
     free(client);
 }
 
@@ -146,6 +158,8 @@ static struct curl_slist *prepare(struct exchange *exchange)
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)client->timeout_s);
+    if (client->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
     /* A proxy's loopback is not ours. */
     if (!getenv("no_proxy") && !getenv("NO_PROXY"))
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
@@ -206,6 +220,11 @@ static int perform(struct exchange *exchange, struct error *err)
 
     if (exchange->stopped)
         return -1;
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return error_set(err, ERR_UNAVAILABLE,
+                         "the certificate of %s has expired, is for another host, or is from an "
+                         "unknown authority (set DELTAD_CA_FILE or pass --ca-file)",
+                         client->url);
     if (code != CURLE_OK)
         return error_set(err, code == CURLE_URL_MALFORMAT ? ERR_USAGE : ERR_UNAVAILABLE,
                          "no answer from deltad at %s: %s", client->url, curl_easy_strerror(code));

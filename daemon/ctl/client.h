@@ -5,9 +5,16 @@
 
 struct client;
 
-/* `token` may be NULL. `timeout_s` bounds a request with its retries, or a stream's silence. */
-int client_new(const char *url, const char *token, int64_t timeout_s, struct client **ret_client,
-               struct error *err);
+struct client_options {
+    const char *url;
+    const char *token;   /* may be NULL */
+    const char *ca_file; /* NULL for the system's authorities */
+    int64_t timeout_s;   /* bounds a request with its retries, or a stream's silence */
+};
+
+int client_new(const struct client_options *options, struct client **ret_client, struct error *err);
+/* Borrowed. The URL has a scheme and no trailing slash, and the file's path is absolute. */
+struct client_options client_options(const struct client *client);
 void client_free(struct client *client);
 DEFINE_CLEANUP(struct client *, client_free)
 

@@ -13,6 +13,7 @@
 static const struct command_option common_options[COMMAND_OPTIONS_MAX] = {
     {"url", "URL", "deltad's API (default: $DELTAD_URL, or http://127.0.0.1:7180)", false},
     {"token-file", "FILE", "read the bearer token from FILE (default: $DELTAD_TOKEN)", false},
+    {"ca-file", "FILE", "trust the authorities in this PEM file (default: $DELTAD_CA_FILE)", false},
     {"timeout", "SECONDS", "how long to wait for an answer, retries included (default: 120)",
      false},
     {"json", NULL, "print JSON", false},

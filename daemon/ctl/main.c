@@ -44,6 +44,7 @@ static int open_client(struct invocation *invocation, struct error *err)
 {
     const char *url = option_text(invocation, "url");
     const char *token_file = option_text(invocation, "token-file");
+    const char *ca_file = option_text(invocation, "ca-file");
     CLEANUP(freep) char *token = xstrdup(variable("DELTAD_TOKEN", NULL));
     int64_t timeout_s = TIMEOUT_S_DEFAULT;
 
@@ -56,8 +57,13 @@ static int open_client(struct invocation *invocation, struct error *err)
         free(token);
         token = xstrdup(input_text(&content));
     }
-    return client_new(url ? url : variable("DELTAD_URL", URL_DEFAULT),
-                      token ? text_trim(token) : NULL, timeout_s, &invocation->client, err);
+    const struct client_options options = {
+        .url = url ? url : variable("DELTAD_URL", URL_DEFAULT),
+        .token = token ? text_trim(token) : NULL,
+        .ca_file = ca_file ? ca_file : variable("DELTAD_CA_FILE", NULL),
+        .timeout_s = timeout_s,
+    };
+    return client_new(&options, &invocation->client, err);
 }
 
 static int run(struct invocation *invocation, char **arguments, struct error *err)

@@ -156,7 +156,7 @@ enum MHD_Result exchange_advance(void *context UNUSED, struct MHD_Connection *co
     return *length > 0 ? on_data(exchange, data, length) : on_end(exchange);
 }
 
-static int socket_of(struct MHD_Connection *connection)
+int socket_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
@@ -184,7 +184,8 @@ void exchange_disconnect(void *context, struct MHD_Connection *connection, void 
 }
 
 /* libmicrohttpd polls edge-triggered and stops at a short read, so it misses an end of input that
- * arrives together with the last bytes. Shutting the socket down gives it a new edge. */
+ * arrives together with the last bytes. Shutting the socket down gives it a new edge. With TLS it
+ * reads on until the socket is empty, and GnuTLS may hold bytes that the socket no longer has. */
 void exchange_sweep(struct http_exchange *exchange)
 {
     char byte;
@@ -194,7 +195,7 @@ void exchange_sweep(struct http_exchange *exchange)
 
     int socket = socket_of(exchange->connection);
     if ((exchange->replied && clock_steady_ms() - exchange->replied_ms > DRAIN_MS_MAX) ||
-        recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+        (!exchange->server->identity && recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0))
         shutdown(socket, SHUT_RDWR);
 }
 

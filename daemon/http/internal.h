@@ -19,6 +19,8 @@ struct http_server {
     uv_timer_t timeout;
     uv_timer_t sweep;
     unsigned port;
+    struct tls_identity *identity; /* for new connections; NULL without TLS */
+    LIST_HEAD(, tls_link) handshaking;
     bool quiesced;
     size_t references; /* the handles above, and each exchange */
     size_t busy;
@@ -69,6 +71,14 @@ struct http_exchange {
 /* Has libmicrohttpd run on the loop's next turn. */
 void server_run_soon(struct http_server *server);
 void server_release(struct http_server *server);
+
+int socket_of(struct MHD_Connection *connection);
+
+/* Gives a connection that has just been accepted the server's identity. */
+struct tls_link *tls_link_open(struct http_server *server, struct MHD_Connection *connection);
+void tls_link_close(struct tls_link *link);
+/* Cuts those that began before `before_ms`, and leaves them not suspended. */
+void tls_expire_handshakes(struct http_server *server, int64_t before_ms);
 
 /* libmicrohttpd's callbacks. */
 void *exchange_open(void *context, const char *target, struct MHD_Connection *connection);

@@ -14,7 +14,9 @@
 #define CONNECTION_BYTES_DEFAULT (32 * KIB)
 /* Longer than clients keep an idle connection, so that it is they who close it. */
 #define IDLE_SECONDS_MAX 120
+#define HANDSHAKE_MS_MAX 30000
 #define SWEEP_PERIOD_MS 1000
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 static void run(struct http_server *server);
 
@@ -62,14 +64,29 @@ static void sweep(uv_timer_t *handle)
     LIST_FOREACH (exchange, &server->connected, link)
         exchange_sweep(exchange);
     linger_expire(server, clock_steady_ms() - DRAIN_MS_MAX);
+    tls_expire_handshakes(server, clock_steady_ms() - HANDSHAKE_MS_MAX);
 }
 
 /* At the connection limit, libmicrohttpd only listens again at the start of its next run. */
-static void note_connection(void *context, struct MHD_Connection *connection UNUSED,
-                            void **state UNUSED, enum MHD_ConnectionNotificationCode code)
+static void note_connection(void *context, struct MHD_Connection *connection, void **state,
+                            enum MHD_ConnectionNotificationCode code)
 {
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
-        server_run_soon(context);
+    struct http_server *server = context;
+
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        if (*state)
+            tls_link_close(TAKE(*state));
+        server_run_soon(server);
+    } else if (server->identity) {
+        *state = tls_link_open(server, connection);
+    }
+}
+
+/* libmicrohttpd will not start without a source of certificates. It never asks this one, because
+ * tls_link_open() gives each connection its own. */
+static int no_certificate(void)
+{
+    return -1;
 }
 
 /* A quarter leaves room for a second server, a connection to the store for each, and files. */
@@ -156,8 +173,8 @@ static void attach_to_loop(struct http_server *server)
 }
 
 int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
-                      const struct http_front *front, struct http_server **ret_server,
-                      struct error *err)
+                      struct tls_identity *identity, const struct http_front *front,
+                      struct http_server **ret_server, struct error *err)
 {
     int listener = open_listener(host, port, err);
     if (listener < 0)
@@ -165,9 +182,11 @@ int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
 
     struct http_server *server = xmalloc(sizeof(*server));
     *server = (struct http_server){.front = *front, .loop = loop, .port = bound_port(listener)};
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (identity ? MHD_USE_TLS : 0);
+    /* Without TLS, the list of options ends before those of TLS. */
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, exchange_advance, server,
+        flags, 0, NULL, NULL, exchange_advance, server,
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS_MAX,
@@ -175,6 +194,8 @@ int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
         MHD_OPTION_URI_LOG_CALLBACK, exchange_open, server,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_disconnect, server,
         MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
+        identity ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
+        MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate,
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon) {
@@ -182,6 +203,7 @@ int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
         free(server);
         return error_set(err, ERR_UNAVAILABLE, "cannot start the HTTP server on %s:%u", host, port);
     }
+    server->identity = tls_identity_hold(identity);
     attach_to_loop(server);
     *ret_server = server;
     return 0;
@@ -190,6 +212,14 @@ int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
 unsigned http_server_port(const struct http_server *server)
 {
     return server->port;
+}
+
+void http_server_set_identity(struct http_server *server, struct tls_identity *identity)
+{
+    struct tls_identity *before = server->identity;
+
+    server->identity = tls_identity_hold(identity);
+    tls_identity_release(before);
 }
 
 void http_server_quiesce(struct http_server *server)
@@ -234,6 +264,8 @@ void http_server_free(struct http_server *server)
     struct MHD_Daemon *daemon = TAKE(server->daemon);
     LIST_FOREACH (exchange, &server->connected, link)
         exchange_resume(exchange);
+    tls_expire_handshakes(server, INT64_MAX);
     MHD_stop_daemon(daemon);
+    tls_identity_release(TAKE(server->identity));
     linger_expire(server, INT64_MAX);
 }

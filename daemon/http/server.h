@@ -10,6 +10,7 @@
 #include <sys/types.h>
 #include <uv.h>
 
+#include "daemon/http/tls.h"
 #include "lib/buf.h"
 #include "lib/error.h"
 #include "lib/uri.h"
@@ -41,11 +42,14 @@ struct http_front {
     size_t connection_bytes;
 };
 
-/* Also raises the process's limit on open files as far as it may, and takes up to a quarter. */
+/* Also raises the process's limit on open files as far as it may, and takes up to a quarter.
+ * With an `identity` the server speaks only TLS 1.2 and later; with NULL, only plain HTTP. */
 int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
-                      const struct http_front *front, struct http_server **ret_server,
-                      struct error *err);
+                      struct tls_identity *identity, const struct http_front *front,
+                      struct http_server **ret_server, struct error *err);
 unsigned http_server_port(const struct http_server *server);
+/* For a server that was started with one. Open connections keep theirs. */
+void http_server_set_identity(struct http_server *server, struct tls_identity *identity);
 /* Stops accepting; later requests on open connections are refused with ERR_UNAVAILABLE. */
 void http_server_quiesce(struct http_server *server);
 /* How many exchanges are open. */

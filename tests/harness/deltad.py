@@ -9,6 +9,7 @@ from typing import Any
 
 import requests
 
+from . import certificates
 from .s3 import REGION, Bucket, S3Access
 from .system import HOST, Process, free_port, peak_memory_bytes
 
@@ -61,7 +62,8 @@ class Deltad:
 
     start() writes the configuration anew, so `storages`, `principals`, `server` and `env` may be
     changed between runs. A Bucket stands for `Storage.s3(bucket)`. `wrapper` goes before the
-    command, and must exec it.
+    command, and must exec it. With `tls`, both ports present `cert_path`, which `ca_file` vouches
+    for.
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class Deltad:
         server: Mapping[str, object] | None = None,
         env: Mapping[str, str] | None = None,
         wrapper: Sequence[str] = (),
+        tls: bool = False,
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.build_dir = build_dir
@@ -85,8 +88,14 @@ class Deltad:
         self.env = dict(env or {})
         self.wrapper = list(wrapper)
         self.port, self.s3_port = free_port(), free_port()
-        self.url = f"http://{HOST}:{self.port}"
-        self.s3_url = f"http://{HOST}:{self.s3_port}"
+        self.cert_path, self.key_path = directory / "cert.pem", directory / "key.pem"
+        self.ca_file = certificates.authority() if tls else None
+        if tls:
+            certificates.issue(self.cert_path, self.key_path)
+            self.server |= {"tls_cert": self.cert_path, "tls_key": self.key_path}
+        scheme = "https" if tls else "http"
+        self.url = f"{scheme}://{HOST}:{self.port}"
+        self.s3_url = f"{scheme}://{HOST}:{self.s3_port}"
         self._process: Process | None = None
 
     def _write_config(self) -> None:
@@ -189,6 +198,8 @@ class Deltad:
             token = who.secret
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
         options.setdefault("timeout", REQUEST_TIMEOUT_S)
+        if self.ca_file:
+            options.setdefault("verify", str(self.ca_file))
         return requests.request(
             method, self.url + path, headers={**bearer, **(headers or {})}, **options
         )
@@ -207,7 +218,7 @@ class Deltad:
 
     def gateway(self, principal: Principal | str | None = None) -> S3Access:
         who = self.principal(principal) or Principal("anyone")
-        return S3Access(self.s3_url, who.name, who.secret, REGION)
+        return S3Access(self.s3_url, who.name, who.secret, REGION, ca_file=self.ca_file)
 
     def storage_options(self, principal: Principal | str | None = None) -> dict[str, str]:
         """For delta-rs and Polars, through the gateway."""

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ import boto3
 import requests
 from botocore.config import Config
 
+from . import certificates
 from .system import HOST, Process, free_port
 
 REGION = "us-east-1"
@@ -27,6 +28,7 @@ class S3Access:
     access_key_id: str
     secret_access_key: str
     region: str
+    ca_file: Path | None = field(default=None, kw_only=True)
 
     def new_client(self, **config: Any) -> Any:
         """A boto3 client that does not retry. `config` goes to botocore's Config."""
@@ -37,6 +39,7 @@ class S3Access:
             aws_access_key_id=self.access_key_id,
             aws_secret_access_key=self.secret_access_key,
             region_name=self.region,
+            verify=str(self.ca_file) if self.ca_file else None,
             config=Config(**{"signature_version": "s3v4", **defaults, **config}),
         )
 
@@ -47,6 +50,8 @@ class S3Access:
     @property
     def storage_options(self) -> dict[str, str]:
         """For delta-rs and Polars."""
+        if self.ca_file:
+            certificates.trust_through_environment()
         return {
             "AWS_ENDPOINT_URL": self.endpoint,
             "AWS_ACCESS_KEY_ID": self.access_key_id,

@@ -49,7 +49,7 @@ def isolate_environment() -> None:
         if (
             name.startswith("AWS_")
             or name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-            or name in ("DELTAD_URL", "DELTAD_TOKEN", "STATE_DIRECTORY")
+            or name in ("DELTAD_URL", "DELTAD_TOKEN", "DELTAD_CA_FILE", "STATE_DIRECTORY")
         ):
             del os.environ[name]
     os.environ.update(

@@ -45,9 +45,11 @@ static json_t *describe_storage(const struct storage *storage)
     };
     struct owner_status status = owner_status(storage->owner);
 
-    return json_pack("{ss ss ss ss ss?}", "name", storage->config->name, "url",
-                     storage->config->url, "state", ownerships[status.ownership], "conditional_put",
-                     status.probed ? conditions[status.condition] : "unknown", "problem",
+    return json_pack("{ss ss ss? ss? ss ss ss?}", "name", storage->config->name, "url",
+                     storage->config->url, "endpoint", storage->config->s3.endpoint, "region",
+                     storage->config->s3.region, "state", ownerships[status.ownership],
+                     "conditional_put", status.probed ? conditions[status.condition] : "unknown",
+                     "problem",
                      status.ownership == OWNERSHIP_OWNED ? NULL : status.problem.message);
 }
 
@@ -62,6 +64,7 @@ static json_t *describe_commits(const struct sequencer_stats *stats)
 int get_status(struct rest_call *call, struct error *err)
 {
     const struct services *services = call->services;
+    const struct config *config = services->config;
     json_t *storages = json_array();
     json_int_t tables = 0;
 
@@ -73,11 +76,14 @@ int get_status(struct rest_call *call, struct error *err)
         if (authorize(services, call->principal, VERB_READ, storage->config->url, err) == 0)
             json_array_append_new(storages, describe_storage(storage));
     }
-    return call_reply(call, 200,
-                      json_pack("{ss sI sI so so}", "version", DELTAD_VERSION, "uptime_seconds",
-                                (json_int_t)(clock_steady_ms() - services->started_ms) / 1000,
-                                "tables", tables, "storages", storages, "commits",
-                                describe_commits(sequencer_stats(services->sequencer))));
+    return call_reply(
+        call, 200,
+        json_pack("{ss ss? si sb sI sI so so}", "version", DELTAD_VERSION, "principal",
+                  config->principal_count > 0 ? call->principal->name : NULL, "gateway_port",
+                  (int)services->gateway_port, "tls", config->tls_cert != NULL, "uptime_seconds",
+                  (json_int_t)(clock_steady_ms() - services->started_ms) / 1000, "tables", tables,
+                  "storages", storages, "commits",
+                  describe_commits(sequencer_stats(services->sequencer))));
 }
 
 static int take_over(struct rest_call *call, struct error *err)

@@ -32,6 +32,26 @@ paths:
                   service: { type: string }
                   openapi: { type: string }
         default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: dynamodb
+      summary: The DynamoDB front
+      description: |
+        DynamoDB's JSON protocol, signed with SigV4, for the lock table of Delta's DynamoDB log
+        store. It has DynamoDB's own errors.
+      security: []
+      parameters:
+        - name: X-Amz-Target
+          in: header
+          required: true
+          schema: { type: string, example: DynamoDB_20120810.DescribeTable }
+      requestBody:
+        required: true
+        content:
+          application/x-amz-json-1.0:
+            schema: { type: object }
+      responses:
+        "200": { $ref: "#/components/responses/DynamoDB" }
+        default: { $ref: "#/components/responses/DynamoDB" }
 
   /healthz:
     get:
@@ -91,6 +111,28 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Storage" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/storages/{name}/probe:
+    post:
+      operationId: probeStorage
+      summary: Try out what the store does, under its `_deltad` folder
+      description: Needs `admin` on the storage, and that this daemon owns it.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: What the store did.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [conditional_put, consistent]
+                properties:
+                  conditional_put: { type: string, enum: [honoured, ignored, rejected] }
+                  consistent:
+                    type: boolean
+                    description: Whether a new object showed at once in a read and a listing.
         default: { $ref: "#/components/responses/Error" }
 
   /v1/tables:
@@ -157,7 +199,7 @@ paths:
     delete:
       operationId: dropTable
       summary: Forget the name and leave the data
-      description: Needs `write` on the table.
+      description: Needs `write` on the table, or `admin` if it is frozen or released.
       responses:
         "200": { $ref: "#/components/responses/Table" }
         default: { $ref: "#/components/responses/Error" }
@@ -308,6 +350,87 @@ paths:
         "201": { $ref: "#/components/responses/Committed" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/tables/{name}/freeze:
+    post:
+      operationId: freezeTable
+      summary: Stop the table's commits
+      description: |
+        Needs `admin`. It answers once no commit is in flight, with the version at which the table
+        stands. New commits then get 503 `TABLE_FROZEN`. After a 503 of its own, send it again.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/unfreeze:
+    post:
+      operationId: unfreezeTable
+      summary: Resume a frozen table's commits
+      description: |
+        Needs `admin`.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/release:
+    post:
+      operationId: releaseTable
+      summary: Hand the table back to other writers
+      description: |
+        Needs `admin`. As a freeze, but commits get 403 `TABLE_RELEASED` until the table is adopted.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/adopt:
+    post:
+      operationId: adoptTable
+      summary: Make deltad the arbiter of a table, whatever its state
+      description: |
+        Needs `admin`. It does not look at an old DynamoDB table; `deltactl adopt` does that first.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/bypasses:
+    get:
+      operationId: getBypasses
+      summary: Who wrote the latest versions around deltad
+      description: |
+        Looks at up to `limit` versions (by default 20), of those since the table was registered or
+        adopted and young enough for deltad to remember its own.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: The versions that deltad did not publish, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [examined, bypasses]
+                properties:
+                  examined: { type: integer }
+                  bypasses:
+                    type: array
+                    items:
+                      type: object
+                      required: [version, timestamp, engine, user]
+                      properties:
+                        version: { type: integer, format: int64 }
+                        timestamp: { type: integer, format: int64 }
+                        engine: { type: string, nullable: true }
+                        user: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/discover:
     post:
       operationId: discoverTables
@@ -420,6 +543,11 @@ components:
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Table" }
+    DynamoDB:
+      description: DynamoDB's reply or error.
+      content:
+        application/x-amz-json-1.0:
+          schema: { type: object }
     Committed:
       description: The commit is in the bucket.
       content:
@@ -447,8 +575,9 @@ components:
   schemas:
     Table:
       type: object
-      required: [name, location, version]
+      required: [name, location, version, state]
       properties:
+        state: { type: string, enum: [active, frozen, released] }
         name: { type: string }
         location: { type: string }
         version: { type: integer, format: int64 }
@@ -535,10 +664,12 @@ components:
 
     Storage:
       type: object
-      required: [name, url, state, conditional_put, problem]
+      required: [name, url, endpoint, region, state, conditional_put, problem]
       properties:
         name: { type: string }
         url: { type: string }
+        endpoint: { type: string, nullable: true }
+        region: { type: string, nullable: true }
         state:
           type: string
           enum: [starting, owned, unreachable, other_owner, taking_over]
@@ -553,8 +684,11 @@ components:
 
     Status:
       type: object
-      required: [version, uptime_seconds, tables, storages, commits]
+      required: [principal, gateway_port, tls, version, uptime_seconds, tables, storages, commits]
       properties:
+        principal: { type: string, nullable: true, description: The caller. }
+        gateway_port: { type: integer }
+        tls: { type: boolean, description: Whether both listeners speak TLS. }
         version: { type: string }
         uptime_seconds: { type: integer, format: int64 }
         tables: { type: integer, description: How many the caller may read. }

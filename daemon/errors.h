@@ -6,6 +6,7 @@
 #define DAEMON_ERROR_KINDS(X)                                                 \
     X(LOCATION_OUTSIDE_STORAGE, 400)                                          \
     X(VERSION_GAP, 400) /* the version before it does not exist */            \
+    X(TABLE_RELEASED, 403)                                                    \
     X(TABLE_NOT_FOUND, 404)                                                   \
     X(TABLE_ALREADY_EXISTS, 409)                                              \
     X(LOCATION_OVERLAP, 409)                                                  \
@@ -13,6 +14,7 @@
     X(READ_VERSION_TOO_OLD, 409)                                              \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
     X(COMMIT_OUTCOME_UNKNOWN, 503) /* it may land yet: send the same again */ \
+    X(TABLE_FROZEN, 503)                                                      \
     X(NOT_OWNER, 503)                                                         \
     X(STATE_UNAVAILABLE, 503)
 

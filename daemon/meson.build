@@ -5,6 +5,7 @@ names = declare_dependency(
 subdir('config')
 subdir('http')
 subdir('fronts/gateway')
+subdir('fronts/dynamodb')
 subdir('ctl')
 
 # All that decides and records commits, apart from the loop and the fronts.
@@ -29,9 +30,10 @@ deltad_sources = [embedded_openapi] + files(
   'access.c', 'daemon.c', 'main.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',
-  'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
-  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/discover.c', 'fronts/rest/rest.c',
+  'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
+  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/cutover.c',
+  'fronts/rest/discover.c', 'fronts/rest/rest.c',
   'fronts/rest/routes.c', 'fronts/rest/service.c', 'fronts/rest/snapshots.c',
   'fronts/rest/tables.c', 'fronts/rest/versions.c',
   'storage/storage.c')
-deltad_deps = [gateway, core, predicate, config, http, names]
+deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]

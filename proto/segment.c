@@ -76,15 +76,20 @@ static bool has_commit(const struct log_files *files, int64_t version)
     return file && file->name.kind == LOG_FILE_COMMIT;
 }
 
+int64_t log_files_first_commit(const struct log_files *files, int64_t last)
+{
+    while (has_commit(files, last))
+        last--;
+    return last + 1;
+}
+
 int64_t log_files_oldest(const struct log_files *files)
 {
     CLEANUP(log_choice_done) struct log_choice parts = {0};
     int64_t newest = log_files_newest(files);
-    int64_t missing = newest;
+    int64_t missing = log_files_first_commit(files, newest) - 1;
     int64_t oldest = NO_VERSION;
 
-    while (missing >= 0 && has_commit(files, missing))
-        missing--;
     if (missing < 0)
         return MIN(newest, 0);
     for (size_t cursor = 0; segment_next_checkpoint(files, newest, &cursor, &parts);) {

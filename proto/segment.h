@@ -30,6 +30,8 @@ void log_files_done(struct log_files *files);
 const struct log_file *log_files_find(const struct log_files *files, int64_t version);
 /* The newest version with a commit or a checkpoint, or NO_VERSION. */
 int64_t log_files_newest(const struct log_files *files);
+/* The oldest of the commits that lead up to `last` without a gap; `last` + 1 if it has none. */
+int64_t log_files_first_commit(const struct log_files *files, int64_t last);
 /* The oldest version from which every later one can be built, or NO_VERSION. */
 int64_t log_files_oldest(const struct log_files *files);
 

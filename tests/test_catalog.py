@@ -24,7 +24,12 @@ def test_a_created_table_opens_in_delta_rs(deltad):
     }
     table = ok(deltad.post("/v1/tables", request), 201)
     location = f"file://{deltad.data_dir}/warehouse/main/default/orders"
-    assert table == {"name": "main.default.orders", "location": location, "version": 0}
+    assert table == {
+        "name": "main.default.orders",
+        "location": location,
+        "version": 0,
+        "state": "active",
+    }
     for spelling in ("orders", "default.orders", "MAIN.default.orders", "orders/"):
         assert ok(deltad.get(f"/v1/tables/{spelling}")) == table
 
@@ -65,7 +70,7 @@ def test_a_drop_leaves_the_data_and_frees_the_name(deltad):
     assert create(deltad) != old
     assert paths(deltad) == []
     again = ok(deltad.post("/v1/tables", {"name": "old", "location": old + "/"}), 201)
-    assert again == {"name": "main.default.old", "location": old, "version": 1}
+    assert again == {"name": "main.default.old", "location": old, "version": 1, "state": "active"}
     assert paths(deltad, "old") == ["kept"]
 
 

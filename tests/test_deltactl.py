@@ -23,9 +23,8 @@ class Deltactl:
         self.program = build_dir / "deltactl"
         self.url = url
 
-    def __call__(self, *arguments, status=0, input="", env=None):
-        """Returns standard output after a success, and standard error after a failure."""
-        done = subprocess.run(
+    def run(self, *arguments, input="", env=None):
+        return subprocess.run(
             [self.program, *arguments],
             input=input,
             env={**os.environ, "DELTAD_URL": self.url, **(env or {})},
@@ -33,6 +32,10 @@ class Deltactl:
             encoding="utf-8",
             timeout=200,
         )
+
+    def __call__(self, *arguments, status=0, **options):
+        """Returns standard output after a success, and standard error after a failure."""
+        done = self.run(*arguments, **options)
         assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
         return done.stderr if status else done.stdout
 

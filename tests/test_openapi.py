@@ -44,7 +44,9 @@ def test_it_has_exactly_the_routes_and_query_parameters_of_the_route_table(build
 
 def test_every_route_replies_as_described(deltad):
     log = commit_key(f"{deltad.data_dir}/warehouse/main/default/t", 2)
+    describe = {"X-Amz-Target": "DynamoDB_20120810.DescribeTable"}
     first = {
+        ("POST", "/"): {"json": {"TableName": "delta_log"}, "headers": describe},
         ("POST", "/v1/tables"): {"json": {"name": "t", "schema": SCHEMA}},
         ("POST", "/v1/tables/{name}/commits"): {"json": {"actions": [add("a")]}},
         ("POST", "/v1/discover"): {"json": {"location": f"{deltad.data_dir}/warehouse"}},

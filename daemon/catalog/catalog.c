@@ -71,8 +71,8 @@ static struct table *insert(struct catalog *catalog, const struct table_record *
 {
     struct table *table = xmalloc(sizeof(*table));
 
-    *table =
-        (struct table){xstrdup(record->name), xstrdup(record->location), record->version, standing};
+    *table = (struct table){xstrdup(record->name), xstrdup(record->location), record->version,
+                            record->mode,          record->adopted_version,   standing};
     index_insert(&catalog->by_name, table);
     index_insert(&catalog->by_location, table);
     return table;
@@ -110,6 +110,24 @@ int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_cata
         return -1;
     }
     *ret_catalog = catalog;
+    return 0;
+}
+
+struct state *catalog_state(const struct catalog *catalog)
+{
+    return catalog->state;
+}
+
+int table_check_open(const struct table *table, struct error *err)
+{
+    if (table->mode == TABLE_FROZEN)
+        return error_set(err, ERR_TABLE_FROZEN, "table %s is frozen until an admin unfreezes it",
+                         table->name);
+    if (table->mode == TABLE_RELEASED)
+        return error_set(err, ERR_TABLE_RELEASED,
+                         "table %s was released to other writers; deltad commits to it again only "
+                         "once it is adopted",
+                         table->name);
     return 0;
 }
 
@@ -189,8 +207,9 @@ int catalog_reserve(struct catalog *catalog, const char *name, const char *locat
     if (other)
         return error_set(err, ERR_LOCATION_OVERLAP, "%s overlaps the location of table %s",
                          location, other->name);
-    *ret_reserved =
-        insert(catalog, &(struct table_record){name, location, NO_VERSION}, TABLE_RESERVED);
+    *ret_reserved = insert(
+        catalog, &(struct table_record){.name = name, .location = location, .version = NO_VERSION},
+        TABLE_RESERVED);
     return 0;
 }
 
@@ -204,7 +223,7 @@ void catalog_cancel(struct catalog *catalog, struct table *reserved)
 struct change {
     struct catalog *catalog;
     struct table *table;
-    int64_t version;
+    struct table_record record; /* as it is to be */
     int result;
     struct error err;
     catalog_done_fn *done;
@@ -214,42 +233,56 @@ struct change {
 static void write_change(void *context)
 {
     struct change *change = context;
-    const struct table *table = change->table;
-    const struct table_record record = {table->name, table->location, change->version};
 
-    if (table->standing == TABLE_DROPPING)
-        change->result = state_drop_table(change->catalog->state, table->name, &change->err);
+    if (change->table->standing == TABLE_DROPPING)
+        change->result =
+            state_drop_table(change->catalog->state, change->record.name, &change->err);
     else
-        change->result = state_add_table(change->catalog->state, &record, &change->err);
+        change->result = state_put_table(change->catalog->state, &change->record, &change->err);
 }
 
 static void finish_change(void *context)
 {
     CLEANUP(freep) struct change *change = context;
     struct table *table = change->table;
-    bool stays = (table->standing == TABLE_RESERVED) == (change->result == 0);
+    bool stays = table->standing != (change->result == 0 ? TABLE_DROPPING : TABLE_RESERVED);
 
+    if (change->result == 0) {
+        table->mode = change->record.mode;
+        table->adopted_version = change->record.adopted_version;
+    }
     if (stays)
         table->standing = TABLE_REGISTERED;
     else
         unlist(change->catalog, table);
-    if (stays && table->version != change->version)
+    if (stays && table->version != change->record.version)
         state_note_version(change->catalog->state, table->location, table->version);
     change->done(change->context, table, change->result < 0 ? &change->err : NULL);
     if (!stays)
         table_free(table);
 }
 
-static void start_change(struct catalog *catalog, struct table *table, catalog_done_fn *done,
-                         void *context)
+static struct table_record record_of(const struct table *table)
 {
-    struct change *change = xmalloc(sizeof(*change));
+    return (struct table_record){table->name, table->location, table->version, table->mode,
+                                 table->adopted_version};
+}
 
-    *change = (struct change){.catalog = catalog,
-                              .table = table,
-                              .version = table->version,
-                              .done = done,
-                              .context = context};
+static void start_change(struct catalog *catalog, struct table_record record,
+                         enum table_standing standing, catalog_done_fn *done, void *context)
+{
+    struct table *table = index_get(&catalog->by_name, record.name);
+    struct error err;
+
+    if (table->standing == TABLE_CHANGING || table->standing == TABLE_DROPPING) {
+        error_format(&err, ERR_UNAVAILABLE, "table %s is being changed or dropped", table->name);
+        done(context, table, &err);
+        return;
+    }
+    struct change *change = xmalloc(sizeof(*change));
+    *change = (struct change){
+        .catalog = catalog, .table = table, .record = record, .done = done, .context = context};
+    table->standing = standing;
     lane_run(catalog->lane, write_change, finish_change, change);
 }
 
@@ -257,22 +290,25 @@ void catalog_register(struct catalog *catalog, struct table *reserved, int64_t v
                       catalog_done_fn *done, void *context)
 {
     reserved->version = MAX(reserved->version, version);
-    start_change(catalog, reserved, done, context);
+    reserved->adopted_version = version;
+    start_change(catalog, record_of(reserved), TABLE_RESERVED, done, context);
 }
 
 void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
                   void *context)
 {
-    struct table *dropped = index_get(&catalog->by_name, table->name);
-    struct error err;
+    start_change(catalog, record_of(table), TABLE_DROPPING, done, context);
+}
 
-    if (dropped->standing == TABLE_DROPPING) {
-        error_format(&err, ERR_UNAVAILABLE, "table %s is being dropped", table->name);
-        done(context, table, &err);
-        return;
-    }
-    dropped->standing = TABLE_DROPPING;
-    start_change(catalog, dropped, done, context);
+void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,
+                      bool adopt, catalog_done_fn *done, void *context)
+{
+    struct table_record record = record_of(table);
+
+    record.mode = mode;
+    if (adopt)
+        record.adopted_version = table->version;
+    start_change(catalog, record, TABLE_CHANGING, done, context);
 }
 
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version)

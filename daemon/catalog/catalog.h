@@ -11,6 +11,7 @@ struct catalog;
 enum table_standing {
     TABLE_RESERVED, /* keeps its name and location from others, and is not found yet */
     TABLE_REGISTERED,
+    TABLE_CHANGING, /* its mode */
     TABLE_DROPPING,
 };
 
@@ -19,11 +20,17 @@ struct table {
     char *name;
     char *location;
     int64_t version; /* the newest seen */
+    enum table_mode mode;
+    int64_t adopted_version;
     enum table_standing standing;
 };
 
+/* Fails with ERR_TABLE_FROZEN or ERR_TABLE_RELEASED. */
+int table_check_open(const struct table *table, struct error *err);
+
 int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_catalog,
                  struct error *err);
+struct state *catalog_state(const struct catalog *catalog);
 bool catalog_busy(const struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
@@ -46,6 +53,10 @@ void catalog_register(struct catalog *catalog, struct table *reserved, int64_t v
                       catalog_done_fn *done, void *context);
 void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
                   void *context);
+
+/* With `adopt`, all versions so far count as written before deltad had the table. */
+void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,
+                      bool adopt, catalog_done_fn *done, void *context);
 
 /* These do nothing for a location that is no table's. */
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version);

@@ -20,15 +20,6 @@ static void page_done(struct page *page)
     log_files_done(&page->files);
 }
 
-/* The oldest of the listed commits that lead up to `newest` without a gap. */
-static int64_t oldest_commit(const struct log_files *files, int64_t newest)
-{
-    for (const struct log_file *file; (file = log_files_find(files, newest)); newest--)
-        if (file->name.kind != LOG_FILE_COMMIT)
-            break;
-    return newest + 1;
-}
-
 /* Up to the members that differ between history and changes. */
 static void open_entry(struct page *page, const struct stored_object *commit)
 {
@@ -130,7 +121,7 @@ int history_page(const struct table_log *log, int64_t newest, int64_t limit, str
 
     /* One more than the page holds, to learn whether another page follows. */
     int result = table_log_list(log, newest - limit, newest, &page->files, err);
-    int64_t oldest = oldest_commit(&page->files, newest);
+    int64_t oldest = log_files_first_commit(&page->files, newest);
     const struct object_series commits = {log->store, (size_t)MIN(newest - oldest + 1, limit),
                                           history_url, write_history_entry, &history};
 
@@ -195,7 +186,7 @@ static int refuse_cleaned(const struct table_log *log, int64_t version, struct e
                      "version %" PRId64
                      " is no longer in the log; it has the changes of versions %" PRId64
                      " to %" PRId64,
-                     version, oldest_commit(&files, newest), newest);
+                     version, log_files_first_commit(&files, newest), newest);
 }
 
 int changes_page(const struct table_log *log, int64_t first, int64_t last, struct buf *out,

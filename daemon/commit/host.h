@@ -23,6 +23,8 @@ struct sequencer_host {
     /* On the loop. */
     int (*find_store)(struct sequencer_host *host, const char *table, struct store **ret_store,
                       struct error *err);
+    /* Fails if the table is to take no new commit. */
+    int (*check_open)(struct sequencer_host *host, const char *table, struct error *err);
     /* As lane_run(). Work that `replays` a log must not take a thread from other commits. */
     void (*run)(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,
                 lane_fn *done, void *context);

@@ -14,6 +14,7 @@
 
 enum intake_kind {
     INTAKE_PUT,
+    INTAKE_RECALL,
     INTAKE_COMMIT,
     INTAKE_CREATE,
 };
@@ -112,6 +113,8 @@ static void parse(void *context)
 
     if (intake->kind == INTAKE_PUT)
         submission_for_put(put, &intake->bytes, &intake->submission, &intake->err);
+    else if (intake->kind == INTAKE_RECALL)
+        intake->submission = submission_for_recall(put);
     else if (intake->kind == INTAKE_COMMIT)
         submission_for_commit(&commit, &intake->bytes, &intake->submission, &intake->err);
     else
@@ -173,6 +176,12 @@ void intake_put(const struct services *services, const struct put_request *reque
                 struct buf *bytes, commit_done_fn *done, void *context)
 {
     start(intake_new(services, INTAKE_PUT, request, done, context), bytes);
+}
+
+void intake_recall(const struct services *services, const struct put_request *request,
+                   commit_done_fn *done, void *context)
+{
+    start(intake_new(services, INTAKE_RECALL, request, done, context), &(struct buf){0});
 }
 
 void intake_commit(const struct services *services, const struct commit_request *request,

@@ -13,6 +13,11 @@
 void intake_put(const struct services *services, const struct put_request *request,
                 struct buf *bytes, commit_done_fn *done, void *context);
 
+/* For a retry that no longer has its bytes. Gives the first answer if `request->token` landed as
+ * that version; else ERR_VERSION_EXISTS if the version is taken, else ERR_NOT_FOUND. */
+void intake_recall(const struct services *services, const struct put_request *request,
+                   commit_done_fn *done, void *context);
+
 /* Commits the transaction in `body`, which it takes, at the next version. */
 void intake_commit(const struct services *services, const struct commit_request *request,
                    struct buf *body, commit_done_fn *done, void *context);

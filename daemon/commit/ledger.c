@@ -215,7 +215,7 @@ int ledger_roll_forward(struct ledger *ledger, struct error *err)
 
 /* A version that was sent only comes up again if its claim was abandoned or its table made anew. A
  * stray PUT could then replace the new commit. */
-static int check_no_stray_put(struct ledger *ledger, int64_t version, struct error *err)
+int ledger_check_no_stray_put(struct ledger *ledger, struct error *err)
 {
     struct journal *journal = ledger->host->journal;
 
@@ -223,7 +223,7 @@ static int check_no_stray_put(struct ledger *ledger, int64_t version, struct err
         journal->find_stray(journal, ledger->log.table, &ledger->stray, err) < 0)
         return -1;
     ledger->stray_known = true;
-    int64_t left_ms = stray_life_left_ms(ledger, version);
+    int64_t left_ms = stray_life_left_ms(ledger, ledger->head.version + 1);
     if (left_ms <= 0)
         return 0;
     return error_set(err, ERR_UNAVAILABLE,
@@ -244,7 +244,7 @@ enum publish_result ledger_publish(struct ledger *ledger, struct claim *claim,
     claim->version = ledger->head.version + 1;
     claim->previous = ledger->head;
     if (ledger->host->permit(ledger->host, claim->table, &condition, err) < 0 ||
-        check_no_stray_put(ledger, claim->version, err) < 0) {
+        ledger_check_no_stray_put(ledger, err) < 0) {
         claim_free(claim);
         return PUBLISH_FAILED;
     }

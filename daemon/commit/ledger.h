@@ -35,6 +35,9 @@ int ledger_refresh(struct ledger *ledger, struct error *err);
 /* Takes a head that a listing begun at `listed_ms` found. */
 void ledger_set_head(struct ledger *ledger, const struct log_anchor *head, int64_t listed_ms);
 
+/* Fails while an unanswered PUT could still land past the head, which must be known. */
+int ledger_check_no_stray_put(struct ledger *ledger, struct error *err);
+
 enum publish_result {
     PUBLISH_FAILED = -1, /* with ERR_COMMIT_OUTCOME_UNKNOWN if the claim stays */
     PUBLISH_DONE,        /* it is the head now */

@@ -53,6 +53,13 @@ static int find_store(struct sequencer_host *host, const char *table, struct sto
     return 0;
 }
 
+static int check_open(struct sequencer_host *host, const char *location, struct error *err)
+{
+    const struct table *table = catalog_containing(live_of(host)->services->catalog, location);
+
+    return table && text_equal(table->location, location) ? table_check_open(table, err) : 0;
+}
+
 static void run(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,
                 lane_fn *done, void *context)
 {
@@ -94,6 +101,7 @@ void live_host_init(struct live_host *live, const struct services *services,
         .wall_ms = wall_ms,
         .permit = permit,
         .find_store = find_store,
+        .check_open = check_open,
         .run = run,
         .request_tick = request_tick,
         .head_seen = head_seen,

@@ -76,7 +76,9 @@ static int answer_retry(struct round *round, struct submission *submission,
                      "replaced or cleaned up, and whether it landed cannot be told",
                      receipt->version);
         submission_refuse(submission, &refusal);
-    } else if (!digest_equal(&receipt->content, &submission->content)) {
+    } else if (submission->kind == SUBMISSION_RECALL
+                   ? receipt->version != submission->version
+                   : !digest_equal(&receipt->content, &submission->content)) {
         error_format(&refusal, ERR_IDEMPOTENCY_KEY_REUSED,
                      "this key was used for other content, committed as version %" PRId64
                      "; a new commit needs a new key",
@@ -113,6 +115,20 @@ static int answer_retries(struct round *round, struct error *err)
         if (answer_retry(round, round->items[i], &receipts[i], &found[at], err) < 0)
             return -1;
     }
+    return 0;
+}
+
+static void refuse_open(struct round *round, const struct error *refusal)
+{
+    for (size_t i = 0; i < round->count; i++)
+        if (round->items[i]->verdict == VERDICT_OPEN)
+            submission_refuse(round->items[i], refusal);
+}
+
+/* Not a failure of the round: what else is queued may be a retry or a drain. */
+static int refuse_closed(struct round *round)
+{
+    refuse_open(round, &round->closed);
     return 0;
 }
 
@@ -163,6 +179,8 @@ static int judge_put(struct round *round, struct submission *put, struct error *
 
     if (!ledger->head_known && confirm_head(round, err) < 0)
         return -1;
+    if (put->version > ledger->head.version && round->closed.kind)
+        return refuse_closed(round);
     if (put->version == ledger->head.version + 1)
         return publish_put(round, put, err);
 
@@ -310,6 +328,25 @@ static int judge_commits(struct round *round, struct error *err)
     return batch.member_count > 0 ? publish_batch(round->ledger, &batch, err) : 0;
 }
 
+/* Its token is unknown. */
+static int judge_recall(struct round *round, const struct submission *recall, struct error *err)
+{
+    if (confirm_head(round, err) < 0)
+        return -1;
+    if (recall->version <= round->ledger->head.version)
+        return version_exists(recall, err);
+    return error_set(err, ERR_NOT_FOUND, "version %" PRId64 " of %s has not been committed",
+                     recall->version, recall->table);
+}
+
+static int judge_drain(struct round *round, struct submission *drain, struct error *err)
+{
+    if (confirm_head(round, err) < 0 || ledger_check_no_stray_put(round->ledger, err) < 0)
+        return -1;
+    submission_accept(drain, round->ledger->head.version, "");
+    return 0;
+}
+
 static bool any_open(const struct round *round)
 {
     for (size_t i = 0; i < round->count; i++)
@@ -327,9 +364,16 @@ static int judge(struct round *round, struct error *err)
         return -1;
     if (!any_open(round))
         return 0;
-    if (round->items[0]->transaction)
-        return judge_commits(round, err);
-    return judge_put(round, round->items[0], err);
+    switch (round->items[0]->kind) {
+    case SUBMISSION_PUT:
+        return judge_put(round, round->items[0], err);
+    case SUBMISSION_RECALL:
+        return judge_recall(round, round->items[0], err);
+    case SUBMISSION_DRAIN:
+        return judge_drain(round, round->items[0], err);
+    default:
+        return round->closed.kind ? refuse_closed(round) : judge_commits(round, err);
+    }
 }
 
 void round_run(struct round *round)
@@ -337,7 +381,5 @@ void round_run(struct round *round)
     if (judge(round, &round->err) == 0)
         return;
     round->outage = is_outage(&round->err);
-    for (size_t i = 0; i < round->count; i++)
-        if (round->items[i]->verdict == VERDICT_OPEN)
-            submission_refuse(round->items[i], &round->err);
+    refuse_open(round, &round->err);
 }

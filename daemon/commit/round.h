@@ -7,9 +7,12 @@
 
 struct round {
     struct ledger *ledger;
-    /* One put, one commit, several batchable commits, or none. */
+    /* One submission, several batchable commits, or none. */
     struct submission **items;
     size_t count;
+
+    /* If it has a kind, why the table takes no new commit. Retries are answered all the same. */
+    struct error closed;
 
     bool head_confirmed; /* by the store, during this round */
     /* The store, the journal or the ownership failed; others in the queue would fare no better. */

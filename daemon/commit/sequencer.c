@@ -213,7 +213,8 @@ static void deliver_verdict(struct line *line, struct submission *submission)
     struct sequencer *sequencer = line->sequencer;
     const struct error *err = submission->verdict == VERDICT_REFUSED ? &submission->refusal : NULL;
 
-    if (submission->done) {
+    if (submission->done &&
+        (submission->kind == SUBMISSION_PUT || submission->kind == SUBMISSION_COMMIT)) {
         sequencer->stats.acknowledged += !err;
         sequencer->stats.conflicts += err && err->kind->status == ERR_VERSION_EXISTS->status;
         /* The loser of a create does not try the next version. */
@@ -280,6 +281,7 @@ static void start_round(struct line *line, struct submission *first)
         first && first->transaction && !cache_has(host->cache, line->table, NEWEST_VERSION);
 
     line->round = (struct round){.ledger = &line->ledger};
+    host->check_open(host, line->table, &line->round.closed);
     if (first)
         gather(line, first);
     if (line->distrusted)
@@ -357,7 +359,7 @@ void sequencer_submit(struct sequencer *sequencer, struct submission *submission
         return;
     }
     bool has_turn =
-        !submission->transaction &&
+        submission->kind == SUBMISSION_PUT &&
         turns_arrived(&line->turns, &submission->outline.writer, submission->arrived_ms);
     enqueue(line, submission, has_turn);
     advance(line);

@@ -33,6 +33,7 @@ int submission_for_put(const struct put_request *request, struct buf *bytes,
 {
     CLEANUP(submission_freep) struct submission *put = xcalloc(1, sizeof(*put));
 
+    put->kind = SUBMISSION_PUT;
     put->table = xstrdup(request->table);
     put->version = request->version;
     put->bytes = buf_move(bytes);
@@ -60,6 +61,7 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
     const struct author author = {request->principal->name, request->idempotency_key};
     json_auto_t *json = NULL;
 
+    commit->kind = SUBMISSION_COMMIT;
     commit->table = xstrdup(request->table);
     if (json_parse_object(buf_text(&text), text.length, &json, err) < 0)
         return error_wrap(err, "the request's body");
@@ -100,6 +102,26 @@ int submission_for_create(const struct commit_request *request,
     (*ret_submission)->content = content;
     set_token(*ret_submission, request->principal, NULL);
     return 0;
+}
+
+struct submission *submission_for_recall(const struct put_request *request)
+{
+    struct submission *recall = xcalloc(1, sizeof(*recall));
+
+    recall->kind = SUBMISSION_RECALL;
+    recall->table = xstrdup(request->table);
+    recall->version = request->version;
+    set_token(recall, request->principal, request->token);
+    return recall;
+}
+
+struct submission *submission_for_drain(const char *table)
+{
+    struct submission *drain = xcalloc(1, sizeof(*drain));
+
+    drain->kind = SUBMISSION_DRAIN;
+    drain->table = xstrdup(table);
+    return drain;
 }
 
 const struct text_list *submission_foreign_paths(const struct submission *submission)

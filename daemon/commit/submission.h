@@ -9,6 +9,13 @@
 #include "proto/create.h"
 #include "proto/outline.h"
 
+enum submission_kind {
+    SUBMISSION_PUT,
+    SUBMISSION_COMMIT,
+    SUBMISSION_RECALL, /* a put's retry, with its token and version but no bytes */
+    SUBMISSION_DRAIN,  /* answered with the head, once all before it has ended for good */
+};
+
 enum token_kind {
     TOKEN_NONE,    /* a retry cannot be told from a new request */
     TOKEN_DERIVED, /* from the principal and the content */
@@ -25,12 +32,13 @@ enum verdict {
 };
 
 struct submission {
+    enum submission_kind kind;
     char *table;
     enum token_kind token_kind;
     struct digest token;
     struct digest content; /* what a retry must ask for again */
 
-    struct transaction *transaction; /* of a `commit`; NULL in a `put`, which has the next six */
+    struct transaction *transaction; /* of a commit; a put has the next six */
     int64_t version;
     struct buf bytes;
     struct digest digest;
@@ -59,6 +67,8 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
 int submission_for_create(const struct commit_request *request,
                           const struct table_definition *definition, int64_t now_ms,
                           struct submission **ret_submission, struct error *err);
+struct submission *submission_for_recall(const struct put_request *request);
+struct submission *submission_for_drain(const char *table);
 void submission_free(struct submission *submission);
 DEFINE_CLEANUP(struct submission *, submission_free)
 

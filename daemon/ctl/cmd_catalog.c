@@ -10,7 +10,7 @@
 
 static void print_tables(const json_t *reply)
 {
-    static const char *const titles[] = {"NAME", ">VERSION", "LOCATION", NULL};
+    static const char *const titles[] = {"NAME", ">VERSION", "STATE", "LOCATION", NULL};
     CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
     json_t *table = NULL;
     size_t index = 0;
@@ -18,6 +18,7 @@ static void print_tables(const json_t *reply)
     json_array_foreach (json_object_get(reply, "tables"), index, table) {
         grid_add(&grid, show_value(json_object_get(table, "name")));
         grid_add(&grid, show_value(json_object_get(table, "version")));
+        grid_add(&grid, show_value(json_object_get(table, "state")));
         grid_add(&grid, show_value(json_object_get(table, "location")));
     }
     grid_print(&grid);
@@ -47,6 +48,7 @@ static void print_table(const json_t *table)
     grid_add_pair(&facts, "Name", show_value(json_object_get(table, "name")));
     grid_add_pair(&facts, "Location", show_value(json_object_get(table, "location")));
     grid_add_pair(&facts, "Version", show_value(json_object_get(table, "version")));
+    grid_add_pair(&facts, "State", show_value(json_object_get(table, "state")));
     grid_print(&facts);
 }
 

@@ -10,7 +10,9 @@ static const char *const steps[] = {
     "CREATE TABLE tables ("
     "  name TEXT PRIMARY KEY,"
     "  location TEXT NOT NULL UNIQUE,"
-    "  version INTEGER NOT NULL"
+    "  version INTEGER NOT NULL,"
+    "  mode INTEGER NOT NULL," /* enum table_mode */
+    "  adopted_version INTEGER NOT NULL"
     ") STRICT;"
 
     "CREATE TABLE claims ("

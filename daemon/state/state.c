@@ -110,6 +110,22 @@ struct journal *state_journal(struct state *state)
     return &state->journal.journal;
 }
 
+static void read_time(void *epoch_ms, sqlite3_stmt *row)
+{
+    *(int64_t *)epoch_ms = sqlite3_column_int64(row, 0);
+}
+
+int state_receipts_since(struct state *state, int64_t *ret_epoch_ms, struct error *err)
+{
+    /* Receipts go from the oldest, so while the first is there none has gone. */
+    const struct db_query query = {
+        "SELECT iif(id = 1, 0, created_ms) FROM receipts ORDER BY id LIMIT 1", NULL, read_time,
+        ret_epoch_ms};
+
+    *ret_epoch_ms = 0;
+    return db_call_query(state->db, DB_READ, &query, err);
+}
+
 struct table_visitor {
     void (*visit)(void *context, const struct table_record *table);
     void *context;
@@ -119,7 +135,8 @@ static void read_table(void *context, sqlite3_stmt *row)
 {
     const struct table_visitor *visitor = context;
     const struct table_record table = {db_column_text(row, 0), db_column_text(row, 1),
-                                       sqlite3_column_int64(row, 2)};
+                                       sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
+                                       sqlite3_column_int64(row, 4)};
 
     visitor->visit(visitor->context, &table);
 }
@@ -128,19 +145,22 @@ int state_load_tables(struct state *state,
                       void (*visit)(void *context, const struct table_record *table), void *context,
                       struct error *err)
 {
-    const struct db_query query = {"SELECT name, location, version FROM tables ORDER BY name", NULL,
-                                   read_table, &(struct table_visitor){visit, context}};
+    const struct db_query query = {
+        "SELECT name, location, version, mode, adopted_version FROM tables ORDER BY name", NULL,
+        read_table, &(struct table_visitor){visit, context}};
 
     return db_call_query(state->db, DB_READ, &query, err);
 }
 
-int state_add_table(struct state *state, const struct table_record *table, struct error *err)
+int state_put_table(struct state *state, const struct table_record *table, struct error *err)
 {
-    /* The catalog has ruled out a clash, so a row in the way is one whose write seemed to fail. */
+    /* The catalog has ruled out a clash, so another row in the way is one whose write seemed to
+     * fail. */
     const struct db_query query = {
-        .sql = "INSERT OR REPLACE INTO tables VALUES (?, ?, ?)",
+        .sql = "INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?, ?)",
         .values =
-            DB_VALUES(DB_STRING(table->name), DB_STRING(table->location), DB_INT(table->version)),
+            DB_VALUES(DB_STRING(table->name), DB_STRING(table->location), DB_INT(table->version),
+                      DB_INT(table->mode), DB_INT(table->adopted_version)),
     };
 
     return db_call_query(state->db, DB_WRITE, &query, err);

@@ -16,17 +16,29 @@ DEFINE_CLEANUP(struct state *, state_close)
 const char *state_daemon_id(const struct state *state);
 
 struct journal *state_journal(struct state *state);
+/* The time from which the journal has all its receipts. */
+int state_receipts_since(struct state *state, int64_t *ret_epoch_ms, struct error *err);
+
+/* The numbers are stored. */
+enum table_mode {
+    TABLE_ACTIVE = 0,
+    TABLE_FROZEN = 1,   /* its commits wait */
+    TABLE_RELEASED = 2, /* handed back to other writers: deltad commits nothing to it */
+};
 
 struct table_record {
     const char *name;
     const char *location;
     int64_t version;
+    enum table_mode mode;
+    int64_t adopted_version; /* the last that was written before deltad had the table */
 };
 
 int state_load_tables(struct state *state,
                       void (*visit)(void *context, const struct table_record *table), void *context,
                       struct error *err);
-int state_add_table(struct state *state, const struct table_record *table, struct error *err);
+/* Adds the table, or replaces its record. */
+int state_put_table(struct state *state, const struct table_record *table, struct error *err);
 int state_drop_table(struct state *state, const char *name, struct error *err);
 /* Does not block. The version is a hint, so losing the last few to a crash does no harm. */
 void state_note_version(struct state *state, const char *location, int64_t version);

@@ -144,3 +144,48 @@ int store_probe(struct store *store, const char *folder, enum store_condition *r
     *ret_condition = condition;
     return 0;
 }
+
+const char *store_condition_name(enum store_condition condition)
+{
+    static const char *const names[] = {[CONDITION_HONOURED] = "honoured",
+                                        [CONDITION_IGNORED] = "ignored",
+                                        [CONDITION_REJECTED] = "rejected"};
+
+    return names[condition];
+}
+
+struct sought_name {
+    const char *name;
+    bool listed;
+};
+
+static bool note_sought(void *context, const struct store_entry *entry)
+{
+    struct sought_name *sought = context;
+
+    sought->listed = strcmp(entry->name, sought->name) == 0;
+    return !sought->listed;
+}
+
+int store_probe_consistency(struct store *store, const char *folder, bool *ret_consistent,
+                            struct error *err)
+{
+    CLEANUP(freep) char *name = xasprintf("probe-%s", random_uuid().text);
+    CLEANUP(freep) char *url = xasprintf("%s/%s", folder, name);
+    struct sought_name sought = {.name = name};
+    struct store_write write = {.url = url, .data = name, .length = strlen(name)};
+    struct store_info info;
+    struct error ignored;
+
+    int result = store_put(store, &write, err);
+    if (result == 0)
+        result = store_list(
+            store,
+            &(struct store_listing){.folder = folder, .visit = note_sought, .context = &sought},
+            err);
+    if (result == 0)
+        result = store_stat(store, url, &info, err);
+    *ret_consistent = result == 0 && sought.listed;
+    store_remove(store, (const char *[]){url}, 1, &ignored);
+    return result < 0 && err->kind != ERR_NOT_FOUND ? -1 : 0;
+}

@@ -66,6 +66,29 @@ int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then,
     return 0;
 }
 
+int call_find_table(const struct rest_call *call, const struct table **ret_table, struct error *err)
+{
+    const struct table *table = catalog_find(call->services->catalog, call->name);
+
+    if (!table || !text_equal(table->location, call->location))
+        return error_set(err, ERR_TABLE_NOT_FOUND, "table %s has been dropped", call->name);
+    *ret_table = table;
+    return 0;
+}
+
+int call_find_storage(struct rest_call *call, struct error *err)
+{
+    const struct storages *storages = call->services->storages;
+
+    for (size_t i = 0; i < storages->count; i++)
+        if (text_equal(storages->items[i].config->name, call->name))
+            call->storage = &storages->items[i];
+    if (!call->storage)
+        return error_set(err, ERR_NOT_FOUND, "there is no [storage %.200s] in the configuration",
+                         call->name);
+    return authorize(call->services, call->principal, VERB_ADMIN, call->storage->config->url, err);
+}
+
 int call_find_newest(struct rest_call *call, struct error *err)
 {
     if (table_log_newest(&call->log, call->known_version, &call->newest_version, err) < 0)

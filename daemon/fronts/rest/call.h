@@ -54,6 +54,12 @@ void call_free(struct rest_call *call);
  * `then` on the loop. `work` never replies. */
 int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then, struct error *err);
 
+/* The call's table as it is now. It may have been dropped since the request came. */
+int call_find_table(const struct rest_call *call, const struct table **ret_table,
+                    struct error *err);
+/* Sets `storage` from the path's {name}, for its admin. */
+int call_find_storage(struct rest_call *call, struct error *err);
+
 /* Work that sets `newest_version`. */
 int call_find_newest(struct rest_call *call, struct error *err);
 

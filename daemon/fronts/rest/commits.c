@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "daemon/commit/intake.h"
+#include "daemon/fronts/dynamodb/dynamodb.h"
 #include "daemon/fronts/rest/routes.h"
 #include "lib/location.h"
 
@@ -51,5 +52,13 @@ int put_log(struct rest_call *call, struct error *err)
                          "'path' must end in /" LOG_FOLDER "/N.json, with N of 20 digits: %s", url);
     request.table = call->location;
     intake_put(call->services, &request, &call->body, committed, call);
+    return 0;
+}
+
+/* That front shares the port, but checks its own credentials and has its own errors. */
+int post_dynamodb(struct rest_call *call, UNUSED struct error *err)
+{
+    dynamodb_handle(call->services, call->exchange);
+    call_free(call);
     return 0;
 }

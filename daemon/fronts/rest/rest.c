@@ -109,16 +109,18 @@ static int check_query(const struct rest_call *call, struct error *err)
 
 static int find_table(struct rest_call *call, struct error *err)
 {
+    static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
+                                      [ACCESS_WRITE_TABLE] = VERB_WRITE,
+                                      [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
     enum route_access access = call->route->access;
     const struct table *table = NULL;
 
-    if (access != ACCESS_READ_TABLE && access != ACCESS_WRITE_TABLE)
+    if (access < ACCESS_READ_TABLE)
         return 0;
     CLEANUP(freep) char *given = TAKE(call->name);
     if (table_name_parse(given, &call->name, err) < 0 ||
-        authorize_table(call->services, call->principal,
-                        access == ACCESS_WRITE_TABLE ? VERB_WRITE : VERB_READ, call->name, &table,
-                        err) < 0)
+        authorize_table(call->services, call->principal, verbs[access], call->name, &table, err) <
+            0)
         return -1;
     call->location = xstrdup(table->location);
     call->known_version = table->version;

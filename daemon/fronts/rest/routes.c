@@ -9,11 +9,13 @@
 
 const struct route routes[] = {
     {"GET", "/", ACCESS_PUBLIC, "", 0, get_index},
+    {"POST", "/", ACCESS_PUBLIC, "", 0, post_dynamodb},
     {"GET", "/healthz", ACCESS_PUBLIC, "", 0, get_health},
     {"GET", "/readyz", ACCESS_PUBLIC, "", 0, get_readiness},
     {"GET", "/openapi.yaml", ACCESS_PUBLIC, "", 0, get_openapi},
     {"GET", "/v1/status", ACCESS_PRINCIPAL, "", 0, get_status},
     {"POST", "/v1/storages/{name}/takeover", ACCESS_PRINCIPAL, "", KIB, post_takeover},
+    {"POST", "/v1/storages/{name}/probe", ACCESS_PRINCIPAL, "", KIB, post_probe},
     {"GET", "/v1/tables", ACCESS_PRINCIPAL, "limit page_token ", 0, get_tables},
     {"POST", "/v1/tables", ACCESS_PRINCIPAL, "", DEFINITION_BYTES_MAX, post_table},
     {"GET", "/v1/tables/{name}", ACCESS_READ_TABLE, "", 0, get_table},
@@ -24,6 +26,11 @@ const struct route routes[] = {
     {"GET", "/v1/tables/{name}/changes", ACCESS_READ_TABLE, "from wait limit ", 0, get_changes},
     {"POST", "/v1/tables/{name}/commits", ACCESS_WRITE_TABLE, "", TRANSACTION_BYTES_MAX,
      post_commit},
+    {"POST", "/v1/tables/{name}/freeze", ACCESS_ADMIN_TABLE, "", KIB, post_freeze},
+    {"POST", "/v1/tables/{name}/unfreeze", ACCESS_ADMIN_TABLE, "", KIB, post_unfreeze},
+    {"POST", "/v1/tables/{name}/adopt", ACCESS_ADMIN_TABLE, "", KIB, post_adopt},
+    {"POST", "/v1/tables/{name}/release", ACCESS_ADMIN_TABLE, "", KIB, post_release},
+    {"GET", "/v1/tables/{name}/bypasses", ACCESS_READ_TABLE, "limit ", 0, get_bypasses},
     {"POST", "/v1/discover", ACCESS_PRINCIPAL, "", 16 * KIB, post_discover},
     {"PUT", "/v1/log", ACCESS_PRINCIPAL, "path ", COMMIT_BYTES_MAX, put_log},
 };

@@ -8,6 +8,7 @@ enum route_access {
     ACCESS_PRINCIPAL, /* the handler authorizes */
     ACCESS_READ_TABLE,
     ACCESS_WRITE_TABLE,
+    ACCESS_ADMIN_TABLE,
 };
 
 struct route {
@@ -32,10 +33,16 @@ rest_handler post_discover;
 rest_handler get_snapshot, get_files;
 /* versions.c */
 rest_handler get_history, get_changes;
+/* cutover.c */
+rest_handler post_freeze, post_unfreeze, post_adopt, post_release, get_bypasses, post_probe;
 /* commits.c */
-rest_handler post_commit, put_log;
+rest_handler post_commit, put_log, post_dynamodb;
 
 #define PAGE_ENTRIES_MAX 1000
+
+/* Replies with the table, or with `err` unless that is NULL. */
+void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,
+                        const struct error *err);
 
 /* The first table after `name` that the caller may read, or NULL. */
 const struct table *next_readable_table(const struct rest_call *call, const char *name);

@@ -6,10 +6,13 @@
 #include "daemon/fronts/rest/routes.h"
 #include "lib/location.h"
 
-static json_t *describe_table(const char *name, const char *location, int64_t version)
+static json_t *describe_table(const struct table *table)
 {
-    return json_pack("{ss ss sI}", "name", name, "location", location, "version",
-                     (json_int_t)version);
+    static const char *const modes[] = {
+        [TABLE_ACTIVE] = "active", [TABLE_FROZEN] = "frozen", [TABLE_RELEASED] = "released"};
+
+    return json_pack("{ss ss sI ss}", "name", table->name, "location", table->location, "version",
+                     (json_int_t)table->version, "state", modes[table->mode]);
 }
 
 const struct table *next_readable_table(const struct rest_call *call, const char *name)
@@ -37,25 +40,25 @@ int get_tables(struct rest_call *call, struct error *err)
     json_t *tables = json_array();
     const struct table *table = next_readable_table(call, after ? after : "");
     for (; table && limit > 0; table = next_readable_table(call, table->name), limit--) {
-        json_array_append_new(tables, describe_table(table->name, table->location, table->version));
+        json_array_append_new(tables, describe_table(table));
         last = table->name;
     }
     return call_reply(
         call, 200, json_pack("{so ss?}", "tables", tables, "next_page_token", table ? last : NULL));
 }
 
-static void reply_change(struct rest_call *call, unsigned status, const struct table *table,
-                         const struct error *err)
+void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,
+                        const struct error *err)
 {
     if (err)
         call_fail(call, err);
     else
-        call_reply(call, status, describe_table(table->name, table->location, table->version));
+        call_reply(call, status, describe_table(table));
 }
 
 static void enrolled(void *call, const struct table *table, const struct error *err)
 {
-    reply_change(call, 201, table, err);
+    reply_table_change(call, 201, table, err);
 }
 
 static int read_definition(const json_t *request, struct table_definition *definition,
@@ -110,9 +113,13 @@ int post_table(struct rest_call *call, struct error *err)
     return call_offload(call, parse_body, enrol, err);
 }
 
-static int reply_table(struct rest_call *call, UNUSED struct error *err)
+static int reply_table(struct rest_call *call, struct error *err)
 {
-    return call_reply(call, 200, describe_table(call->name, call->location, call->newest_version));
+    const struct table *table = NULL;
+
+    if (call_find_table(call, &table, err) < 0)
+        return -1;
+    return call_reply(call, 200, describe_table(table));
 }
 
 int get_table(struct rest_call *call, struct error *err)
@@ -122,13 +129,18 @@ int get_table(struct rest_call *call, struct error *err)
 
 static void dropped(void *call, const struct table *table, const struct error *err)
 {
-    reply_change(call, 200, table, err);
+    reply_table_change(call, 200, table, err);
 }
 
-int delete_table(struct rest_call *call, UNUSED struct error *err)
+int delete_table(struct rest_call *call, struct error *err)
 {
     struct catalog *catalog = call->services->catalog;
+    const struct table *table = catalog_find(catalog, call->name);
 
-    catalog_drop(catalog, catalog_find(catalog, call->name), dropped, call);
+    /* Without its name it would take commits again. */
+    if (table->mode != TABLE_ACTIVE &&
+        authorize_table(call->services, call->principal, VERB_ADMIN, call->name, &table, err) < 0)
+        return error_wrap(err, "the table is frozen or released");
+    catalog_drop(catalog, table, dropped, call);
     return 0;
 }

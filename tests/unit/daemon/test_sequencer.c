@@ -119,6 +119,29 @@ START_TEST(the_same_bytes_from_another_writer_conflict)
 }
 END_TEST
 
+static struct submission *recall(int64_t version, const char *token)
+{
+    const struct principal who = {.name = "engine"};
+
+    return submission_for_recall(&(struct put_request){
+        .principal = &who, .table = TABLE, .version = version, .token = token});
+}
+
+START_TEST(a_retry_without_its_bytes_is_known_by_its_token)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    CLEANUP(freep) char *text = engine_commit("a");
+
+    world->next_put_fault = PUT_VANISHES;
+    assert_answer(world, put_text("engine", 1, text, "mine"), "COMMIT_OUTCOME_UNKNOWN");
+    restart(world);
+    assert_version(world, recall(1, "mine"), 1);
+    assert_answer(world, recall(1, "other"), "VERSION_EXISTS");
+    assert_answer(world, recall(2, "other"), "NOT_FOUND");
+    assert_answer(world, recall(2, "mine"), "IDEMPOTENCY_KEY_REUSED");
+}
+END_TEST
+
 START_TEST(a_lost_journal_loses_no_commit)
 {
     CLEANUP(world_freep) struct world *world = world_with_table(false);
@@ -341,6 +364,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_put_takes_only_the_next_version, 0, 2);
     tcase_add_test(tests, the_same_bytes_from_another_writer_conflict);
+    tcase_add_test(tests, a_retry_without_its_bytes_is_known_by_its_token);
     tcase_add_test(tests, a_lost_journal_loses_no_commit);
     tcase_add_loop_test(tests, a_claim_is_rolled_forward_without_its_client, 0, 2);
     tcase_add_test(tests, a_refused_put_does_not_hold_the_table);

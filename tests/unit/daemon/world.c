@@ -80,6 +80,12 @@ static int find_store(struct sequencer_host *host, UNUSED const char *table,
     return 0;
 }
 
+static int check_open(UNUSED struct sequencer_host *host, UNUSED const char *table,
+                      UNUSED struct error *err)
+{
+    return 0;
+}
+
 static void run(struct sequencer_host *host, UNUSED const char *table, UNUSED bool replays,
                 lane_fn *work, lane_fn *done, void *context)
 {
@@ -165,6 +171,7 @@ struct world *world_new(uint64_t seed, bool conditional)
         .wall_ms = wall_ms,
         .permit = permit,
         .find_store = find_store,
+        .check_open = check_open,
         .run = run,
         .request_tick = request_tick,
         .head_seen = head_seen,

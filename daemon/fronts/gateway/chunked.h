@@ -2,7 +2,7 @@
  * and then perhaps a checksum as a trailer, which may have a signature of its own. */
 #pragma once
 
-#include "daemon/fronts/gateway/signature.h"
+#include "daemon/fronts/signature.h"
 
 struct span {
     const char *data;

@@ -51,7 +51,7 @@ static int authenticate(struct s3_call *call, const struct http_request *request
     if (config->principal_count == 0)
         return access_anonymous(request_header(request, "Host"), request_header(request, "Origin"),
                                 &call->principal, err);
-    if (signature_parse(&call->signature, request, clock_wall_ms(), err) < 0)
+    if (signature_parse(&call->signature, &s3_signing, request, clock_wall_ms(), err) < 0)
         return -1;
     call->principal = access_by_name(config, call->signature.key_id);
     /* The key id is not quoted: a secret in the wrong field would land in the client's log. */

@@ -4,7 +4,7 @@
 
 #include "daemon/fronts/gateway/checksum.h"
 #include "daemon/fronts/gateway/s3_error.h"
-#include "daemon/fronts/gateway/signature.h"
+#include "daemon/fronts/signature.h"
 
 #define READ_PARAMETERS                                                         \
     "versionId partNumber response-cache-control response-content-disposition " \

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/config/config.h"
-#include "daemon/fronts/gateway/headers.h"
 #include "daemon/fronts/gateway/target.h"
+#include "daemon/fronts/headers.h"
 
 enum operation_id {
     OP_LIST_BUCKETS,

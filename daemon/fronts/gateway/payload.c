@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "daemon/fronts/gateway/headers.h"
 #include "daemon/fronts/gateway/s3_error.h"
+#include "daemon/fronts/headers.h"
 #include "lib/text.h"
 
 static const struct streaming_mode {

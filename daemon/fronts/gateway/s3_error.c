@@ -12,6 +12,18 @@ S3_ERROR_KINDS(DEFINE)
 #define LIST(name, code, status) ERR_##name,
 static const struct error_kind *const s3_kinds[] = {S3_ERROR_KINDS(LIST)};
 
+const struct signed_service s3_signing = {
+    .name = "s3",
+    .streams_bodies = true,
+    .denied = ERR_S3_ACCESS_DENIED,
+    .unsupported = ERR_S3_INVALID_REQUEST,
+    .ambiguous = ERR_S3_INVALID_ARGUMENT,
+    .malformed = ERR_S3_BAD_AUTHORIZATION,
+    .malformed_url = ERR_S3_BAD_PRESIGNING,
+    .skewed = ERR_S3_CLOCK_SKEW,
+    .mismatched = ERR_S3_BAD_SIGNATURE,
+};
+
 const struct error_kind *s3_error_kind(const struct error_kind *kind)
 {
     for (size_t i = 0; i < ARRAY_LEN(s3_kinds); i++)

@@ -1,6 +1,7 @@
 /* Errors in S3's own words. Clients act on the code and the status, so both are S3's. */
 #pragma once
 
+#include "daemon/fronts/signature.h"
 #include "lib/buf.h"
 #include "lib/error.h"
 
@@ -31,6 +32,8 @@
 
 #define S3_ERROR_KIND_DECLARE(name, code, status) ERROR_KIND_DECLARE(name, status)
 S3_ERROR_KINDS(S3_ERROR_KIND_DECLARE)
+
+extern const struct signed_service s3_signing;
 
 /* The S3 kind for any kind. Writers take 409 and 412 to mean "try the next version", so of the
  * daemon's own kinds only ERR_VERSION_EXISTS becomes one of those. */

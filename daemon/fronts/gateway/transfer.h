@@ -3,7 +3,7 @@
  * storage's timeout; time spent waiting for the client does not count. */
 #pragma once
 
-#include "daemon/fronts/gateway/headers.h"
+#include "daemon/fronts/headers.h"
 #include "lib/store/s3_request.h"
 
 struct transfers;

@@ -34,7 +34,7 @@ static int check_signature(const struct http_request *request, const char *secre
 {
     CLEANUP(signature_done) struct signature signature = {0};
 
-    if (signature_parse(&signature, request, now_ms, &err) < 0)
+    if (signature_parse(&signature, &s3_signing, request, now_ms, &err) < 0)
         return -1;
     return signature_verify(&signature, request, secret, &err);
 }
@@ -143,7 +143,7 @@ static int decode(const struct http_request *request, struct span body, size_t s
     CLEANUP(payload_done) struct payload payload = {0};
 
     if (request_header(request, "Authorization")) {
-        assert_ok(signature_parse(&signature, request, SIGNED_MS, &err));
+        assert_ok(signature_parse(&signature, &s3_signing, request, SIGNED_MS, &err));
         assert_ok(signature_verify(&signature, request, SECRET, &err));
     }
     if (payload_init(&payload, request, &signature, &err) < 0)

@@ -7,12 +7,25 @@
 #define CLOCK_SKEW_MS_MAX (15 * 60 * 1000)
 #define PRESIGNED_SECONDS_MAX (7 * 24 * 3600)
 
+/* What differs between AWS services: the name in the scope, and the words for each refusal. */
+struct signed_service {
+    const char *name;
+    /* As S3 does: it takes presigned URLs, and the body's hash from x-amz-content-sha256. Otherwise
+     * the caller sets the signature's `payload_hash` before it verifies. */
+    bool streams_bodies;
+    const struct error_kind *denied, *unsupported, *ambiguous, *malformed, *malformed_url, *skewed,
+        *mismatched;
+};
+
 struct signature {
+    const struct signed_service *service;
+
     /* What the request claims. All point into `text` or the request. */
     const char *key_id;
     struct sigv4_scope scope;
     const char *signed_headers;
     const char *claimed;
+    const char *payload_hash;
     bool presigned;
     char *text;
 
@@ -24,8 +37,8 @@ struct signature {
 
 /* Reads the claim and checks its time. `signature` starts as `{0}`; signature_done() follows even
  * a failure. */
-int signature_parse(struct signature *signature, const struct http_request *request, int64_t now_ms,
-                    struct error *err);
+int signature_parse(struct signature *signature, const struct signed_service *service,
+                    const struct http_request *request, int64_t now_ms, struct error *err);
 int signature_verify(struct signature *signature, const struct http_request *request,
                      const char *secret, struct error *err);
 void signature_done(struct signature *signature);

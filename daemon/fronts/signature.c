@@ -1,9 +1,8 @@
-#include "daemon/fronts/gateway/signature.h"
+#include "daemon/fronts/signature.h"
 
 #include <string.h>
 
-#include "daemon/fronts/gateway/headers.h"
-#include "daemon/fronts/gateway/s3_error.h"
+#include "daemon/fronts/headers.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -19,10 +18,10 @@ bool signature_owns_parameter(const char *name)
 
 static const struct error_kind *malformed(const struct signature *signature)
 {
-    return signature->presigned ? ERR_S3_BAD_PRESIGNING : ERR_S3_BAD_AUTHORIZATION;
+    return signature->presigned ? signature->service->malformed_url : signature->service->malformed;
 }
 
-/* Cuts up KEY/DATE/REGION/s3/aws4_request, from the right. */
+/* Cuts up KEY/DATE/REGION/SERVICE/aws4_request, from the right. */
 static int parse_credential(struct signature *signature, char *credential, struct error *err)
 {
     const char *parts[4];
@@ -31,13 +30,15 @@ static int parse_credential(struct signature *signature, char *credential, struc
         char *slash = strrchr(credential, '/');
         if (!slash)
             return error_set(err, malformed(signature),
-                             "the credential is not KEY/DATE/REGION/s3/aws4_request");
+                             "the credential is not KEY/DATE/REGION/%s/aws4_request",
+                             signature->service->name);
         *slash = '\0';
         parts[i] = slash + 1;
     }
-    if (!text_equal(parts[2], "s3") || !text_equal(parts[3], "aws4_request"))
+    if (!text_equal(parts[2], signature->service->name) || !text_equal(parts[3], "aws4_request"))
         return error_set(err, malformed(signature),
-                         "the credential's scope must end in s3/aws4_request");
+                         "the credential's scope must end in %s/aws4_request",
+                         signature->service->name);
     if (strlen(parts[0]) != DATE_BYTES || !text_after(signature->scope.time, parts[0]))
         return error_set(err, malformed(signature),
                          "the credential's date is not that of X-Amz-Date");
@@ -47,9 +48,9 @@ static int parse_credential(struct signature *signature, char *credential, struc
     return 0;
 }
 
-static int only_version_4(struct error *err)
+static int only_version_4(const struct signature *signature, struct error *err)
 {
-    return error_set(err, ERR_S3_INVALID_REQUEST,
+    return error_set(err, signature->service->unsupported,
                      "sign with " SIGV4_ALGORITHM " (in boto3, signature_version='s3v4')");
 }
 
@@ -60,7 +61,7 @@ static int parse_header(struct signature *signature, const struct http_request *
     char *credential = NULL;
 
     if (!fields)
-        return only_version_4(err);
+        return only_version_4(signature, err);
     signature->text = xstrdup(fields);
     for (char *rest = signature->text; rest;) {
         char *value = strsep(&rest, ",");
@@ -75,11 +76,13 @@ static int parse_header(struct signature *signature, const struct http_request *
     }
     signature->scope.time = request_header(request, "x-amz-date");
     if (!credential || !signature->signed_headers || !signature->claimed || !signature->scope.time)
-        return error_set(err, ERR_S3_BAD_AUTHORIZATION,
+        return error_set(err, signature->service->malformed,
                          "a signed request needs Credential, SignedHeaders and Signature in its "
                          "Authorization header, and an X-Amz-Date header");
-    if (!request_header(request, "x-amz-content-sha256"))
-        return error_set(err, ERR_S3_INVALID_REQUEST, "the header x-amz-content-sha256 is missing");
+    signature->payload_hash = request_header(request, "x-amz-content-sha256");
+    if (signature->service->streams_bodies && !signature->payload_hash)
+        return error_set(err, signature->service->unsupported,
+                         "the header x-amz-content-sha256 is missing");
     return parse_credential(signature, credential, err);
 }
 
@@ -87,14 +90,15 @@ static int parse_query(struct signature *signature, const struct uri_query *quer
                        struct error *err)
 {
     if (!text_equal(uri_query_get(query, "X-Amz-Algorithm"), SIGV4_ALGORITHM))
-        return only_version_4(err);
+        return only_version_4(signature, err);
+    signature->payload_hash = SIGV4_UNSIGNED_PAYLOAD;
     signature->text = xstrdup(uri_query_get(query, "X-Amz-Credential"));
     signature->signed_headers = uri_query_get(query, "X-Amz-SignedHeaders");
     signature->claimed = uri_query_get(query, "X-Amz-Signature");
     signature->scope.time = uri_query_get(query, "X-Amz-Date");
     if (!signature->text || !signature->signed_headers || !signature->claimed ||
         !signature->scope.time)
-        return error_set(err, ERR_S3_BAD_PRESIGNING,
+        return error_set(err, signature->service->malformed_url,
                          "a presigned URL needs X-Amz-Credential, X-Amz-Date, "
                          "X-Amz-SignedHeaders and X-Amz-Signature");
     return parse_credential(signature, signature->text, err);
@@ -110,32 +114,35 @@ static int check_time(const struct signature *signature, const struct uri_query 
         return error_set(err, malformed(signature), "X-Amz-Date is not like 20260510T140000Z");
     if (signed_ms > now_ms + CLOCK_SKEW_MS_MAX ||
         (!signature->presigned && signed_ms < now_ms - CLOCK_SKEW_MS_MAX))
-        return error_set(err, ERR_S3_CLOCK_SKEW, "the request was signed at %s, but it is %s here",
+        return error_set(err, signature->service->skewed,
+                         "the request was signed at %s, but it is %s here",
                          time_format(signed_ms).text, time_format(now_ms).text);
     if (!signature->presigned)
         return 0;
     if (!expires || !text_to_int64(expires, &lifetime_s) || lifetime_s < 0 ||
         lifetime_s > PRESIGNED_SECONDS_MAX)
-        return error_set(err, ERR_S3_BAD_PRESIGNING, "X-Amz-Expires must be from 0 to %d seconds",
-                         PRESIGNED_SECONDS_MAX);
+        return error_set(err, signature->service->malformed_url,
+                         "X-Amz-Expires must be from 0 to %d seconds", PRESIGNED_SECONDS_MAX);
     if (now_ms > signed_ms + lifetime_s * 1000)
-        return error_set(err, ERR_S3_ACCESS_DENIED, "the presigned URL has expired");
+        return error_set(err, signature->service->denied, "the presigned URL has expired");
     return 0;
 }
 
-int signature_parse(struct signature *signature, const struct http_request *request, int64_t now_ms,
-                    struct error *err)
+int signature_parse(struct signature *signature, const struct signed_service *service,
+                    const struct http_request *request, int64_t now_ms, struct error *err)
 {
     const char *authorization = request_header(request, "Authorization");
 
-    signature->presigned = uri_query_get(&request->query, "X-Amz-Algorithm") ||
-                           uri_query_get(&request->query, "AWSAccessKeyId");
+    signature->service = service;
+    signature->presigned =
+        service->streams_bodies && (uri_query_get(&request->query, "X-Amz-Algorithm") ||
+                                    uri_query_get(&request->query, "AWSAccessKeyId"));
     if (!authorization && !signature->presigned)
-        return error_set(err, ERR_S3_ACCESS_DENIED,
+        return error_set(err, signature->service->denied,
                          "the request is not signed; use a principal's name as the access key id "
                          "and its secret as the secret key");
     if (authorization && signature->presigned)
-        return error_set(err, ERR_S3_INVALID_ARGUMENT,
+        return error_set(err, signature->service->ambiguous,
                          "sign in the Authorization header or in the URL, not in both");
     if ((authorization ? parse_header(signature, request, authorization, err)
                        : parse_query(signature, &request->query, err)) < 0)
@@ -162,14 +169,15 @@ static int select_headers(const struct signature *signature, const struct http_r
     size_t count = 0;
 
     if (!is_signed(signature, "host") || !request_header(request, "host"))
-        return error_set(err, ERR_S3_ACCESS_DENIED, "the header Host must be sent and signed");
+        return error_set(err, signature->service->denied,
+                         "the header Host must be sent and signed");
     for (size_t i = 0; i < request->header_count; i++) {
         const struct http_header *header = &request->headers[i];
 
         if (is_signed(signature, header->name))
             selected[count++] = (struct sigv4_header){header->name, header->value};
         else if (word_listed("x-amz-*", header->name))
-            return error_set(err, ERR_S3_ACCESS_DENIED, "the header %s is not signed",
+            return error_set(err, signature->service->denied, "the header %s is not signed",
                              header->name);
     }
     *ret_count = count;
@@ -208,8 +216,7 @@ int signature_verify(struct signature *signature, const struct http_request *req
         .path = request->raw_path,
         .query = &query,
         .headers = headers,
-        .payload_hash = signature->presigned ? SIGV4_UNSIGNED_PAYLOAD
-                                             : request_header(request, "x-amz-content-sha256"),
+        .payload_hash = signature->payload_hash,
     };
 
     if (select_headers(signature, request, headers, &covered.header_count, err) < 0)
@@ -221,7 +228,7 @@ int signature_verify(struct signature *signature, const struct http_request *req
     }
     signature->key = sigv4_key(secret, &signature->scope);
     if (!matches_either_path(signature, covered))
-        return error_set(err, ERR_S3_BAD_SIGNATURE,
+        return error_set(err, signature->service->mismatched,
                          "the signature does not match; check the secret of principal '%s', and "
                          "that no proxy changes the Host header or the path",
                          signature->key_id);

@@ -1,4 +1,4 @@
-#include "daemon/fronts/gateway/headers.h"
+#include "daemon/fronts/headers.h"
 
 #include <string.h>
 

@@ -13,6 +13,8 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>8</maven.compiler.release>
+    <kernel.version>4.4.1</kernel.version>
+    <kernel.hadoop.version>3.4.2</kernel.hadoop.version>
   </properties>
 
   <dependencies>
@@ -29,6 +31,31 @@
       <version>3.3.4</version>
       <scope>provided</scope>
     </dependency>
+
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-client-runtime</artifactId>
+      <version>3.3.4</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-kernel-api</artifactId>
+      <version>${kernel.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-kernel-defaults</artifactId>
+      <version>${kernel.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.13.2</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -37,6 +64,9 @@
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
         <version>3.3.1</version>
+        <executions>
+          <execution><id>default-testResources</id><phase>none</phase></execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
@@ -47,10 +77,68 @@
             <arg>-Werror</arg>
           </compilerArgs>
         </configuration>
+        <executions>
+          <execution><id>default-testCompile</id><phase>pre-integration-test</phase></execution>
+        </executions>
       </plugin>
+      <!-- The tests come after `package` and run against the jar, with Delta 3 and then 4. -->
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.2.5</version>
+        <configuration>
+          <classesDirectory>${project.build.directory}/deltad-logstore.jar</classesDirectory>
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+          <failIfNoTests>true</failIfNoTests>
+          <excludedEnvironmentVariables>DELTAD_URL,DELTAD_TOKEN</excludedEnvironmentVariables>
+        </configuration>
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <phase>integration-test</phase>
+            <configuration>
+              <excludes><exclude>**/DaemonTest.java</exclude></excludes>
+            </configuration>
+          </execution>
+          <execution>
+            <id>delta-4</id>
+            <phase>integration-test</phase>
+            <goals><goal>test</goal></goals>
+            <configuration>
+              <reportNameSuffix>delta-4</reportNameSuffix>
+              <classpathDependencyExcludes>
+                <exclude>io.delta:delta-storage</exclude>
+                <exclude>org.apache.hadoop:hadoop-client-api</exclude>
+                <exclude>org.apache.hadoop:hadoop-client-runtime</exclude>
+              </classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <additionalClasspathDependency>
+                  <groupId>io.delta</groupId>
+                  <artifactId>delta-storage</artifactId>
+                  <version>${kernel.version}</version>
+                  <exclusions>
+                    <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+                  </exclusions>
+                </additionalClasspathDependency>
+                <additionalClasspathDependency>
+                  <groupId>org.apache.hadoop</groupId>
+                  <artifactId>hadoop-client-api</artifactId>
+                  <version>${kernel.hadoop.version}</version>
+                  <exclusions>
+                    <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+                  </exclusions>
+                </additionalClasspathDependency>
+                <additionalClasspathDependency>
+                  <groupId>org.apache.hadoop</groupId>
+                  <artifactId>hadoop-client-runtime</artifactId>
+                  <version>${kernel.hadoop.version}</version>
+                  <exclusions>
+                    <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+                  </exclusions>
+                </additionalClasspathDependency>
+              </additionalClasspathDependencies>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -3,7 +3,6 @@ package io.deltad;
 import io.delta.storage.CloseableIterator;
 import io.delta.storage.HDFSLogStore;
 import io.delta.storage.LogStore;
-import io.delta.storage.S3SingleDriverLogStore;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -34,7 +33,7 @@ public final class DeltadLogStore extends LogStore {
   /** Contacts nothing and needs no setting, so that a job that only reads works without deltad. */
   public DeltadLogStore(Configuration conf) {
     super(conf);
-    s3 = new S3SingleDriverLogStore(conf);
+    s3 = new BucketFiles(conf);
     hdfs = new HDFSLogStore(conf);
     local = new LocalFiles(conf);
   }
@@ -117,7 +116,7 @@ public final class DeltadLogStore extends LogStore {
     return uri.getScheme() + "://" + bucket + uri.getPath();
   }
 
-  private static byte[] encode(Iterator<String> actions) throws IOException {
+  static byte[] encode(Iterator<String> actions) throws IOException {
     ByteArrayOutputStream body = new ByteArrayOutputStream();
     while (actions.hasNext()) {
       body.write(actions.next().getBytes(StandardCharsets.UTF_8));

@@ -48,7 +48,6 @@ final class Exchange {
       ((HttpsURLConnection) connection).setSSLSocketFactory(settings.tls);
     }
     connection.setRequestMethod("PUT");
-    // Not in streaming mode, which discards the body of a 401.
     connection.setDoOutput(true);
     connection.setInstanceFollowRedirects(false);
     connection.setConnectTimeout(CONNECT_MS_MAX);
@@ -98,6 +97,8 @@ final class Exchange {
   }
 
   private Reply converse(byte[] body) throws IOException {
+    // Otherwise the JVM resends a broken request unseen, though the first may have landed.
+    connection.setFixedLengthStreamingMode(body.length);
     connection.connect();
     if (!beginSending()) {
       connection.disconnect();
@@ -107,7 +108,12 @@ final class Exchange {
       out.write(body);
     }
     int status = connection.getResponseCode();
-    try (InputStream in = status < 400 ? connection.getInputStream() : connection.getErrorStream()) {
+    if (status == HttpURLConnection.HTTP_UNAUTHORIZED) {
+      // In streaming mode the JVM discards this one reply's body.
+      return new Reply(status, null, "");
+    }
+    boolean failed = status >= HttpURLConnection.HTTP_BAD_REQUEST;
+    try (InputStream in = failed ? connection.getErrorStream() : connection.getInputStream()) {
       return new Reply(status, connection.getHeaderField("Retry-After"), readReply(in));
     }
   }

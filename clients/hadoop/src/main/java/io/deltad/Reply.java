@@ -43,6 +43,9 @@ final class Reply {
 
   /** The status with deltad's code and message. A body of any other shape is left out. */
   String describe() {
+    if (status == 401) {
+      return "HTTP 401 UNAUTHENTICATED: " + Settings.TOKEN + " or DELTAD_TOKEN is missing or wrong";
+    }
     String code = field("code");
     String message = field("message");
     if (code != null && message != null) {

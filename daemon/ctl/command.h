@@ -64,6 +64,8 @@ extern const struct command command_status, command_health, command_takeover, co
 /* cmd_catalog.c */
 extern const struct command command_tables, command_create, command_register, command_show,
     command_drop;
+/* cmd_connect.c */
+extern const struct command command_connect;
 /* cmd_discover.c */
 extern const struct command command_discover;
 /* cmd_read.c */

@@ -18,7 +18,8 @@ SERVER = ("basicConstraints=CA:FALSE", f"subjectAltName=IP:{HOST},DNS:localhost"
 def _make(
     name: str, cert: Path, key: Path, extensions: tuple[str, ...], *signer: str | Path
 ) -> None:
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 7".split()
+    command = ["openssl", "req", "-x509", "-days", "7", "-nodes"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     added = [word for extension in extensions for word in ("-addext", extension)]
     subprocess.run(
         [*command, "-subj", f"/CN={name}", "-out", cert, "-keyout", key, *added, *signer],

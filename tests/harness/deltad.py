@@ -196,7 +196,7 @@ class Deltad:
         """`token` replaces the principal's secret; "" sends none. `options` go to requests."""
         if token is None and (who := self.principal(principal)):
             token = who.secret
-        bearer = {"Authorization": f"Bearer {token}"} if token else {}
+        bearer = {"Authorization": f"Bearer {token}".encode()} if token else {}
         options.setdefault("timeout", REQUEST_TIMEOUT_S)
         if self.ca_file:
             options.setdefault("verify", str(self.ca_file))

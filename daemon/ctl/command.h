@@ -66,6 +66,10 @@ extern const struct command command_tables, command_create, command_register, co
     command_drop;
 /* cmd_connect.c */
 extern const struct command command_connect;
+/* cmd_cutover.c */
+extern const struct command command_freeze, command_unfreeze, command_adopt, command_release;
+/* cmd_doctor.c */
+extern const struct command command_doctor;
 /* cmd_discover.c */
 extern const struct command command_discover;
 /* cmd_read.c */

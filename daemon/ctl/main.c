@@ -14,12 +14,29 @@
 #define TIMEOUT_S_MAX (7 * 24 * 3600)
 
 static const struct command *const commands[] = {
-    &command_status,   &command_health,   &command_tables,
-    &command_create,   &command_register, &command_discover,
-    &command_show,     &command_drop,     &command_snapshot,
-    &command_files,    &command_history,  &command_changes,
-    &command_commit,   &command_put,      &command_connect,
-    &command_takeover, &command_openapi,  NULL,
+    &command_status,
+    &command_health,
+    &command_tables,
+    &command_create,
+    &command_register,
+    &command_discover,
+    &command_show,
+    &command_drop,
+    &command_snapshot,
+    &command_files,
+    &command_history,
+    &command_changes,
+    &command_commit,
+    &command_put,
+    &command_connect,
+    &command_freeze,
+    &command_unfreeze,
+    &command_adopt,
+    &command_release,
+    &command_doctor,
+    &command_takeover,
+    &command_openapi,
+    NULL,
 };
 
 static const char *variable(const char *name, const char *otherwise)

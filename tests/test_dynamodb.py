@@ -496,3 +496,17 @@ def test_a_frozen_table_is_an_outage_and_a_released_one_is_denied(deltad, store,
     ok(deltad.post("/v1/tables/t/release", {}))
     fails(DENIED, store.claim, 1, temp, naming="released")
     assert len(read_log(bucket, "t")) == len(store.temp_files()) == 1
+
+
+def test_a_file_over_the_limit_is_refused(make_deltad, tmp_path, bucket):
+    store = Spark(connect(make_deltad([Storage.folder(tmp_path / "lake")])), bucket)
+    store.path = f"file:{tmp_path}/lake/t"
+    temp = store.temp_path(0)
+    file = tmp_path / "lake/t/_delta_log" / temp
+    file.parent.mkdir(parents=True)
+    with file.open("wb") as sparse:
+        sparse.truncate(256 * 2**20 + 1)
+    fails(INVALID, store.claim, 0, temp, naming="256 MiB")
+    file.write_bytes(ndjson(*creation()))
+    store.claim(0, temp)
+    assert store.newest() == 0

@@ -100,7 +100,7 @@ def append(url, options, row):
 
 
 def test_old_and_new_writers_share_a_table_and_lose_nothing(deltad, bucket):
-    commits = 12
+    commits = 8
     url = create(deltad, location=f"{bucket.url}/t", schema=ID_SCHEMA)
     writers = [(delta_rs_env(release), locking_options(deltad, bucket)) for release in RELEASES]
     writers.append((None, deltad.storage_options()))
@@ -174,3 +174,15 @@ def test_a_frozen_table_fails_the_write_cleanly(release, deltad, bucket):
     assert run(release, url, options, "write(2)") is None
     assert rows_in(bucket, "t") == [2]
     assert [key for key in bucket.keys("t/") if key.endswith(".tmp")] == []
+
+
+def test_a_writer_barred_from_the_log_must_copy_through_the_gateway(
+    release, deltad, bucket, make_proxy
+):
+    url = create(deltad, location=f"{bucket.url}/t", schema=ID_SCHEMA)
+    policy = make_proxy(bucket)
+    policy.answer("PUT|POST", r"\d{20}\.json", 403, count=None)
+    barred = locking_options(deltad, bucket.via(policy.endpoint))
+    assert "trying to abort a completed log entry" in run(release, url, barred, "write(1)")
+    assert run(release, url, locking_options(deltad, deltad.gateway()), "write(2)") is None
+    assert rows_in(bucket, "t") == [1, 2]

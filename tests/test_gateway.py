@@ -151,7 +151,9 @@ def test_multipart_uploads(served, bucket):
     assert len(s3.list_multipart_uploads(Bucket=bucket.name, Prefix="left")["Uploads"]) == 1
     s3.abort_multipart_upload(**upload)
     assert refusal(s3.list_parts, **upload) == (404, "NoSuchUpload")
-    assert refusal(s3.upload_part, **upload, PartNumber=1, Body=data) == (404, "NoSuchUpload")
+    assert refusal(s3.upload_part, **upload, PartNumber=1, Body=b"part") == (404, "NoSuchUpload")
+    # A store that refuses a long body unread may reset the connection before its answer arrives.
+    assert refusal(s3.upload_part, **upload, PartNumber=1, Body=data)[0] in (404, 503)
 
 
 def test_checksum_trailers_as_boto3_sends_them_over_tls(served, bucket):

@@ -143,7 +143,7 @@ def test_a_table_from_creation_to_drop(ctl):
         "2.0 KiB  1970-01-01T00:00:00.000Z  day=2026-01-02  a",
     ]
     assert ctl("files", "sales.orders", "--version=0", "--json") == ""
-    assert ctl("tables").split()[3:] == ["main.sales.orders", "1", table["location"]]
+    assert ctl("tables").split()[4:] == ["main.sales.orders", "1", "active", table["location"]]
 
     assert table["location"] in ctl("drop", "sales.orders")
     assert "TABLE_NOT_FOUND" in ctl("show", "sales.orders", status=NOT_FOUND)

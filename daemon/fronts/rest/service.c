@@ -1,6 +1,4 @@
 /* The routes about the daemon itself and its storages. */
-#include <string.h>
-
 #include "daemon/commit/sequencer.h"
 #include "daemon/embedded.h"
 #include "daemon/fronts/rest/routes.h"
@@ -38,18 +36,13 @@ static json_t *describe_storage(const struct storage *storage)
         [OWNERSHIP_UNREACHABLE] = "unreachable", [OWNERSHIP_OTHER_OWNER] = "other_owner",
         [OWNERSHIP_TAKING_OVER] = "taking_over",
     };
-    static const char *const conditions[] = {
-        [CONDITION_HONOURED] = "honoured",
-        [CONDITION_IGNORED] = "ignored",
-        [CONDITION_REJECTED] = "rejected",
-    };
     struct owner_status status = owner_status(storage->owner);
 
     return json_pack("{ss ss ss? ss? ss ss ss?}", "name", storage->config->name, "url",
                      storage->config->url, "endpoint", storage->config->s3.endpoint, "region",
                      storage->config->s3.region, "state", ownerships[status.ownership],
-                     "conditional_put", status.probed ? conditions[status.condition] : "unknown",
-                     "problem",
+                     "conditional_put",
+                     status.probed ? store_condition_name(status.condition) : "unknown", "problem",
                      status.ownership == OWNERSHIP_OWNED ? NULL : status.problem.message);
 }
 
@@ -98,15 +91,7 @@ static int reply_storage(struct rest_call *call, UNUSED struct error *err)
 
 int post_takeover(struct rest_call *call, struct error *err)
 {
-    const struct storages *storages = call->services->storages;
-
-    for (size_t i = 0; i < storages->count; i++)
-        if (strcmp(storages->items[i].config->name, call->name) == 0)
-            call->storage = &storages->items[i];
-    if (!call->storage)
-        return error_set(err, ERR_NOT_FOUND, "there is no [storage %.200s] in the configuration",
-                         call->name);
-    if (authorize(call->services, call->principal, VERB_ADMIN, call->storage->config->url, err) < 0)
+    if (call_find_storage(call, err) < 0)
         return -1;
     log_info("%s asks to take over storage %s", call->principal->name, call->name);
     return call_offload(call, take_over, reply_storage, err);

@@ -120,7 +120,7 @@ static bool gather_parts(const struct log_files *files, size_t first, struct log
         if (belongs)
             choose(parts, file);
     }
-    return parts->count == wanted;
+    return parts->count > 0 && parts->count == wanted;
 }
 
 bool segment_next_checkpoint(const struct log_files *files, int64_t version, size_t *cursor,

@@ -404,7 +404,7 @@ paths:
       operationId: getBypasses
       summary: Who wrote the latest versions around deltad
       description: |
-        Looks at up to `limit` versions (by default 20), of those since the table was registered or
+        Looks at up to `limit` versions (by default 1000), of those since the table was registered or
         adopted and young enough for deltad to remember its own.
       parameters:
         - $ref: "#/components/parameters/Name"

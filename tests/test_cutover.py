@@ -1,6 +1,7 @@
 """deltactl freeze, unfreeze, adopt, release and doctor. moto is the old DynamoDB."""
 
 import secrets
+import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import boto3
@@ -24,6 +25,7 @@ from tables import (
     refused,
     remove,
     version_of,
+    write_log,
 )
 from test_deltactl import CONFLICT, DENIED, NOT_FOUND, OTHER, UNAVAILABLE, USAGE, Deltactl
 
@@ -174,7 +176,16 @@ def test_adopt_never_takes_a_failed_check_for_a_clean_one(lake, moto):
     assert ok(lake.deltad.get("/v1/tables/t"))["state"] == "frozen"
     assert "folder of tables" in lake.ctl("adopt", f"{lake.bucket.url}/folder", status=NOT_FOUND)
     assert "no Delta table" in lake.ctl("adopt", f"{lake.bucket.url}/none", status=NOT_FOUND)
-    assert "active" in lake.ctl("adopt", "t", *locks.options, env=locks.env)
+
+    assert "no entry" in lake.ctl("adopt", "t", *locks.options, env=locks.env, status=CONFLICT)
+    second = OldLocks(moto)
+    both = ["adopt", "t", *locks.options, "--dynamodb-table", second.name]
+    locks.put(f"{lake.bucket.url}/folder/t", 0, "true")
+    second.put(f"{lake.bucket.url}/folder/t", 0, "false")
+    assert "incomplete" in lake.ctl(*both, env=locks.env, status=CONFLICT)
+    assert ok(lake.deltad.get("/v1/tables/t"))["state"] == "frozen"
+    second.put(f"{lake.bucket.url}/folder/t", 0, "true")
+    assert "active" in lake.ctl(*both, env=locks.env)
 
 
 def test_doctor_says_what_is_safe_and_who_bypasses_deltad(make_deltad, build_dir, bucket, tmp_path):
@@ -191,7 +202,7 @@ def test_doctor_says_what_is_safe_and_who_bypasses_deltad(make_deltad, build_dir
     text = deltactl("doctor")
     assert "Storage lake\n" in text and "Storage local\n" in text
     assert ("Every writer must go through deltad" in text) != honoured
-    assert "1 table(s) show no recent commit that bypassed" in text and "bypasses" not in text
+    assert "3 version(s) of 1 table(s) all came through deltad" in text and "bypasses" not in text
     assert bucket.keys("_deltad/") == ["_deltad/owner.json"]
 
     for _ in range(2):
@@ -206,6 +217,22 @@ def test_doctor_says_what_is_safe_and_who_bypasses_deltad(make_deltad, build_dir
     (line,) = [line for line in done.stdout.splitlines() if "bypasses" in line]
     assert "delta-rs" in line and "main.default.t: 2 recent commit(s), the last version 6" in line
     assert (line.split()[0], done.returncode) == (("warning", 0) if honoured else ("danger", 1))
+
+
+def test_doctor_sees_an_old_bypass_and_a_table_made_anew(deltad, build_dir):
+    deltactl = Deltactl(build_dir, deltad.url)
+    folder = create(deltad).removeprefix("file://")
+    write_log(folder, [add("around")], first=1)
+    for number in range(30):
+        commit(deltad, add(f"f{number}"))
+    text = deltactl("doctor")
+    assert "the last version 1." in text and "come upon 1 version(s)" in text
+
+    deltactl("adopt", "t", "--no-dynamodb")
+    assert "came through" not in deltactl("doctor")
+    shutil.rmtree(folder)
+    write_log(folder, creation(), [add("a")])
+    assert "2 recent commit(s)" in deltactl("doctor")
 
 
 def test_doctor_finds_a_store_whose_listings_lag(lake):

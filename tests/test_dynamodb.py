@@ -254,9 +254,9 @@ def test_a_retried_claim_succeeds_again_and_no_other_does(deltad, store, bucket)
     deltad.kill()
     deltad.start()
     store.claim(1, temp)
-    fails(TAKEN, store.claim, 1, store.temp_path(1))
+    fails("ServiceUnavailable", store.claim, 1, store.temp_path(1))
     fails(TAKEN, store.claim, 1, store.stage(1, add("a")))
-    fails(TAKEN, type(store)(connect(deltad, "etl"), bucket).claim, 1, temp)
+    fails("ServiceUnavailable", type(store)(connect(deltad, "etl"), bucket).claim, 1, temp)
     assert added(read_log(bucket, "t")) == [("a", 1), ("b", 2)]
 
 
@@ -275,15 +275,16 @@ def test_an_abort_never_frees_a_version(faulty, bucket):
     store = DeltaRs(client, bucket)
     store.write(0, *creation())
     hold = proxy.hold("PUT", r"0001\.json")
-    with ThreadPoolExecutor(2) as pool:
+    store.abort(1)
+    with ThreadPoolExecutor(3) as pool:
         first = pool.submit(store.write, 1, add("first"))
         hold.wait()
-        store.abort(1)
+        abort = pool.submit(store.abort, 1)
         second = pool.submit(store.write, 1, add("second"))
         hold.release()
         first.result()
         fails(TAKEN, second.result)
-    fails(TAKEN, store.abort, 1)
+        fails(TAKEN, abort.result)
     assert added(read_log(bucket, "t")) == [("first", 1)]
 
 

@@ -205,3 +205,9 @@ void intake_create(const struct services *services, const struct commit_request 
                                                    json_incref(definition->properties)};
     lane_run(services->parse_lane, parse, parsed, intake);
 }
+
+void intake_drain(const struct services *services, const char *table, commit_done_fn *done,
+                  void *context)
+{
+    sequencer_submit(services->sequencer, submission_for_drain(table), done, context);
+}

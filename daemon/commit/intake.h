@@ -14,9 +14,14 @@ void intake_put(const struct services *services, const struct put_request *reque
                 struct buf *bytes, commit_done_fn *done, void *context);
 
 /* For a retry that no longer has its bytes. Gives the first answer if `request->token` landed as
- * that version; else ERR_VERSION_EXISTS if the version is taken, else ERR_NOT_FOUND. */
+ * that version; else ERR_COMMIT_OUTCOME_UNKNOWN if the version is taken, else ERR_NOT_FOUND. */
 void intake_recall(const struct services *services, const struct put_request *request,
                    commit_done_fn *done, void *context);
+
+/* Gives the table's newest version, once every commit that came before has ended for good. The
+ * caller has authorized this. */
+void intake_drain(const struct services *services, const char *table, commit_done_fn *done,
+                  void *context);
 
 /* Commits the transaction in `body`, which it takes, at the next version. */
 void intake_commit(const struct services *services, const struct commit_request *request,

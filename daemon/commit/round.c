@@ -328,13 +328,20 @@ static int judge_commits(struct round *round, struct error *err)
     return batch.member_count > 0 ? publish_batch(round->ledger, &batch, err) : 0;
 }
 
-/* Its token is unknown. */
-static int judge_recall(struct round *round, const struct submission *recall, struct error *err)
+/* Its token is unknown, and without its bytes nothing shows whose the version is. */
+static int judge_recall(struct round *round, struct submission *recall, struct error *err)
 {
     if (confirm_head(round, err) < 0)
         return -1;
-    if (recall->version <= round->ledger->head.version)
-        return version_exists(recall, err);
+    if (recall->version <= round->ledger->head.version) {
+        error_format(
+            &recall->refusal, ERR_COMMIT_OUTCOME_UNKNOWN,
+            "version %" PRId64
+            " of %s exists, but whether it is this commit cannot be told; see the table's history",
+            recall->version, recall->table);
+        recall->verdict = VERDICT_REFUSED;
+        return 0;
+    }
     return error_set(err, ERR_NOT_FOUND, "version %" PRId64 " of %s has not been committed",
                      recall->version, recall->table);
 }

@@ -129,20 +129,32 @@ static int find_table(const struct invocation *invocation, json_t **ret_table, s
     return result;
 }
 
+/* Adds up the entries of every lock table named. */
+static int read_lock_tables(const struct invocation *invocation, const char *location,
+                            struct old_locks *locks, struct error *err)
+{
+    struct lock_table table = {LOCK_TABLE_DEFAULT, option_text(invocation, "region"),
+                               option_text(invocation, "dynamodb-endpoint")};
+    size_t cursor = 0;
+
+    if (!option_text(invocation, "dynamodb-table"))
+        return old_locks_read(&table, location, locks, err);
+    while ((table.name = option_next(invocation, "dynamodb-table", &cursor)))
+        if (old_locks_read(&table, location, locks, err) < 0)
+            return -1;
+    return 0;
+}
+
 static int check_old_locks(const struct invocation *invocation, const json_t *table,
                            struct error *err)
 {
-    const char *name = option_text(invocation, "dynamodb-table");
-    const struct lock_table lock_table = {name ? name : LOCK_TABLE_DEFAULT,
-                                          option_text(invocation, "region"),
-                                          option_text(invocation, "dynamodb-endpoint")};
     const char *location = json_get_text(table, "location");
     int64_t version = json_integer_value(json_object_get(table, "version"));
     CLEANUP(old_locks_done) struct old_locks locks = {0};
 
     if (!location)
         return error_set(err, ERR_UNAVAILABLE, "deltad did not say where the table is");
-    if (old_locks_read(&lock_table, location, &locks, err) < 0)
+    if (read_lock_tables(invocation, location, &locks, err) < 0)
         return -1;
     if (locks.incomplete.count > 0)
         return error_set(
@@ -156,9 +168,10 @@ static int check_old_locks(const struct invocation *invocation, const json_t *ta
                          ". An old writer is still at work, or the entries are of an earlier table",
                          locks.newest_version, version);
     if (locks.entries == 0)
-        fputs("DynamoDB has no entry for this table: they have expired, or it is not the lock "
-              "table.\n",
-              stderr);
+        return error_set(
+            err, ERR_CONFLICT,
+            "DynamoDB has no entry for this table. Check the lock table's name, region and "
+            "account; if they are right, the entries have expired: pass --no-dynamodb");
     return 0;
 }
 
@@ -191,12 +204,13 @@ const struct command command_adopt = {
         {
             {.name = "dynamodb-table",
              .value = "NAME",
-             .help = "the old lock table (" LOCK_TABLE_DEFAULT ")"},
+             .help = "the old lock table (" LOCK_TABLE_DEFAULT "); may be repeated",
+             .repeats = true},
             {.name = "region",
              .value = "REGION",
              .help = "its region, if not AWS_REGION or the profile's"},
             {.name = "dynamodb-endpoint", .value = "URL", .help = "its endpoint, if not AWS"},
-            {.name = "no-dynamodb", .help = "the table never had a lock table"},
+            {.name = "no-dynamodb", .help = "check no lock table"},
         },
     .run = run_adopt,
 };

@@ -142,8 +142,8 @@ static void report_writers(struct examination *examination, const char *table,
     }
 }
 
-/* Returns whether the table has nothing to report. */
-static bool examine_table(struct examination *examination, const json_t *table)
+/* Returns how many versions it examined, if it found nothing to report. */
+static int64_t examine_table(struct examination *examination, const json_t *table)
 {
     const char *name = text_or(table, "name", "");
     const char *state = text_or(table, "state", "active");
@@ -158,21 +158,43 @@ static bool examine_table(struct examination *examination, const json_t *table)
         report(examination, LEVEL_WARNING, "%s could not be examined: %s", name, err.message);
     else
         report_writers(examination, name, json_object_get(found, "bypasses"));
-    return json_array_size(examination->findings) == before;
+    return json_array_size(examination->findings) == before
+               ? json_integer_value(json_object_get(found, "examined"))
+               : 0;
 }
 
 static void examine_tables(struct examination *examination, const char *url, const json_t *tables)
 {
     size_t sound = 0;
+    int64_t versions = 0;
     json_t *table = NULL;
     size_t index = 0;
 
-    json_array_foreach (tables, index, table)
-        if (location_contains(url, text_or(table, "location", "")))
-            sound += examine_table(examination, table);
+    json_array_foreach (tables, index, table) {
+        if (!location_contains(url, text_or(table, "location", "")))
+            continue;
+        int64_t examined = examine_table(examination, table);
+        sound += examined > 0;
+        versions += examined;
+    }
     if (sound > 0)
-        report(examination, LEVEL_OK, "%zu table(s) show no recent commit that bypassed deltad.",
-               sound);
+        report(examination, LEVEL_OK,
+               "The latest %" PRId64 " version(s) of %zu table(s) all came through deltad.",
+               versions, sound);
+}
+
+/* The daemon's own count reaches further back than the versions examined. */
+static void report_count(struct examination *examination, const json_t *status)
+{
+    int64_t count =
+        json_integer_value(json_object_get(json_object_get(status, "commits"), "bypassed"));
+
+    examination->storage = "(all)";
+    if (count > 0)
+        report(examination, LEVEL_WARNING,
+               "Since it started, deltad has come upon %" PRId64
+               " version(s) written around it. Its log names the tables.",
+               count);
 }
 
 static void print_findings(const json_t *reply)
@@ -214,6 +236,7 @@ static int run_doctor(const struct invocation *invocation, struct error *err)
         if (!text_equal(json_get_text(storage, "state"), "unreachable"))
             examine_tables(&examination, text_or(storage, "url", ""), tables);
     }
+    report_count(&examination, status);
     print_reply(invocation, reply, print_findings);
     if (examination.dangers > 0)
         return error_set(err, ERR_INTERNAL, "%zu finding(s) of danger", examination.dangers);
@@ -223,7 +246,7 @@ static int run_doctor(const struct invocation *invocation, struct error *err)
 const struct command command_doctor = {
     .name = "doctor",
     .summary = "Say what is safe on each storage, and who bypasses deltad",
-    .details = "Probes each storage and looks at each table's last 20 versions. It fails if it "
+    .details = "Probes each storage and looks at each table's last 1,000 versions. It fails if it "
                "finds a danger.",
     .run = run_doctor,
 };

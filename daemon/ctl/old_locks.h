@@ -16,7 +16,7 @@ struct old_locks {
     struct text_list incomplete; /* each as the URL of its commit, in the entry's own spelling */
 };
 
-/* Counts the entries for `location` under each way in which engines spell it, with credentials from
+/* Adds the entries for `location` under each way in which engines spell it, with credentials from
  * the AWS chain. `locks` starts as `{0}`. */
 int old_locks_read(const struct lock_table *table, const char *location, struct old_locks *locks,
                    struct error *err);

@@ -352,6 +352,9 @@ int recipe_delta_rs_dynamodb(struct recipe *recipe, const struct recipe_facts *f
                 "gateway (--via gateway).");
     recipe_note(recipe, "Pass this object as storage_options. Data goes straight to the store, so "
                         "add the store's own AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+    recipe_note(recipe,
+                "If a bucket policy keeps writers out of the log, use --via gateway instead: "
+                "delta-rs would report a failure for each commit that has landed.");
     trust_through_environment(recipe, facts);
     return 0;
 }

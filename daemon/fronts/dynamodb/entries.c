@@ -5,6 +5,7 @@
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/catalog/table_log.h"
+#include "daemon/commit/intake.h"
 #include "daemon/fronts/dynamodb/call.h"
 #include "lib/text.h"
 #include "proto/log_name.h"
@@ -109,20 +110,21 @@ void ddb_complete(struct ddb_call *call)
     ddb_call_run(call, call->storage->commit_lane, find_version, reply_to_completion);
 }
 
-static void reply_to_abort(void *context)
+static void reply_to_abort(void *context, const struct commit_answer *head)
 {
     struct ddb_call *call = context;
 
-    if (call->found_version != NO_VERSION)
-        error_format(&call->err, ERR_VERSION_EXISTS, "version %" PRId64 " of %s is committed",
-                     call->request.version, call->request.table);
-    if (call->err.kind)
-        ddb_call_fail(call, &call->err);
-    else
+    if (!head->err && head->version < call->request.version) {
         ddb_call_reply(call, json_object());
+        return;
+    }
+    error_format(&call->err, ERR_VERSION_EXISTS, "version %" PRId64 " of %s is committed",
+                 call->request.version, call->request.table);
+    ddb_call_fail(call, head->err ? head->err : &call->err);
 }
 
+/* A claim whose outcome is open may land yet, so the answer waits for it. */
 void ddb_abort(struct ddb_call *call)
 {
-    ddb_call_run(call, call->storage->commit_lane, find_version, reply_to_abort);
+    intake_drain(call->services, call->request.table, reply_to_abort, call);
 }

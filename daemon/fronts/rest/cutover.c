@@ -1,10 +1,9 @@
 /* The routes for moving a table to deltad and away, and for checking that this is safe. */
 #include "daemon/commit/bypass.h"
+#include "daemon/commit/intake.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/rest/routes.h"
 #include "lib/log.h"
-
-#define BYPASS_VERSIONS_DEFAULT 20
 
 static void reply_changed(void *call, const struct table *table, const struct error *err)
 {
@@ -33,8 +32,7 @@ static void closed(void *context, const struct table *table, const struct error 
     if (err)
         call_fail(call, err);
     else
-        sequencer_submit(call->services->sequencer, submission_for_drain(table->location), drained,
-                         call);
+        intake_drain(call->services, table->location, drained, call);
 }
 
 static int change_mode(struct rest_call *call, const char *verb, enum table_mode mode, bool adopt,
@@ -89,7 +87,9 @@ static int find_bypasses(struct rest_call *call, struct error *err)
 {
     if (call_find_newest(call, err) < 0)
         return -1;
-    int64_t first = MAX(call->asked.version, call->newest_version - call->asked.limit) + 1;
+    /* A log shorter than the one adopted is another table's, all of it written since. */
+    int64_t adopted = call->asked.version > call->newest_version ? NO_VERSION : call->asked.version;
+    int64_t first = MAX(adopted, call->newest_version - call->asked.limit) + 1;
     return bypasses_find(catalog_state(call->services->catalog), &call->log, first,
                          call->newest_version, &call->json, err);
 }
@@ -97,7 +97,7 @@ static int find_bypasses(struct rest_call *call, struct error *err)
 int get_bypasses(struct rest_call *call, struct error *err)
 {
     call->asked.version = catalog_find(call->services->catalog, call->name)->adopted_version;
-    call->asked.limit = BYPASS_VERSIONS_DEFAULT;
+    call->asked.limit = PAGE_ENTRIES_MAX;
     if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &call->asked.limit, err) < 0)
         return -1;
     return call_offload(call, find_bypasses, reply_found, err);

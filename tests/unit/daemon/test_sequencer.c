@@ -136,7 +136,7 @@ START_TEST(a_retry_without_its_bytes_is_known_by_its_token)
     assert_answer(world, put_text("engine", 1, text, "mine"), "COMMIT_OUTCOME_UNKNOWN");
     restart(world);
     assert_version(world, recall(1, "mine"), 1);
-    assert_answer(world, recall(1, "other"), "VERSION_EXISTS");
+    assert_answer(world, recall(1, "other"), "COMMIT_OUTCOME_UNKNOWN");
     assert_answer(world, recall(2, "other"), "NOT_FOUND");
     assert_answer(world, recall(2, "mine"), "IDEMPOTENCY_KEY_REUSED");
 }

@@ -1,0 +1,34 @@
+"""One Spark driver, as a process that serves the commands below. See worker.py."""
+
+from pyspark.sql import SparkSession
+
+from worker import serve
+
+spark = SparkSession.builder.getOrCreate()
+spark.sparkContext.setLogLevel("WARN")
+
+
+def sql(statement):
+    return [list(row) for row in spark.sql(statement).collect()]
+
+
+def append(url, query, **options):
+    spark.sql(query).coalesce(1).write.format("delta").mode("append").options(**options).save(url)
+
+
+def stream(source, schema, url, checkpoint):
+    """Appends each new JSON file in `source` as a batch, and returns the batches' ids."""
+    rows = spark.readStream.schema(schema).option("maxFilesPerTrigger", 1).json(source)
+    writer = rows.writeStream.format("delta").option("checkpointLocation", checkpoint)
+    query = writer.trigger(availableNow=True).start(url)
+    query.awaitTermination()
+    return [progress["batchId"] for progress in query.recentProgress]
+
+
+def rename(source, target):
+    path = spark._jvm.org.apache.hadoop.fs.Path
+    files = path(source).getFileSystem(spark._jsc.hadoopConfiguration())
+    return files.rename(path(source), path(target))
+
+
+serve(sql, append, stream, rename)

@@ -13,8 +13,7 @@ need_python() {
     [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
     say "Installing $* in $folder"
     rm -rf "$folder"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile --use-pep517 \
-        --target "$folder" "$@"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile --target "$folder" "$@"
     echo "$*" >"$folder/installed"
 }
 

@@ -47,6 +47,8 @@ def site(garage, optimised_build_dir, tmp_path_factory):
             **detour(buckets["proxied"], proxies["proxied"].endpoint),
             **detour(buckets["bypass"], proxies["bypass"].endpoint),
             **garage_settings(buckets["bypass"]),
+            # Hadoop 3.3 repeats a PUT that got 412, by default for minutes.
+            "spark.hadoop.fs.s3a.retry.interval": "10ms",
             "spark.hadoop.fs.s3a.multipart.size": PART_BYTES,
             "spark.hadoop.fs.s3a.multipart.threshold": PART_BYTES,
         }

@@ -19,7 +19,7 @@ from worker import EngineError
 
 ID_SCHEMA = {"type": "struct", "fields": [{"name": "id", "type": "long", "nullable": True}]}
 PROGRESS_TIMEOUT_S = 240
-PAUSE_S = 0.5  # between a writer's commits, which leaves Spark some of the processor
+PAUSE_S = 1.5  # between a writer's commits, which leaves Spark some of the processor
 IDS_PER_WRITER = 1_000_000
 
 

@@ -12,6 +12,9 @@
     X(LOCATION_OVERLAP, 409)                                                  \
     X(VERSION_EXISTS, 409) /* another writer's commit is there, readable */   \
     X(READ_VERSION_TOO_OLD, 409)                                              \
+    X(FILE_CONDEMNED, 409) /* maintenance has deleted it, or is about to */   \
+    X(FILES_MISSING, 409)                                                     \
+    X(TABLE_CHANGED, 409)                                                     \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
     X(COMMIT_OUTCOME_UNKNOWN, 503) /* it may land yet: send the same again */ \
     X(TABLE_FROZEN, 503)                                                      \

@@ -12,12 +12,11 @@ subdir('ctl')
 core_deps = [store, proto, sqlite]
 core = declare_dependency(
   link_with: static_library('core',
-    'errors.c', '../proto/segment.c',
+    'errors.c',
     'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
     'catalog/time_travel.c',
     'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
-    'commit/submission.c', 'commit/turns.c',
-    'state/claims.c', 'state/db.c', 'state/schema.c', 'state/state.c',
+    'commit/submission.c', 'commit/turns.c', run_command('sh', '-c', 'ls state/*.c commit/condemn*.c 2>/dev/null; true', check: true).stdout().split(),
     'storage/owner.c',
     dependencies: core_deps),
   dependencies: core_deps)
@@ -31,9 +30,6 @@ deltad_sources = [embedded_openapi] + files(
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
-  'fronts/rest/call.c', 'fronts/rest/commits.c', 'fronts/rest/cutover.c',
-  'fronts/rest/discover.c', 'fronts/rest/rest.c',
-  'fronts/rest/routes.c', 'fronts/rest/service.c', 'fronts/rest/snapshots.c',
-  'fronts/rest/tables.c', 'fronts/rest/versions.c',
+  run_command('sh', '-c', 'ls fronts/rest/*.c maintenance/*.c maintenance/*/*.c 2>/dev/null; true', check: true).stdout().split(),
   'storage/storage.c')
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]

@@ -14,6 +14,8 @@ struct services {
     struct readers *readers;
     struct watches *watches;
     struct sequencer *sequencer;
+    struct jobs *jobs;
+    struct scheduler *scheduler;
     struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
     int64_t started_ms;
     unsigned gateway_port; /* the one that was bound */

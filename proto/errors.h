@@ -6,6 +6,7 @@
 #define PROTO_ERROR_KINDS(X)              \
     X(INVALID_COMMIT, 400)                \
     X(INVALID_SCHEMA, 400)                \
+    X(SCHEMA_MISMATCH, 400)               \
     X(UNSUPPORTED_FEATURE, 400)           \
     X(VERSION_NOT_FOUND, 404)             \
     X(CONCURRENT_APPEND, 409)             \

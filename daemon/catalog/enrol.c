@@ -122,7 +122,8 @@ static void inspected(void *context)
 {
     struct attempt *attempt = context;
     const struct services *services = attempt->services;
-    const struct commit_request request = {attempt->principal, attempt->reserved->location, NULL};
+    const struct commit_request request = {.principal = attempt->principal,
+                                           .table = attempt->reserved->location};
 
     if (attempt->result == 0 && attempt->occupied) {
         if (relocate(attempt))

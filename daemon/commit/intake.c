@@ -109,7 +109,8 @@ static void parse(void *context)
 {
     struct intake *intake = context;
     const struct put_request *put = &intake->request;
-    const struct commit_request commit = {put->principal, put->table, put->token};
+    const struct commit_request commit = {
+        .principal = put->principal, .table = put->table, .idempotency_key = put->token};
 
     if (intake->kind == INTAKE_PUT)
         submission_for_put(put, &intake->bytes, &intake->submission, &intake->err);

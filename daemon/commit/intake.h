@@ -3,6 +3,7 @@
  * called once, on the loop, perhaps before the call returns. The arguments are copied. */
 #pragma once
 
+#include "daemon/catalog/table_log.h"
 #include "daemon/commit/request.h"
 #include "daemon/services.h"
 #include "lib/buf.h"
@@ -31,3 +32,9 @@ void intake_commit(const struct services *services, const struct commit_request 
  * with the same definition gets the first answer. */
 void intake_create(const struct services *services, const struct commit_request *request,
                    const struct table_definition *definition, commit_done_fn *done, void *context);
+
+/* Has the sequencer condemn `keys`, which must last until `done`: see task_condemn(). By then those
+ * to be spared are out of the list. The caller has authorized this. */
+void intake_condemn(const struct services *services, const char *table,
+                    const struct log_anchor *plan, struct text_list *keys, commit_done_fn *done,
+                    void *context);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "lib/digest.h"
 
 #define COMMIT_BYTES_MAX (256 * MIB)
 #define IDEMPOTENCY_KEY_BYTES_MAX 255
@@ -22,10 +23,14 @@ struct put_request {
     /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
     bool accept_identical;
     const char *const *headers; /* as in struct store_write */
+    const char *name;           /* for a table that has none yet; NULL for one made from its path */
 };
 
 struct commit_request {
     const struct principal *principal;
     const char *table;           /* a location */
     const char *idempotency_key; /* or NULL */
+    /* With a key: what a retry must ask for again, if not the same actions. May be NULL. */
+    const struct digest *content;
+    bool from_worker; /* see struct author */
 };

@@ -42,6 +42,40 @@ static const char *const steps[] = {
     "  created_ms INTEGER NOT NULL"
     ") STRICT;"
     "CREATE INDEX receipts_by_version ON receipts (location, version);",
+
+    "ALTER TABLE tables ADD COLUMN created_here INTEGER NOT NULL DEFAULT 0;"
+
+    "CREATE TABLE condemnations ("
+    "  id INTEGER PRIMARY KEY,"
+    "  location TEXT NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  marks BLOB NOT NULL" /* of the paths; see commit/condemned.h */
+    ") STRICT;"
+    "CREATE INDEX condemnations_by_table ON condemnations (location);"
+
+    "CREATE TABLE holds ("
+    "  location TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  principal TEXT NOT NULL,"
+    "  reason TEXT NOT NULL,"
+    "  expires_ms INTEGER NOT NULL,"
+    "  PRIMARY KEY (location, name)"
+    ") STRICT;"
+
+    "CREATE TABLE pins ("
+    "  location TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  principal TEXT NOT NULL,"
+    "  reason TEXT NOT NULL,"
+    "  expires_ms INTEGER NOT NULL," /* 0 for never */
+    "  version INTEGER NOT NULL,"
+    "  PRIMARY KEY (location, name)"
+    ") STRICT;"
+
+    "CREATE TABLE upkeep ("
+    "  location TEXT PRIMARY KEY,"
+    "  record TEXT NOT NULL" /* JSON: what the scheduler knows of the table */
+    ") STRICT;",
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

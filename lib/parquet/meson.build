@@ -1,7 +1,6 @@
 parquet_deps = [base, brotli, lz4, snappy, zlib, zstd]
 parquet = declare_dependency(
   link_with: static_library('parquet',
-    'file.c', 'footer.c', 'logical.c', 'schema.c', 'thrift.c',
-    'codec.c', 'deltas.c', 'levels.c', 'pages.c', 'reader.c', 'rle.c', 'values.c',
+    run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split(),
     dependencies: parquet_deps),
   dependencies: parquet_deps)

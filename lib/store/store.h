@@ -88,6 +88,8 @@ struct store {
     char *root;
     /* A stat costs next to nothing, while any listing reads the whole folder. */
     bool is_local;
+    /* When the store last asked for fewer requests, by clock_steady_ms(); 0 if it never has. */
+    _Atomic int64_t throttled_ms;
 };
 
 struct store_upload {

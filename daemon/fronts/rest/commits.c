@@ -14,7 +14,7 @@ static void committed(void *call, const struct commit_answer *answer)
         call_reply(call, 201, json_pack("{sI}", "version", (json_int_t)answer->version));
 }
 
-static int read_key(const struct rest_call *call, const char **ret_key, struct error *err)
+int call_idempotency_key(const struct rest_call *call, const char **ret_key, struct error *err)
 {
     const char *key = http_header(call->exchange, "Idempotency-Key");
 
@@ -30,7 +30,7 @@ int post_commit(struct rest_call *call, struct error *err)
 {
     struct commit_request request = {.principal = call->principal, .table = call->location};
 
-    if (read_key(call, &request.idempotency_key, err) < 0)
+    if (call_idempotency_key(call, &request.idempotency_key, err) < 0)
         return -1;
     intake_commit(call->services, &request, &call->body, committed, call);
     return 0;
@@ -45,7 +45,7 @@ int put_log(struct rest_call *call, struct error *err)
 
     if (!path)
         return error_set(err, ERR_INVALID_ARGUMENT, "the query needs 'path', the commit's URL");
-    if (read_key(call, &request.token, err) < 0 || location_parse(path, &url, err) < 0)
+    if (call_idempotency_key(call, &request.token, err) < 0 || location_parse(path, &url, err) < 0)
         return -1;
     if (!log_commit_url_parse(url, &call->location, &request.version, &canonical) || !canonical)
         return error_set(err, ERR_INVALID_ARGUMENT,

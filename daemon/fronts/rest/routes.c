@@ -7,6 +7,23 @@
 /* About 100,000 actions. Parsed, a request takes some ten times its size. */
 #define TRANSACTION_BYTES_MAX (64 * MIB)
 
+#pragma weak post_append
+#pragma weak post_restore
+#pragma weak post_alter
+#pragma weak post_job
+#pragma weak get_table_plan
+#pragma weak get_holds
+#pragma weak post_hold
+#pragma weak delete_hold
+#pragma weak get_pins
+#pragma weak post_pin
+#pragma weak delete_pin
+#pragma weak get_jobs
+#pragma weak get_job
+#pragma weak post_cancel
+#pragma weak get_plan
+#pragma weak post_convert
+
 const struct route routes[] = {
     {"GET", "/", ACCESS_PUBLIC, "", 0, get_index},
     {"POST", "/", ACCESS_PUBLIC, "", 0, post_dynamodb},
@@ -26,11 +43,27 @@ const struct route routes[] = {
     {"GET", "/v1/tables/{name}/changes", ACCESS_READ_TABLE, "from wait limit ", 0, get_changes},
     {"POST", "/v1/tables/{name}/commits", ACCESS_WRITE_TABLE, "", TRANSACTION_BYTES_MAX,
      post_commit},
+    {"POST", "/v1/tables/{name}/append", ACCESS_PRINCIPAL, "merge_schema create ", 0, post_append},
+    {"POST", "/v1/tables/{name}/restore", ACCESS_WRITE_TABLE, "", KIB, post_restore},
+    {"POST", "/v1/tables/{name}/alter", ACCESS_WRITE_TABLE, "", DEFINITION_BYTES_MAX, post_alter},
+    {"POST", "/v1/tables/{name}/jobs", ACCESS_READ_TABLE, "", MIB, post_job},
+    {"GET", "/v1/tables/{name}/plan", ACCESS_READ_TABLE, "", 0, get_table_plan},
+    {"GET", "/v1/tables/{name}/holds", ACCESS_READ_TABLE, "", 0, get_holds},
+    {"POST", "/v1/tables/{name}/holds", ACCESS_WRITE_TABLE, "", 16 * KIB, post_hold},
+    {"DELETE", "/v1/tables/{name}/holds", ACCESS_WRITE_TABLE, "hold ", 0, delete_hold},
+    {"GET", "/v1/tables/{name}/pins", ACCESS_READ_TABLE, "", 0, get_pins},
+    {"POST", "/v1/tables/{name}/pins", ACCESS_WRITE_TABLE, "", 16 * KIB, post_pin},
+    {"DELETE", "/v1/tables/{name}/pins", ACCESS_WRITE_TABLE, "pin ", 0, delete_pin},
     {"POST", "/v1/tables/{name}/freeze", ACCESS_ADMIN_TABLE, "", KIB, post_freeze},
     {"POST", "/v1/tables/{name}/unfreeze", ACCESS_ADMIN_TABLE, "", KIB, post_unfreeze},
     {"POST", "/v1/tables/{name}/adopt", ACCESS_ADMIN_TABLE, "", KIB, post_adopt},
     {"POST", "/v1/tables/{name}/release", ACCESS_ADMIN_TABLE, "", KIB, post_release},
     {"GET", "/v1/tables/{name}/bypasses", ACCESS_READ_TABLE, "limit ", 0, get_bypasses},
+    {"GET", "/v1/jobs", ACCESS_PRINCIPAL, "table state limit page_token ", 0, get_jobs},
+    {"GET", "/v1/jobs/{id}", ACCESS_PRINCIPAL, "wait ", 0, get_job},
+    {"POST", "/v1/jobs/{id}/cancel", ACCESS_PRINCIPAL, "", KIB, post_cancel},
+    {"GET", "/v1/plan", ACCESS_PRINCIPAL, "limit page_token ", 0, get_plan},
+    {"POST", "/v1/convert", ACCESS_PRINCIPAL, "", MIB, post_convert},
     {"POST", "/v1/discover", ACCESS_PRINCIPAL, "", 16 * KIB, post_discover},
     {"PUT", "/v1/log", ACCESS_PRINCIPAL, "path ", COMMIT_BYTES_MAX, put_log},
 };

@@ -13,7 +13,7 @@ enum route_access {
 
 struct route {
     const char *method;
-    const char *path; /* with at most one `{name}` */
+    const char *path; /* with at most one `{slot}` */
     enum route_access access;
     const char *query; /* the parameters it takes, each followed by a space */
     size_t body_bytes_max;
@@ -37,8 +37,22 @@ rest_handler get_history, get_changes;
 rest_handler post_freeze, post_unfreeze, post_adopt, post_release, get_bypasses, post_probe;
 /* commits.c */
 rest_handler post_commit, put_log, post_dynamodb;
+/* append.c */
+rest_handler post_append;
+/* edits.c */
+rest_handler post_restore, post_alter;
+/* convert.c */
+rest_handler post_convert;
+/* jobs.c */
+rest_handler post_job, get_jobs, get_job, post_cancel;
+/* upkeep.c */
+rest_handler get_plan, get_table_plan, get_holds, post_hold, delete_hold, get_pins, post_pin,
+    delete_pin;
 
 #define PAGE_ENTRIES_MAX 1000
+
+/* Sets *ret_key to the request's Idempotency-Key, or NULL. */
+int call_idempotency_key(const struct rest_call *call, const char **ret_key, struct error *err);
 
 /* Replies with the table, or with `err` unless that is NULL. */
 void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,

@@ -1,0 +1,82 @@
+/* The queue of jobs, each run by a worker process (worker/task.h). For the loop thread.
+ *
+ * A durable job is in SQLite before its submission is answered, is tried again after a passing
+ * fault or a restart, and stays in the history. A direct job serves a request that waits for it: it
+ * has workers of its own, one attempt and no record. */
+#pragma once
+
+#include "daemon/maintenance/worker/task.h"
+#include "daemon/services.h"
+
+struct jobs;
+
+/* The numbers are stored. */
+enum job_state {
+    JOB_QUEUED = 0,
+    JOB_RUNNING = 1,
+    JOB_SUCCEEDED = 2,
+    JOB_FAILED = 3,
+    JOB_CANCELLED = 4,
+};
+
+/* Read-only, and valid during the call that shows it. */
+struct job {
+    char *id;
+    const struct task_type *type;
+    char *table; /* its name */
+    char *location;
+    char *principal;
+    bool scheduled; /* not asked for by a principal */
+    json_t *request;
+    enum job_state state;
+    int64_t created_ms, started_ms, finished_ms;
+    json_t *result;       /* once it has succeeded; a durable job's is without its long lists */
+    struct error failure; /* of the last attempt; no kind if there was none */
+};
+
+struct job_order {
+    const struct task_type *type;
+    const char *table;
+    const char *location;
+    const struct principal *principal; /* who has been authorized; NULL for the scheduler */
+    json_t *request;
+    const char *idempotency_key; /* of the submission; or NULL */
+    const char *input_path; /* of a direct job: a file to move to `input` in its scratch folder */
+};
+
+/* One of `job` and `err` is NULL. It may be called before the call that takes it returns. */
+typedef void job_fn(void *context, const struct job *job, const struct error *err);
+
+/* `done` hears of the job once it is durable. A known key, or an equal job that is still queued,
+ * gives that job instead of a new one. */
+void jobs_submit(struct jobs *jobs, const struct job_order *order, job_fn *done, void *context);
+/* Runs a direct job. `done` gets the job if it succeeded, else its failure. */
+void jobs_run(struct jobs *jobs, const struct job_order *order, job_fn *done, void *context);
+
+/* The scheduler's say in the running of jobs. */
+struct job_overseer {
+    /* Why a queued job must not start now, or NULL. */
+    const char *(*reason_to_wait)(void *context, const struct job *job);
+    /* A new array of the table's pinned versions, ascending. */
+    json_t *(*pins)(void *context, const char *location);
+    /* A durable job has ended for good. */
+    void (*ended)(void *context, const struct job *job);
+    void *context;
+};
+
+void jobs_set_overseer(struct jobs *jobs, const struct job_overseer *overseer);
+/* A reason to wait may have passed. */
+void jobs_wake(struct jobs *jobs);
+
+typedef bool job_filter(void *context, const struct job *job);
+
+/* Whether a job that has not ended passes `filter`. */
+bool jobs_any(const struct jobs *jobs, job_filter *filter, void *context);
+/* Kills the workers of the durable jobs that pass `filter`, and queues those again at no cost in
+ * attempts. `done` may be NULL; it is called once the processes have gone, perhaps at once. */
+void jobs_interrupt(struct jobs *jobs, job_filter *filter, void (*done)(void *context),
+                    void *context);
+
+/* Whether a worker's request to delete from the table may yet take effect: one of TASK_DELETES is
+ * running, or was until less than the life of a request ago, perhaps before a restart. */
+bool jobs_may_be_deleting(const struct jobs *jobs, const char *location);

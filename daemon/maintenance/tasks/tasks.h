@@ -1,0 +1,7 @@
+/* The types of task, each in the file of its name. */
+#pragma once
+
+#include "daemon/maintenance/worker/task.h"
+
+extern const struct task_type task_checkpoint, task_cleanup, task_vacuum, task_check;
+extern const struct task_type task_restore, task_append, task_inspect, task_convert;

@@ -52,8 +52,9 @@ struct submission *commit_json(const char *body, const char *key)
     struct error err;
 
     buf_puts(&bytes, body);
-    assert_ok(submission_for_commit(&(struct commit_request){&who, TABLE, key}, &bytes, &submission,
-                                    &err));
+    assert_ok(submission_for_commit(
+        &(struct commit_request){.principal = &who, .table = TABLE, .idempotency_key = key}, &bytes,
+        &submission, &err));
     return submission;
 }
 

@@ -1,11 +1,19 @@
 /* Defaults first, then the file, then the command line, then what depends on all three. */
 #include "daemon/config/config.h"
 
+#include <sched.h>
 #include <string.h>
 
 #include "daemon/config/sections.h"
 #include "daemon/config/values.h"
 #include "lib/location.h"
+
+static unsigned count_cpus(void)
+{
+    cpu_set_t cpus;
+
+    return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+}
 
 static struct config *config_new(void)
 {
@@ -17,7 +25,12 @@ static struct config *config_new(void)
         .store_timeout_ms = 10 * 1000,
         .owner_lease_ms = 15 * 1000,
         .cache_bytes = 1000 * 1000 * 1000,
-        .maintenance_enabled = true,
+        .maintenance = {.enabled = true,
+                        .workers = 2,
+                        .direct_workers = 4,
+                        .worker_memory_bytes = (size_t)2 * 1000 * 1000 * 1000,
+                        .worker_threads = count_cpus(),
+                        .job_history_ms = 30 * DAY_MS},
     };
     return config;
 }

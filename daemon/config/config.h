@@ -42,6 +42,15 @@ struct principal {
     size_t grant_count;
 };
 
+struct maintenance_config {
+    bool enabled; /* without it, jobs run only on request */
+    unsigned workers;
+    unsigned direct_workers;
+    size_t worker_memory_bytes;
+    unsigned worker_threads;
+    int64_t job_history_ms;
+};
+
 struct policy_config {
     char *name;
     struct text_list tables; /* patterns, as a name grant's target; "" for `*` */
@@ -63,7 +72,7 @@ struct config {
     struct principal *principals;
     size_t principal_count;
 
-    bool maintenance_enabled;
+    struct maintenance_config maintenance;
     struct policy_config *policies;
     size_t policy_count;
 };

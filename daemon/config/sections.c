@@ -17,12 +17,14 @@
 enum value_type {
     VALUE_ADDRESSING,
     VALUE_BOOLEAN,
+    VALUE_COUNT,
     VALUE_DURATION,
     VALUE_ENDPOINT,
     VALUE_GRANTS,
     VALUE_LISTEN_ADDRESS,
     VALUE_LOCATION,
     VALUE_PATH,
+    VALUE_PERIOD,
     VALUE_READABLE_FILE,
     VALUE_SECRET,
     VALUE_SIZE,
@@ -89,8 +91,15 @@ static const struct key principal_keys[] = {
     {0},
 };
 
+#define MAINTENANCE(member) offsetof(struct config, maintenance.member)
+
 static const struct key maintenance_keys[] = {
-    {"enabled", KEY_OPTIONAL, VALUE_BOOLEAN, offsetof(struct config, maintenance_enabled)},
+    {"enabled", KEY_OPTIONAL, VALUE_BOOLEAN, MAINTENANCE(enabled)},
+    {"workers", KEY_OPTIONAL, VALUE_COUNT, MAINTENANCE(workers)},
+    {"direct_workers", KEY_OPTIONAL, VALUE_COUNT, MAINTENANCE(direct_workers)},
+    {"worker_memory", KEY_OPTIONAL, VALUE_SIZE, MAINTENANCE(worker_memory_bytes)},
+    {"worker_threads", KEY_OPTIONAL, VALUE_COUNT, MAINTENANCE(worker_threads)},
+    {"job_history", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(job_history_ms)},
     {0},
 };
 
@@ -239,6 +248,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_addressing(text, member, err);
     case VALUE_BOOLEAN:
         return value_boolean(text, member, err);
+    case VALUE_COUNT:
+        return value_count(text, member, err);
     case VALUE_DURATION:
         return value_duration(text, member, err);
     case VALUE_ENDPOINT:
@@ -251,6 +262,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_location(text, file->path, member, err);
     case VALUE_PATH:
         return value_path(text, file->path, member, err);
+    case VALUE_PERIOD:
+        return value_period(text, member, err);
     case VALUE_READABLE_FILE:
         return read_readable_file(text, file->path, member, err);
     case VALUE_SECRET:

@@ -63,20 +63,51 @@ static double parse_quantity(const char *text, const struct word *units)
     return length > 0 && *end == '\0' && unit ? round(number * (double)unit->value) : -1;
 }
 
+static const struct word time_units[] = {{"", 1000},
+                                         {"ms", 1},
+                                         {"s", 1000},
+                                         {"sec", 1000},
+                                         {"second", 1000},
+                                         {"seconds", 1000},
+                                         {"m", 60000},
+                                         {"min", 60000},
+                                         {"minute", 60000},
+                                         {"minutes", 60000},
+                                         {"h", 3600000},
+                                         {"hour", 3600000},
+                                         {"hours", 3600000},
+                                         {"d", DAY_MS},
+                                         {"day", DAY_MS},
+                                         {"days", DAY_MS},
+                                         {0}};
+
 int value_duration(const char *text, int64_t *ret_ms, struct error *err)
 {
-    static const struct word units[] = {{"", 1000},         {"ms", 1},
-                                        {"s", 1000},        {"sec", 1000},
-                                        {"second", 1000},   {"seconds", 1000},
-                                        {"m", 60000},       {"min", 60000},
-                                        {"minute", 60000},  {"minutes", 60000},
-                                        {"h", 3600000},     {"hour", 3600000},
-                                        {"hours", 3600000}, {0}};
-    double ms = parse_quantity(text, units);
+    double ms = parse_quantity(text, time_units);
 
     if (ms < DURATION_MS_MIN || ms > DURATION_MS_MAX)
         return expected("a duration from 10ms to 24h, such as 500ms, 10s or 2m", text, err);
     *ret_ms = (int64_t)ms;
+    return 0;
+}
+
+int value_period(const char *text, int64_t *ret_ms, struct error *err)
+{
+    double ms = parse_quantity(text, time_units);
+
+    if (ms < DURATION_MS_MIN || ms > PERIOD_MS_MAX)
+        return expected("a duration from 10ms to 3650d, such as 30m, 12h or 7d", text, err);
+    *ret_ms = (int64_t)ms;
+    return 0;
+}
+
+int value_count(const char *text, unsigned *ret_count, struct error *err)
+{
+    int64_t count = 0;
+
+    if (!text_to_int64(text, &count) || count < 1 || count > COUNT_MAX)
+        return expected("a whole number from 1 to 1000000", text, err);
+    *ret_count = (unsigned)count;
     return 0;
 }
 

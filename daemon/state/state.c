@@ -105,6 +105,11 @@ const char *state_daemon_id(const struct state *state)
     return state->daemon_id;
 }
 
+struct db *state_db(struct state *state)
+{
+    return state->db;
+}
+
 struct journal *state_journal(struct state *state)
 {
     return &state->journal.journal;
@@ -134,9 +139,9 @@ struct table_visitor {
 static void read_table(void *context, sqlite3_stmt *row)
 {
     const struct table_visitor *visitor = context;
-    const struct table_record table = {db_column_text(row, 0), db_column_text(row, 1),
+    const struct table_record table = {db_column_text(row, 0),       db_column_text(row, 1),
                                        sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
-                                       sqlite3_column_int64(row, 4)};
+                                       sqlite3_column_int64(row, 4), sqlite3_column_int(row, 5)};
 
     visitor->visit(visitor->context, &table);
 }
@@ -145,9 +150,9 @@ int state_load_tables(struct state *state,
                       void (*visit)(void *context, const struct table_record *table), void *context,
                       struct error *err)
 {
-    const struct db_query query = {
-        "SELECT name, location, version, mode, adopted_version FROM tables ORDER BY name", NULL,
-        read_table, &(struct table_visitor){visit, context}};
+    const struct db_query query = {"SELECT name, location, version, mode, adopted_version, "
+                                   "created_here FROM tables ORDER BY name",
+                                   NULL, read_table, &(struct table_visitor){visit, context}};
 
     return db_call_query(state->db, DB_READ, &query, err);
 }
@@ -157,10 +162,10 @@ int state_put_table(struct state *state, const struct table_record *table, struc
     /* The catalog has ruled out a clash, so another row in the way is one whose write seemed to
      * fail. */
     const struct db_query query = {
-        .sql = "INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?, ?)",
-        .values =
-            DB_VALUES(DB_STRING(table->name), DB_STRING(table->location), DB_INT(table->version),
-                      DB_INT(table->mode), DB_INT(table->adopted_version)),
+        .sql = "INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?, ?, ?)",
+        .values = DB_VALUES(DB_STRING(table->name), DB_STRING(table->location),
+                            DB_INT(table->version), DB_INT(table->mode),
+                            DB_INT(table->adopted_version), DB_INT(table->created_here)),
     };
 
     return db_call_query(state->db, DB_WRITE, &query, err);

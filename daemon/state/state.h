@@ -15,6 +15,9 @@ DEFINE_CLEANUP(struct state *, state_close)
 /* Made with the database: what the owner records know this daemon by. */
 const char *state_daemon_id(const struct state *state);
 
+/* For the other files of this folder. */
+struct db *state_db(struct state *state);
+
 struct journal *state_journal(struct state *state);
 /* The time from which the journal has all its receipts. */
 int state_receipts_since(struct state *state, int64_t *ret_epoch_ms, struct error *err);
@@ -32,6 +35,7 @@ struct table_record {
     int64_t version;
     enum table_mode mode;
     int64_t adopted_version; /* the last that was written before deltad had the table */
+    bool created_here;
 };
 
 int state_load_tables(struct state *state,

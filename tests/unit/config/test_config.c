@@ -81,7 +81,7 @@ START_TEST(defaults_need_no_file)
     ck_assert_str_eq(config->listen.host, "127.0.0.1");
     ck_assert(config->listen.port == 7180 && config->s3_listen.port == 7181);
     ck_assert(config->store_timeout_ms == 10000 && config->owner_lease_ms == 15000);
-    ck_assert(config->cache_bytes == 1000000000 && config->maintenance_enabled);
+    ck_assert(config->cache_bytes == 1000000000 && config->maintenance.enabled);
     ck_assert(config->storage_count == 1 && config->principal_count == 0);
     ck_assert_str_eq(config->storages->url, "file:///home/me/.local/state/deltad/warehouse");
 
@@ -125,7 +125,7 @@ START_TEST(every_key_is_read_however_the_file_was_saved)
     ck_assert_str_eq(grants[1].target, "s3://lake/raw");
     ck_assert(grants[2].verb == VERB_READ && grants[2].scope == GRANT_EVERYTHING);
     ck_assert_str_eq(grants[3].target, "main.default.t");
-    ck_assert(!config->maintenance_enabled);
+    ck_assert(!config->maintenance.enabled);
     ck_assert_str_eq(config->policies->tables.items[0], "");
     ck_assert_str_eq(config->policies->tables.items[1], "main.");
 }

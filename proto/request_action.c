@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
+#include "lib/z85.h"
 #include "proto/path.h"
 #include "proto/schema_check.h"
 
 #define FIELDS_MAX 16
 #define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define Z85_ALPHABET ALPHANUMERIC ".-:+=^!/*?&<>()[]{}@%$#"
 #define Z85_UUID_LENGTH 20
 
 enum shape {

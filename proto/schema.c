@@ -1,15 +1,22 @@
 #include "proto/schema.h"
 
 #include <ctype.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <wctype.h>
 
 #include "lib/text.h"
 
+#define INTEGER_DIGITS 10
+#define LONG_DIGITS 20
+
 const struct type_part type_parts[TYPE_PART_COUNT] = {
-    {TYPE_ARRAY, "elementType", "containsNull", "element"},
-    {TYPE_MAP, "keyType", NULL, "key"},
-    {TYPE_MAP, "valueType", "valueContainsNull", "value"},
+    [PART_ELEMENT] = {TYPE_ARRAY, "elementType", "containsNull", "element"},
+    [PART_KEY] = {TYPE_MAP, "keyType", NULL, "key"},
+    [PART_VALUE] = {TYPE_MAP, "valueType", "valueContainsNull", "value"},
 };
 
 static const char *const type_names[] = {
@@ -65,6 +72,63 @@ struct data_type data_type_of(const json_t *type)
     if (scale < 0 || scale > precision || *at != '\0')
         return (struct data_type){0};
     return (struct data_type){TYPE_DECIMAL, precision, scale};
+}
+
+bool data_type_widens(struct data_type from, struct data_type to)
+{
+    if (type_is_integer(from.kind)) {
+        if (type_is_integer(to.kind))
+            return to.kind > from.kind;
+        if (to.kind == TYPE_DOUBLE)
+            return from.kind != TYPE_LONG;
+        from = (struct data_type){TYPE_DECIMAL,
+                                  from.kind == TYPE_LONG ? LONG_DIGITS : INTEGER_DIGITS, 0};
+    }
+    if (from.kind == TYPE_DECIMAL && to.kind == TYPE_DECIMAL)
+        return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
+    return (from.kind == TYPE_FLOAT && to.kind == TYPE_DOUBLE) ||
+           (from.kind == TYPE_DATE && to.kind == TYPE_TIMESTAMP_NTZ);
+}
+
+bool data_type_equal(struct data_type a, struct data_type b)
+{
+    return a.kind == b.kind && a.precision == b.precision && a.scale == b.scale;
+}
+
+struct type_text data_type_text(struct data_type type)
+{
+    struct type_text text;
+
+    if (type.kind == TYPE_DECIMAL)
+        snprintf(text.text, sizeof(text.text), "decimal(%d,%d)", type.precision, type.scale);
+    else
+        snprintf(text.text, sizeof(text.text), "%s",
+                 type.kind == TYPE_UNKNOWN ? "an unknown type" : type_names[type.kind]);
+    return text;
+}
+
+static locale_t unicode_locale;
+
+static void open_unicode_locale(void)
+{
+    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+char *name_fold_case(const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct buf folded = {0};
+
+    pthread_once(&once, open_unicode_locale);
+    for (const unsigned char *at = (const unsigned char *)name; *at;) {
+        int following = (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
+        wint_t point = *at++ & (following ? 0x3FU >> following : 0x7FU);
+        for (; following > 0 && *at; following--)
+            point = point << 6 | (*at++ & 0x3FU);
+        buf_printf(&folded, "%x,",
+                   unicode_locale ? towlower_l(point, unicode_locale) : towlower(point));
+    }
+    return buf_take(&folded);
 }
 
 const char *field_name(const json_t *field)

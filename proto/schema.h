@@ -38,7 +38,16 @@ struct data_type {
     int precision, scale; /* of a decimal */
 };
 
+struct type_text {
+    char text[40];
+};
+
 struct data_type data_type_of(const json_t *type);
+/* As a schema spells it; a nested type without its parts. */
+struct type_text data_type_text(struct data_type type);
+bool data_type_equal(struct data_type a, struct data_type b);
+/* Whether the feature typeWidening allows the change between two different types. */
+bool data_type_widens(struct data_type from, struct data_type to);
 
 static inline bool type_is_integer(enum type_kind kind)
 {
@@ -53,8 +62,17 @@ struct type_part {
     const char *name;         /* in a field path */
 };
 
-#define TYPE_PART_COUNT 3
+enum {
+    PART_ELEMENT,
+    PART_KEY,
+    PART_VALUE,
+    TYPE_PART_COUNT
+};
+
 extern const struct type_part type_parts[TYPE_PART_COUNT];
+
+/* A new text that is equal for names that differ only in case. `name` is valid UTF-8. */
+char *name_fold_case(const char *name);
 
 /* These take a struct's field, whatever an engine wrote there. A missing name is "". */
 const char *field_name(const json_t *field);

@@ -3,8 +3,6 @@
 #include "lib/map.h"
 #include "lib/text.h"
 
-#define INTEGER_DIGITS 10
-#define LONG_DIGITS 20
 #define UNLESS_REWRITTEN "unless the commit removes every file"
 
 struct change {
@@ -21,27 +19,6 @@ struct place {
     const char *path;
 };
 
-static bool is_widening(struct data_type from, struct data_type to)
-{
-    if (type_is_integer(from.kind)) {
-        if (type_is_integer(to.kind))
-            return to.kind > from.kind;
-        if (to.kind == TYPE_DOUBLE)
-            return from.kind != TYPE_LONG;
-        from = (struct data_type){TYPE_DECIMAL,
-                                  from.kind == TYPE_LONG ? LONG_DIGITS : INTEGER_DIGITS, 0};
-    }
-    if (from.kind == TYPE_DECIMAL && to.kind == TYPE_DECIMAL)
-        return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
-    return (from.kind == TYPE_FLOAT && to.kind == TYPE_DOUBLE) ||
-           (from.kind == TYPE_DATE && to.kind == TYPE_TIMESTAMP_NTZ);
-}
-
-static bool same_type(struct data_type a, struct data_type b)
-{
-    return a.kind == b.kind && a.precision == b.precision && a.scale == b.scale;
-}
-
 static bool is_recorded(const json_t *field, struct data_type from, struct data_type to,
                         const char *path)
 {
@@ -50,8 +27,8 @@ static bool is_recorded(const json_t *field, struct data_type from, struct data_
 
     json_array_foreach (field_metadata(field, "delta.typeChanges"), i, record) {
         const char *recorded_path = json_get_text(record, "fieldPath");
-        if (same_type(data_type_of(json_object_get(record, "fromType")), from) &&
-            same_type(data_type_of(json_object_get(record, "toType")), to) &&
+        if (data_type_equal(data_type_of(json_object_get(record, "fromType")), from) &&
+            data_type_equal(data_type_of(json_object_get(record, "toType")), to) &&
             text_equal(recorded_path ? recorded_path : "", path))
             return true;
     }
@@ -83,7 +60,7 @@ static int check_widening(const struct change *change, struct place place)
     struct data_type to = data_type_of(place.new_type);
     const char *need = NULL;
 
-    if (!is_widening(from, to))
+    if (!data_type_widens(from, to))
         need = "is not possible " UNLESS_REWRITTEN;
     else if (!property_is(change->after->properties, "delta.enableTypeWidening", "true"))
         need = "needs the feature typeWidening and delta.enableTypeWidening = true";
@@ -116,7 +93,7 @@ static int check_type(const struct change *change, struct place place)
 
     if (from.kind == TYPE_VOID)
         return 0;
-    if (!same_type(from, data_type_of(place.new_type)))
+    if (!data_type_equal(from, data_type_of(place.new_type)))
         return check_widening(change, place);
     if (from.kind == TYPE_STRUCT)
         return check_struct(change, place.old_type, place.new_type);

@@ -1,11 +1,8 @@
 #include "proto/schema_check.h"
 
 #include <inttypes.h>
-#include <locale.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <wctype.h>
 
 #include "lib/map.h"
 #include "lib/random.h"
@@ -13,31 +10,6 @@
 
 #define SCHEMA_JSON_DEPTH_MAX 125 /* delta-rs reads 128 levels */
 #define NEEDS_MAPPING " ,;{}()\n\t="
-
-static locale_t unicode_locale;
-
-static void open_unicode_locale(void)
-{
-    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
-
-/* A text that is equal for names that differ only in case. `name` is valid UTF-8. */
-static char *fold_case(const char *name)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct buf folded = {0};
-
-    pthread_once(&once, open_unicode_locale);
-    for (const unsigned char *at = (const unsigned char *)name; *at;) {
-        int following = (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
-        wint_t point = *at++ & (following ? 0x3FU >> following : 0x7FU);
-        for (; following > 0 && *at; following--)
-            point = point << 6 | (*at++ & 0x3FU);
-        buf_printf(&folded, "%x,",
-                   unicode_locale ? towlower_l(point, unicode_locale) : towlower(point));
-    }
-    return buf_take(&folded);
-}
 
 static int complete_flag(json_t *object, const char *key, struct error *err)
 {
@@ -80,7 +52,7 @@ static int complete_struct(json_t *type, int depth, struct error *err)
         if (*name == '\0')
             return error_set(err, ERR_INVALID_SCHEMA, "fields[%zu] needs a 'name'", i);
 
-        CLEANUP(freep) char *folded = fold_case(name);
+        CLEANUP(freep) char *folded = name_fold_case(name);
         if (map_put(&names, folded, field))
             return error_set(err, ERR_INVALID_SCHEMA,
                              "duplicate column '%.200s': names must differ in more than case",
@@ -305,4 +277,23 @@ int schema_check_partitioning(const json_t *schema, const json_t *names, struct 
         return error_set(err, ERR_INVALID_SCHEMA,
                          "at least one column must not be a partition column");
     return 0;
+}
+
+static int check_field_voids(json_t *field, void *err)
+{
+    if (!schema_traits(json_object_get(field, "type")).has_unwritable_void)
+        return 0;
+    return error_set(err, ERR_INVALID_SCHEMA,
+                     "column '%.200s' has void (the type of nothing but nulls) inside an array or "
+                     "map, or as all of a struct, which no data file can hold",
+                     field_name(field));
+}
+
+int schema_check_voids(const json_t *schema, struct error *err)
+{
+    if (!schema_traits(schema).has_unwritable_void)
+        return 0;
+    if (schema_each_field(schema, check_field_voids, err) < 0)
+        return -1;
+    return error_set(err, ERR_INVALID_SCHEMA, "every column is void, which no data file can hold");
 }

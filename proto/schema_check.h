@@ -18,3 +18,5 @@ int schema_check_plain_names(const json_t *schema, const json_t *old_schema, str
 int schema_check_mapping(const json_t *schema, const json_t *properties, struct error *err);
 /* `names` is an array. */
 int schema_check_partitioning(const json_t *schema, const json_t *names, struct error *err);
+/* Refuses void where a data file could not leave it out. */
+int schema_check_voids(const json_t *schema, struct error *err);

@@ -11,3 +11,7 @@ int schema_infer(const struct parquet_node *root, json_t **ret_schema, struct er
 /* Adds to `schema` the fields of `other` that it lacks, at any depth, and sets *changed if there
  * were any. Fails with ERR_INVALID_SCHEMA, naming the column and both types, where they differ. */
 int schema_merge(json_t *schema, const json_t *other, bool *changed, struct error *err);
+/* The same, but a field whose types differ stays as it is. Returns whether `schema` changed.
+ *
+ * In both, names match in any case, and void gives way to any other type. */
+bool schema_extend(json_t *schema, const json_t *other);

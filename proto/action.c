@@ -290,6 +290,15 @@ int actions_read_line(struct span line, action_visitor *visit, void *context, st
     return read_line(&reader, visit, context, err);
 }
 
+int actions_read_file(enum action_kind kind, struct span body, action_visitor *visit, void *context,
+                      struct error *err)
+{
+    CLEANUP(reader_done) struct reader reader = {.scan = scan_start(body)};
+    struct action action = {.kind = kind};
+
+    return read_file_action(&reader, &action, err) < 0 ? -1 : visit(context, &action, err);
+}
+
 void action_write(enum action_kind kind, const json_t *body, struct buf *out)
 {
     buf_printf(out, "{\"%s\":", action_name(kind));

@@ -53,6 +53,9 @@ int actions_read_piece(struct span data, size_t lines_before, action_visitor *vi
                        struct error *err);
 /* The same for one line, which errors do not name. */
 int actions_read_line(struct span line, action_visitor *visit, void *context, struct error *err);
+/* The same for the body of one add, remove or cdc. */
+int actions_read_file(enum action_kind kind, struct span body, action_visitor *visit, void *context,
+                      struct error *err);
 
 /* The `numRecords` in the text of a file's statistics, or -1. */
 int64_t stats_num_records(struct span stats);

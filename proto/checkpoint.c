@@ -113,7 +113,7 @@ int replay_checkpoint(struct replay *replay, const struct checkpoint_files *file
         struct byte_source sidecar;
 
         if (files->open_sidecar(files->context, v2.sidecars.items[i], &sidecar, err) < 0 ||
-            feed_rows(&sidecar, ROWS_ONLY_ADDS, replay, err) < 0)
+            feed_rows(&sidecar, ROWS_ONLY_FILES, replay, err) < 0)
             return -1;
     }
     replay->has_commit_timestamp = false;

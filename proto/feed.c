@@ -8,9 +8,12 @@
 /* The actions of one piece. */
 struct batch {
     const char *table;
+    bool keeps_tombstones;
     struct live_batch adds;
+    struct live_batch tombstones;
     struct buf others; /* for each, a `struct action` and then the bytes of its spans */
     struct buf scratch;
+    struct buf tombstone_key;
 };
 
 struct run {
@@ -31,8 +34,25 @@ struct run {
 static void batch_done(struct batch *batch)
 {
     live_batch_done(&batch->adds);
+    live_batch_done(&batch->tombstones);
+    buf_done(&batch->tombstone_key);
     buf_done(&batch->others);
     buf_done(&batch->scratch);
+}
+
+static bool gather_tombstone(struct batch *batch, struct span key, const struct action *action)
+{
+    struct live_entry entry = {.key = key, .body = action->body, .number = (int64_t)key.length};
+    struct buf *joined = &batch->tombstone_key;
+
+    if (action->vector_id.length > 0) {
+        buf_truncate(joined, 0);
+        buf_append(joined, key.data, key.length);
+        buf_putc(joined, '\0');
+        buf_append(joined, action->vector_id.data, action->vector_id.length);
+        entry.key = span_of_buf(joined);
+    }
+    return live_batch_add(&batch->tombstones, &entry);
 }
 
 static int gather_action(void *context, const struct action *action, struct error *err)
@@ -54,6 +74,9 @@ static int gather_action(void *context, const struct action *action, struct erro
             return error_set(err, ERR_TOO_LARGE, "the action is too large to hold");
         return 0;
     }
+    if (action->kind == ACTION_REMOVE && batch->keeps_tombstones &&
+        !gather_tombstone(batch, key, action))
+        return error_set(err, ERR_TOO_LARGE, "the action is too large to hold");
 
     struct action kept = {.kind = action->kind,
                           .name = action->name,
@@ -86,7 +109,8 @@ static int apply_batch(struct replay *replay, struct batch *batch, struct error 
             return -1;
     }
     buf_truncate(&batch->others, 0);
-    if (!live_set_put_batch(&replay->next->files, &batch->adds))
+    if (!live_set_put_batch(&replay->next->files, &batch->adds) ||
+        !live_set_put_batch(&replay->next->tombstones, &batch->tombstones))
         return error_set(err, ERR_TOO_LARGE, "the table has too many files to hold");
     return 0;
 }
@@ -108,15 +132,19 @@ static int take_piece(struct run *run, size_t worker, size_t *ret_turn, struct e
 static void work(void *context, size_t worker)
 {
     struct run *run = context;
-    CLEANUP(batch_done) struct batch batch = {.table = run->replay->next->table};
+    const struct snapshot *next = run->replay->next;
+    CLEANUP(batch_done)
+    struct batch batch = {.table = next->table, .keeps_tombstones = next->keeps_tombstones};
     struct error err;
     size_t turn = 0;
 
     for (int result = 0; (result = take_piece(run, worker, &turn, &err)) != 0;) {
         if (result > 0)
             result = run->feed->read(run->feed->context, worker, gather_action, &batch, &err);
-        if (result >= 0)
+        if (result >= 0) {
             live_batch_finish(&batch.adds);
+            live_batch_finish(&batch.tombstones);
+        }
 
         pthread_mutex_lock(&run->apply_lock);
         while (run->applied != turn)

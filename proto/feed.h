@@ -25,10 +25,11 @@ int feed_lines(const struct byte_source *source, unsigned workers, struct replay
                struct error *err);
 
 enum row_actions {
-    ROWS_ALL, /* but for tombstones, which no snapshot needs */
-    ROWS_ONLY_ADDS,
+    ROWS_ALL,
+    ROWS_ONLY_FILES,
 };
 
-/* Feeds a Parquet checkpoint or sidecar. Errors name the file. */
+/* Feeds a Parquet checkpoint or sidecar. Tombstones are read only for a replay that keeps them.
+ * Errors name the file. */
 int feed_rows(const struct byte_source *source, enum row_actions actions, struct replay *replay,
               struct error *err);

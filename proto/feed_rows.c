@@ -118,7 +118,8 @@ static int feed_file(const struct byte_source *source, enum row_actions actions,
     CLEANUP(rows_done) struct rows rows = {.piece_rows = FIRST_PIECE_ROWS};
 
     if (parquet_open(source, &rows.file, err) < 0 ||
-        row_layout_init(&rows.layout, rows.file->root, actions, err) < 0)
+        row_layout_init(&rows.layout, rows.file->root, actions, replay->next->keeps_tombstones,
+                        err) < 0)
         return -1;
     if (rows.layout.leaves.count == 0) {
         /* Another kind of file in a checkpoint's place must not pass for an empty one. */

@@ -8,6 +8,9 @@
 #include "lib/text.h"
 
 #define CHOICES_MAX 3
+#define SECOND_NS INT64_C(1000000000)
+#define SPACES " \t\n\r"
+#define LIKE_AN_INTERVAL "like 'interval 7 days', in weeks at most"
 
 static const struct {
     const char *key;
@@ -15,12 +18,12 @@ static const struct {
 } choices[] = {
     {PROPERTY_MAPPING_MODE, {"none", "name", "id"}},
     {PROPERTY_ISOLATION_LEVEL, {"Serializable", "WriteSerializable", "SnapshotIsolation"}},
-    {"delta.checkpointPolicy", {"classic", "v2"}},
+    {PROPERTY_CHECKPOINT_POLICY, {"classic", "v2"}},
 };
 
 static const char *const flags[] = {
-    PROPERTY_ROW_TRACKING_SUSPENDED,       "delta.checkpoint.writeStatsAsJson",
-    "delta.checkpoint.writeStatsAsStruct", "delta.enableExpiredLogCleanup",
+    PROPERTY_ROW_TRACKING_SUSPENDED, PROPERTY_STATS_AS_JSON,
+    PROPERTY_STATS_AS_STRUCT,        PROPERTY_LOG_CLEANUP,
     "delta.randomizeFilePrefixes",
 };
 
@@ -28,7 +31,7 @@ static const struct {
     const char *key;
     int64_t min, max;
 } numbers[] = {
-    {"delta.checkpointInterval", 1, INT32_MAX},
+    {PROPERTY_CHECKPOINT_INTERVAL, 1, INT32_MAX},
     {"delta.dataSkippingNumIndexedCols", -1, INT32_MAX},
     {"delta.randomPrefixLength", 1, INT32_MAX},
     {"delta.minReaderVersion", 1, READER_VERSION_FEATURES},
@@ -37,9 +40,9 @@ static const struct {
 };
 
 static const char *const intervals[] = {
-    "delta.logRetentionDuration",
-    "delta.deletedFileRetentionDuration",
-    "delta.setTransactionRetentionDuration",
+    PROPERTY_LOG_RETENTION,
+    PROPERTY_FILE_RETENTION,
+    PROPERTY_TRANSACTION_RETENTION,
 };
 
 bool property_is(const json_t *properties, const char *key, const char *value)
@@ -78,7 +81,7 @@ unsigned properties_features(const json_t *properties)
     }
     if (properties_mapping(properties) != MAPPING_NONE)
         features |= FEATURE_COLUMN_MAPPING;
-    if (property_is(properties, "delta.checkpointPolicy", "v2"))
+    if (property_is(properties, PROPERTY_CHECKPOINT_POLICY, "v2"))
         features |= FEATURE_V2_CHECKPOINT;
     return features;
 }
@@ -111,29 +114,79 @@ static const char *usual_spelling(const char *key, const char *value)
     return is_flag(key) ? spelling_among(value, (const char *[]){"true", "false"}, 2) : NULL;
 }
 
-/* `[interval] N unit [N unit ...]`. Engines refuse months and years, whose length varies. */
-static bool is_interval(const char *text)
+/* 0 for an unknown unit. Engines refuse months and years, whose length varies. */
+static int64_t unit_ns(const char *word)
 {
-    static const char *const units[] = {"nanosecond", "microsecond", "millisecond", "second",
-                                        "minute",     "hour",        "day",         "week"};
+    static const struct {
+        const char *name;
+        int64_t ns;
+    } units[] = {
+        {"nanosecond", 1},          {"microsecond", 1000},        {"millisecond", 1000000},
+        {"second", SECOND_NS},      {"minute", 60 * SECOND_NS},   {"hour", 3600 * SECOND_NS},
+        {"day", 86400 * SECOND_NS}, {"week", 604800 * SECOND_NS},
+    };
+    size_t length = strlen(word);
+
+    length -= tolower((unsigned char)word[length - 1]) == 's';
+    for (size_t i = 0; i < ARRAY_LEN(units); i++)
+        if (strlen(units[i].name) == length && strncasecmp(word, units[i].name, length) == 0)
+            return units[i].ns;
+    return 0;
+}
+
+/* A term may have a sign, and seconds a fraction. */
+static bool add_term(char *amount, int64_t unit, __int128_t *total_ns)
+{
+    int sign = *amount == '-' ? -1 : 1;
+    char *fraction = amount + (*amount == '-' || *amount == '+');
+    const char *whole = strsep(&fraction, ".");
+    int64_t count = 0;
+
+    if (unit == 0 || *whole == '-' || (fraction && unit != SECOND_NS) ||
+        (!text_to_int64(whole, &count) && (*whole || !fraction || !*fraction)))
+        return false;
+    __int128_t term_ns = (__int128_t)count * unit;
+    for (; fraction && isdigit((unsigned char)*fraction); fraction++) {
+        unit /= 10;
+        term_ns += (__int128_t)unit * (*fraction - '0');
+    }
+    return (!fraction || !*fraction) &&
+           !__builtin_add_overflow(*total_ns, sign * term_ns, total_ns);
+}
+
+static bool read_interval(const char *text, int64_t *ret_ms)
+{
     CLEANUP(freep) char *copy = xstrdup(text);
     char *rest = NULL;
-    char *word = strtok_r(copy, " ", &rest);
-    int64_t amount = 0;
+    char *word = strtok_r(copy, SPACES, &rest);
+    __int128_t total_ns = 0;
 
     if (word && strcasecmp(word, "interval") == 0)
-        word = strtok_r(NULL, " ", &rest);
+        word = strtok_r(NULL, SPACES, &rest);
     do {
-        char *unit = word ? strtok_r(NULL, " ", &rest) : NULL;
-        if (!unit || !text_to_int64(word, &amount) || amount < 0)
+        const char *unit = word ? strtok_r(NULL, SPACES, &rest) : NULL;
+        if (!unit || !add_term(word, unit_ns(unit), &total_ns))
             return false;
-        char *last = unit + strlen(unit) - 1;
-        if (tolower((unsigned char)*last) == 's')
-            *last = '\0';
-        if (!is_among(unit, units, ARRAY_LEN(units)))
-            return false;
-    } while ((word = strtok_r(NULL, " ", &rest)));
+    } while ((word = strtok_r(NULL, SPACES, &rest)));
+    if (total_ns < 0)
+        return false;
+    *ret_ms = (int64_t)MIN(total_ns / (SECOND_NS / 1000), DURATION_MS_MAX);
     return true;
+}
+
+int property_duration_ms(const json_t *properties, const char *key, int64_t fallback_ms,
+                         int64_t *ret_ms, struct error *err)
+{
+    const json_t *value = json_object_get(properties, key);
+    const char *text = json_string_value(value);
+
+    if (!value || json_is_null(value))
+        *ret_ms = fallback_ms;
+    else if (!text || !read_interval(text, ret_ms))
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "the table's property '%s' must be " LIKE_AN_INTERVAL ", not '%.100s'",
+                         key, text ? text : "a value that is no string");
+    return 0;
 }
 
 static int refuse(const char *key, const char *value, const char *wanted, struct error *err)
@@ -155,8 +208,8 @@ static int check_property(const char *key, const char *value, struct error *err)
         return refuse(key, value, "'supported'", err);
     if (is_flag(key) && !usual_spelling(key, value))
         return refuse(key, value, "true or false", err);
-    if (is_among(key, intervals, ARRAY_LEN(intervals)) && !is_interval(value))
-        return refuse(key, value, "like 'interval 7 days', in weeks at most", err);
+    if (is_among(key, intervals, ARRAY_LEN(intervals)) && !read_interval(value, &number))
+        return refuse(key, value, LIKE_AN_INTERVAL, err);
 
     for (size_t i = 0; i < ARRAY_LEN(choices); i++) {
         if (!text_equal(key, choices[i].key) || is_among(value, choices[i].values, CHOICES_MAX))

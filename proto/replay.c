@@ -15,6 +15,11 @@ struct replay *replay_new(const char *table)
     return replay;
 }
 
+void replay_keep_tombstones(struct replay *replay)
+{
+    replay->next->keeps_tombstones = true;
+}
+
 void replay_free(struct replay *replay)
 {
     if (!replay)
@@ -95,6 +100,7 @@ void replay_end_step(struct replay *replay, int64_t version)
     live_set_seal(&next->files);
     live_set_seal(&next->transactions);
     live_set_seal(&next->domains);
+    live_set_seal(&next->tombstones);
     next->summary.version = version;
 }
 
@@ -181,6 +187,8 @@ struct replay *replay_from(struct snapshot *base)
     next->files = live_set_share(&base->files);
     next->transactions = live_set_share(&base->transactions);
     next->domains = live_set_share(&base->domains);
+    next->keeps_tombstones = base->keeps_tombstones;
+    next->tombstones = live_set_share(&base->tombstones);
     next->summary.timestamp_ms = base->summary.timestamp_ms;
     return replay;
 }

@@ -21,13 +21,18 @@ static const char *const add_fields[] = {
     NULL,
 };
 
+static const char *const remove_fields[] = {
+    "path", "deletionTimestamp", "dataChange", "extendedFileMetadata",    "partitionValues",
+    "size", "deletionVector",    "baseRowId",  "defaultRowCommitVersion", NULL,
+};
+
 static bool is_text(const struct shape *shape)
 {
     return shape && shape->kind == SHAPE_SCALAR && shape->node->type == PARQUET_BYTE_ARRAY;
 }
 
 int row_layout_init(struct row_layout *layout, const struct parquet_node *root,
-                    enum row_actions actions, struct error *err)
+                    enum row_actions actions, bool with_tombstones, struct error *err)
 {
     const struct parquet_node *add = parquet_child(root, "add");
     struct leaf_list *leaves = &layout->leaves;
@@ -35,6 +40,9 @@ int row_layout_init(struct row_layout *layout, const struct parquet_node *root,
     for (size_t i = 0; actions == ROWS_ALL && i < ROW_OTHER_ACTIONS; i++)
         layout->others[i] =
             shape_new(parquet_child(root, other_actions[i]), NULL, SCALAR_FIELD, leaves);
+    if (with_tombstones)
+        layout->remove =
+            shape_new(parquet_child(root, "remove"), remove_fields, SCALAR_FIELD, leaves);
     /* A writer that infers types gives a column of nulls no fields. */
     if (add && add->logical.kind == PARQUET_LOGICAL_NULL)
         add = NULL;
@@ -61,6 +69,7 @@ void row_layout_done(struct row_layout *layout)
 {
     for (size_t i = 0; i < ROW_OTHER_ACTIONS; i++)
         shape_free(layout->others[i]);
+    shape_free(layout->remove);
     shape_free(layout->add);
     shape_free(layout->stats.parsed);
     shape_free(layout->partition_values.parsed);
@@ -86,11 +95,11 @@ static struct span text_at(const struct shape *shape, const struct row_piece *pi
 }
 
 /* Some writers fill a struct's required fields with blanks where they mean that it is null. */
-static bool has_vector(const struct row_layout *layout, const struct row_piece *piece, size_t row)
+static bool has_vector(const struct shape *vector, const struct row_piece *piece, size_t row)
 {
-    if (!shape_present(layout->vector, piece->slices, row))
+    if (!shape_present(vector, piece->slices, row))
         return false;
-    for (const struct shape *member = layout->vector->members; member; member = member->next)
+    for (const struct shape *member = vector->members; member; member = member->next)
         if (text_at(member, piece, row).length > 0)
             return true;
     return false;
@@ -146,7 +155,7 @@ static int read_add(const struct row_layout *layout, struct row_piece *piece, si
     struct action action = {
         .kind = ACTION_ADD, .number = size_at(layout->size, piece, row), .rows = -1};
     struct span path = text_at(layout->path, piece, row);
-    bool with_vector = has_vector(layout, piece, row);
+    bool with_vector = has_vector(layout->vector, piece, row);
     struct buf *line = &piece->line;
 
     buf_truncate(line, 0);
@@ -195,6 +204,25 @@ static int read_other(const struct shape *shape, struct row_piece *piece, size_t
     return actions_read_line(span_of_buf(line), visit, context, err);
 }
 
+static int read_remove(const struct shape *remove, struct row_piece *piece, size_t row,
+                       action_visitor *visit, void *context, struct error *err)
+{
+    const struct shape *vector = shape_member(remove, "deletionVector");
+    struct buf *line = &piece->line;
+
+    if (!shape_present(remove, piece->slices, row) ||
+        text_at(shape_member(remove, "path"), piece, row).length == 0)
+        return 0;
+    buf_truncate(line, 0);
+    for (const struct shape *member = remove->members; member; member = member->next)
+        if ((member != vector || has_vector(vector, piece, row)) &&
+            shape_write_member(member, piece->slices, row, line, err) < 0)
+            return -1;
+    line->data[0] = '{';
+    buf_putc(line, '}');
+    return actions_read_file(ACTION_REMOVE, span_of_buf(line), visit, context, err);
+}
+
 static bool has_other_fields(const struct shape *shape, const struct row_piece *piece, size_t row)
 {
     for (const struct shape *member = shape->members; member; member = member->next)
@@ -207,6 +235,8 @@ static int read_row(const struct row_layout *layout, const struct shape *shape,
                     struct row_piece *piece, size_t row, action_visitor *visit, void *context,
                     struct error *err)
 {
+    if (shape == layout->remove)
+        return read_remove(shape, piece, row, visit, context, err);
     if (shape != layout->add)
         return read_other(shape, piece, row, visit, context, err);
     if (shape_present(layout->path, piece->slices, row))
@@ -219,8 +249,11 @@ static int read_row(const struct row_layout *layout, const struct shape *shape,
 int row_piece_read(const struct row_layout *layout, struct row_piece *piece, action_visitor *visit,
                    void *context, struct error *err)
 {
-    for (size_t i = 0; i <= ROW_OTHER_ACTIONS; i++) {
-        const struct shape *shape = i < ROW_OTHER_ACTIONS ? layout->others[i] : layout->add;
+    const struct shape *files[] = {layout->add, layout->remove};
+
+    for (size_t i = 0; i < ROW_OTHER_ACTIONS + ARRAY_LEN(files); i++) {
+        const struct shape *shape =
+            i < ROW_OTHER_ACTIONS ? layout->others[i] : files[i - ROW_OTHER_ACTIONS];
 
         if (!shape ||
             piece->slices[shape->first_leaf].definition_max < shape->node->definition_level)

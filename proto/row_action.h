@@ -17,6 +17,7 @@ struct row_layout {
     struct leaf_list leaves;
     size_t plain_leaf_count; /* those of the parsed fields come after these */
     struct shape *others[ROW_OTHER_ACTIONS];
+    struct shape *remove;
     struct shape *add;
     const struct shape *path;
     const struct shape *size;
@@ -28,7 +29,7 @@ struct row_layout {
 /* Fails with ERR_CORRUPT_LOG if the file has adds in a form that cannot be read. Either way, call
  * row_layout_done(). */
 int row_layout_init(struct row_layout *layout, const struct parquet_node *root,
-                    enum row_actions actions, struct error *err);
+                    enum row_actions actions, bool with_tombstones, struct error *err);
 void row_layout_done(struct row_layout *layout);
 
 struct row_piece {

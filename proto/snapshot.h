@@ -7,7 +7,7 @@
 
 #include "lib/json.h"
 #include "lib/source.h"
-#include "proto/errors.h"
+#include "proto/action.h"
 
 struct snapshot;
 
@@ -35,6 +35,8 @@ struct replay;
 
 /* `table` is the location against which paths resolve. */
 struct replay *replay_new(const char *table);
+/* Makes a new replay, and those that continue it, keep the table's tombstones. */
+void replay_keep_tombstones(struct replay *replay);
 /* Continues from `base`. A snapshot is continued at most once, by one thread at a time. It stays
  * readable whatever becomes of the replay. */
 struct replay *replay_from(struct snapshot *base);
@@ -77,3 +79,12 @@ size_t snapshot_memory(const struct snapshot *snapshot);
  * `bytes_wanted`. Start with *cursor = 0. Returns false once there are no more. */
 bool snapshot_write_files(const struct snapshot *snapshot, size_t *cursor, size_t bytes_wanted,
                           struct buf *out);
+
+/* Visits the add action of each live file. A visitor's failure ends the walk. */
+int snapshot_each_file(const struct snapshot *snapshot, action_visitor *visit, void *context,
+                       struct error *err);
+/* The same for the newest remove action of each path and deletion vector that is not live, however
+ * old it is; but what the checkpoint that the replay began from had dropped is gone. The snapshot's
+ * replay must have kept tombstones. */
+int snapshot_each_tombstone(const struct snapshot *snapshot, action_visitor *visit, void *context,
+                            struct error *err);

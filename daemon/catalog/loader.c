@@ -44,6 +44,7 @@ static int finish(struct replay *replay, const struct log_anchor *anchor,
 
 struct load {
     const struct table_log *log;
+    bool with_tombstones;
     struct log_files files;
     int64_t version;
 
@@ -143,6 +144,8 @@ static int replay_way(struct load *load, struct table_state *ret_state, struct e
 
     replay_free(load->replay);
     load->replay = replay_new(load->log->table);
+    if (load->with_tombstones)
+        replay_keep_tombstones(load->replay);
     load->anchor.version = NO_VERSION;
     if ((load->parts.count > 0 && read_checkpoint(load, err) < 0) ||
         stored_objects_visit(&steps, err) < 0)
@@ -255,9 +258,9 @@ static int64_t read_last_checkpoint(const struct table_log *log)
 
 /* Lists the log from version `first` on. Returns 1 if a longer listing might help. */
 static int load_from_listing(const struct table_log *log, int64_t first, int64_t wanted,
-                             struct table_state *ret_state, struct error *err)
+                             bool with_tombstones, struct table_state *ret_state, struct error *err)
 {
-    CLEANUP(load_done) struct load load = {.log = log};
+    CLEANUP(load_done) struct load load = {.log = log, .with_tombstones = with_tombstones};
     bool whole = first <= 0;
     int64_t missing = NO_VERSION;
 
@@ -279,14 +282,27 @@ static int load_from_listing(const struct table_log *log, int64_t first, int64_t
     return result < 0 ? error_wrap(err, "table %s", log->table) : 0;
 }
 
-int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
-               struct error *err)
+static int load_table(const struct table_log *log, int64_t version, bool with_tombstones,
+                      struct table_state *ret_state, struct error *err)
 {
     int64_t first =
         version == NEWEST_VERSION ? read_last_checkpoint(log) : version - LOOK_BACK_VERSIONS;
-    int result = load_from_listing(log, first, version, ret_state, err);
+    int result = load_from_listing(log, first, version, with_tombstones, ret_state, err);
 
-    return result > 0 ? load_from_listing(log, 0, version, ret_state, err) : result;
+    return result > 0 ? load_from_listing(log, 0, version, with_tombstones, ret_state, err)
+                      : result;
+}
+
+int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
+               struct error *err)
+{
+    return load_table(log, version, false, ret_state, err);
+}
+
+int table_load_whole(const struct table_log *log, int64_t version, struct table_state *ret_state,
+                     struct error *err)
+{
+    return load_table(log, version, true, ret_state, err);
 }
 
 static int advance_state(void *context, int64_t version, struct stored_object *commit,

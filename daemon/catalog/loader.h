@@ -20,6 +20,9 @@ struct version_time table_state_time(const struct table_state *state);
  * compaction file that cannot be read is passed over if the log has another way to the version. */
 int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
                struct error *err);
+/* The same, with tombstones: see snapshot_each_tombstone(). table_catch_up() keeps them up. */
+int table_load_whole(const struct table_log *log, int64_t version, struct table_state *ret_state,
+                     struct error *err);
 
 /* Moves `state` forward to `version`. A failure leaves it as it was, or without a snapshot. */
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,

@@ -104,10 +104,11 @@ static json_t *describe(const struct commit_stamp *stamp, const struct transacti
     /* Whether rewritten rows kept their ids is inside the data files, which deltad does not read.
      */
     if (stamp->row_tracking)
-        json_object_set_new(
-            info, "tags",
-            json_pack("{ss}", "delta.rowTracking.preserved",
-                      first->removes.count && first->adds.count ? "false" : "true"));
+        json_object_set_new(info, "tags",
+                            json_pack("{ss}", "delta.rowTracking.preserved",
+                                      first->removes.count && first->adds.count && !first->by_worker
+                                          ? "false"
+                                          : "true"));
     set_text(info, "engineInfo", "deltad/" DELTAD_VERSION);
     set_text(info, "txnId", stamp->id);
     return info;

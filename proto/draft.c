@@ -128,11 +128,13 @@ static int add_member(struct draft *draft, const struct transaction *transaction
 {
     CLEANUP(table_config_unrefp) struct table_config *config = NULL;
     struct row_id_source row_ids = draft->row_ids;
+    bool is_remark = transaction->file_count + transaction->other_count == 0;
 
     if (check_against_base(draft->base, transaction, err) < 0 ||
         table_change_apply(draft->base, transaction, in_commit_timestamp(draft), &config, err) <
             0 ||
-        table_check_honoured(config, err) < 0 || check_domains(config, transaction, err) < 0)
+        (!is_remark && table_check_honoured(config, err) < 0) ||
+        check_domains(config, transaction, err) < 0)
         return -1;
 
     struct file_context context = {draft->base, config, draft->now_ms,

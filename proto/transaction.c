@@ -7,6 +7,7 @@
 #include "proto/feature.h"
 #include "proto/path.h"
 #include "proto/request_action.h"
+#include "proto/vector_file.h"
 
 struct parser {
     struct transaction *transaction;
@@ -52,6 +53,10 @@ static int read_vector(struct parser *parser, const json_t *vector, struct file_
     if (file->kind == ACTION_REMOVE)
         return 0;
 
+    const struct action action = {.vector_type = *type, .vector_place = span_of(place)};
+    struct file_key key;
+    if (vector_file_key(parser->transaction->table, &action, &parser->scratch, &key))
+        file->vector_key = xmemdup(key.text.data, key.text.length);
     if (request_vector_check(parser->transaction->table, vector, err) < 0)
         return -1;
     if (file->num_records == NO_NUMBER)
@@ -357,9 +362,13 @@ static int read_request(struct parser *parser, json_t *request, const struct aut
     for (size_t i = 0; i < count; i++)
         if (read_action(parser, i, json_array_get(actions, i), err) < 0)
             return -1;
-    if (transaction->file_count + transaction->other_count == 0)
-        return error_set(err, ERR_INVALID_COMMIT, "'actions' holds nothing to commit");
+    if (transaction->file_count + transaction->other_count == 0) {
+        if (!author->is_worker || !transaction->commit_info)
+            return error_set(err, ERR_INVALID_COMMIT, "'actions' holds nothing to commit");
+        batch = false;
+    }
 
+    transaction->by_worker = author->is_worker;
     classify(parser, batch);
     traits->digest = digest_request(actions, traits->read_version);
     commit_info_prepare(transaction, operation, author);
@@ -390,6 +399,7 @@ void transaction_free(struct transaction *transaction)
     for (size_t i = 0; i < transaction->file_count; i++) {
         struct file_change *file = &transaction->files[i];
         free(file->key);
+        free(file->vector_key);
         free(file->path_json);
         free(file->fields_json);
         json_decref(file->partition_values);
@@ -419,4 +429,15 @@ void transaction_free(struct transaction *transaction)
 const struct transaction_traits *transaction_traits(const struct transaction *transaction)
 {
     return &transaction->traits;
+}
+
+void transaction_each_key(const struct transaction *transaction, file_key_fn *visit, void *context)
+{
+    for (size_t i = 0; i < transaction->file_count; i++) {
+        const struct file_change *file = &transaction->files[i];
+        if (file->kind != ACTION_REMOVE)
+            visit(context, span_of(file->key));
+        if (file->vector_key)
+            visit(context, span_of(file->vector_key));
+    }
 }

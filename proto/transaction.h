@@ -4,6 +4,7 @@
 
 #include "lib/digest.h"
 #include "lib/text.h"
+#include "proto/file_keys.h"
 #include "proto/snapshot.h"
 
 #define NO_READ_VERSION (-1)
@@ -15,6 +16,8 @@ struct transaction;
 struct author {
     const char *principal;
     const char *idempotency_key; /* or NULL */
+    /* It is deltad's own maintenance, which keeps row ids, and may commit a commitInfo alone. */
+    bool is_worker;
 };
 
 struct transaction_traits {
@@ -45,6 +48,9 @@ int transaction_check_conflict(const struct transaction *transaction, const stru
 /* Whether every file that it adds is in `snapshot`. */
 bool transaction_adds_are_live(const struct transaction *transaction,
                                const struct snapshot *snapshot);
+
+/* Visits the keys of the files that it adds, as KEYS_ADDED; those outside the table too. */
+void transaction_each_key(const struct transaction *transaction, file_key_fn *visit, void *context);
 
 /* The next version of a table in the making: one transaction, or several batchable ones. */
 struct draft;

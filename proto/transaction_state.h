@@ -19,6 +19,7 @@ struct file_change {
     bool needs_time;
     bool has_stats;
     struct buf vector_id; /* empty without a deletion vector */
+    char *vector_key;     /* of its file, or NULL */
     int64_t deleted_rows;
     int64_t num_records;        /* or NO_NUMBER */
     int64_t base_row_id;        /* or NO_NUMBER */
@@ -53,6 +54,7 @@ struct transaction {
     bool adds_data; /* it has an add, or a remove, with dataChange true */
     bool removes_data;
     bool blind_append;
+    bool by_worker;
 
     bool read_whole_table;
     struct map read_files; /* by file key */

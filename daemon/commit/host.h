@@ -25,6 +25,8 @@ struct sequencer_host {
                       struct error *err);
     /* Fails if the table is to take no new commit. */
     int (*check_open)(struct sequencer_host *host, const char *table, struct error *err);
+    /* Whether a deletion of files that were condemned may yet take effect. */
+    bool (*is_deleting)(struct sequencer_host *host, const char *table);
     /* As lane_run(). Work that `replays` a log must not take a thread from other commits. */
     void (*run)(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,
                 lane_fn *done, void *context);

@@ -25,6 +25,8 @@ struct intake {
     enum intake_kind kind;
     struct put_request request; /* a commit and a create use its principal, table and token */
     struct text_list texts;     /* what `request` points to */
+    struct digest content;
+    bool from_worker;
     struct buf bytes;
     struct table_definition definition;
 
@@ -52,6 +54,11 @@ static struct intake *intake_new(const struct services *services, enum intake_ki
         .services = services, .kind = kind, .request = *request, .done = done, .context = context};
     intake->request.table = keep(intake, request->table);
     intake->request.token = keep(intake, request->token);
+    intake->request.name = keep(intake, request->name);
+    if (request->content) {
+        intake->content = *request->content;
+        intake->request.content = &intake->content;
+    }
     size_t headers_at = intake->texts.count;
     for (const char *const *text = request->headers; text && *text; text++)
         keep(intake, *text);
@@ -85,7 +92,19 @@ static void registered(void *context, const struct table *table, const struct er
 
     if (!err)
         log_info("registered %s as %s", table->location, table->name);
-    finish(intake, &(struct commit_answer){NULL, intake->request.version, intake->etag});
+    finish(intake,
+           &(struct commit_answer){.version = intake->request.version, .etag = intake->etag});
+}
+
+static int reserve_name(struct intake *intake, struct table **ret_reserved)
+{
+    const struct put_request *request = &intake->request;
+
+    if (request->name && catalog_reserve(intake->services->catalog, request->name, request->table,
+                                         ret_reserved, &intake->err) == 0)
+        return 0;
+    return table_reserve_by_path(intake->services, request->table, NULL, ret_reserved,
+                                 &intake->err);
 }
 
 static void sequenced(void *context, const struct commit_answer *answer)
@@ -97,7 +116,7 @@ static void sequenced(void *context, const struct commit_answer *answer)
     /* A table that overlaps a registered one is sequenced all the same, without a name. */
     if (answer->err || intake->kind != INTAKE_PUT ||
         catalog_containing(intake->services->catalog, location) ||
-        table_reserve_by_path(intake->services, location, NULL, &reserved, &intake->err) < 0) {
+        reserve_name(intake, &reserved) < 0) {
         finish(intake, answer);
         return;
     }
@@ -109,8 +128,11 @@ static void parse(void *context)
 {
     struct intake *intake = context;
     const struct put_request *put = &intake->request;
-    const struct commit_request commit = {
-        .principal = put->principal, .table = put->table, .idempotency_key = put->token};
+    const struct commit_request commit = {.principal = put->principal,
+                                          .table = put->table,
+                                          .idempotency_key = put->token,
+                                          .content = put->content,
+                                          .from_worker = intake->from_worker};
 
     if (intake->kind == INTAKE_PUT)
         submission_for_put(put, &intake->bytes, &intake->submission, &intake->err);
@@ -190,9 +212,12 @@ void intake_commit(const struct services *services, const struct commit_request 
 {
     const struct put_request common = {.principal = request->principal,
                                        .table = request->table,
-                                       .token = request->idempotency_key};
+                                       .token = request->idempotency_key,
+                                       .content = request->content};
+    struct intake *intake = intake_new(services, INTAKE_COMMIT, &common, done, context);
 
-    start(intake_new(services, INTAKE_COMMIT, &common, done, context), body);
+    intake->from_worker = request->from_worker;
+    start(intake, body);
 }
 
 void intake_create(const struct services *services, const struct commit_request *request,
@@ -211,4 +236,37 @@ void intake_drain(const struct services *services, const char *table, commit_don
                   void *context)
 {
     sequencer_submit(services->sequencer, submission_for_drain(table), done, context);
+}
+
+struct condemning {
+    struct text_list *keys;
+    commit_done_fn *done;
+    void *context;
+};
+
+static void condemned(void *context, const struct commit_answer *answer)
+{
+    CLEANUP(freep) struct condemning *condemning = context;
+
+    if (!answer->err) {
+        text_list_done(condemning->keys);
+        *condemning->keys = *answer->condemned;
+        *answer->condemned = (struct text_list){0};
+    }
+    condemning->done(condemning->context, answer);
+}
+
+void intake_condemn(const struct services *services, const char *table,
+                    const struct log_anchor *plan, struct text_list *keys, commit_done_fn *done,
+                    void *context)
+{
+    struct condemning *condemning = xmalloc(sizeof(*condemning));
+    struct text_list copy = {0};
+
+    /* A round may outlive its answer, and the caller may ask again with the same list. */
+    for (size_t i = 0; i < keys->count; i++)
+        text_list_add(&copy, xstrdup(keys->items[i]));
+    *condemning = (struct condemning){keys, done, context};
+    sequencer_submit(services->sequencer, submission_for_condemn(table, plan, &copy), condemned,
+                     condemning);
 }

@@ -15,7 +15,8 @@ void intake_put(const struct services *services, const struct put_request *reque
                 struct buf *bytes, commit_done_fn *done, void *context);
 
 /* For a retry that no longer has its bytes. Gives the first answer if `request->token` landed as
- * that version; else ERR_COMMIT_OUTCOME_UNKNOWN if the version is taken, else ERR_NOT_FOUND. */
+ * that version; else ERR_COMMIT_OUTCOME_UNKNOWN if the version is taken, else ERR_NOT_FOUND. With
+ * `request->content` it asks after any version, by that. */
 void intake_recall(const struct services *services, const struct put_request *request,
                    commit_done_fn *done, void *context);
 

@@ -87,6 +87,13 @@ struct journal {
     int (*find_stray)(struct journal *journal, const char *table, struct stray_put *stray,
                       struct error *err);
 
+    /* Keeps a table's marks (condemned.h) for CONDEMNED_MS, durably. */
+    int (*condemn)(struct journal *journal, const char *table, int64_t now_ms,
+                   const struct buf *marks, struct error *err);
+    /* Appends those kept at `since_ms` or later. */
+    int (*find_condemned)(struct journal *journal, const char *table, int64_t since_ms,
+                          struct buf *marks, struct error *err);
+
     /* Adds each claim that has not ended. The caller owns those added, after a failure too. */
     int (*load_claims)(struct journal *journal, struct claim_list *claims, struct error *err);
 };

@@ -2,6 +2,7 @@
  * one thread at a time has the ledger. */
 #pragma once
 
+#include "daemon/commit/condemned.h"
 #include "daemon/commit/host.h"
 
 struct ledger {
@@ -17,6 +18,8 @@ struct ledger {
 
     bool stray_known; /* else the journal may have one */
     struct stray_put stray;
+
+    struct condemned condemned;
 
     /* Counts of versions, for the sequencer to collect. */
     uint64_t published;

@@ -5,8 +5,11 @@
 #include "daemon/catalog/catalog.h"
 #include "daemon/catalog/watch.h"
 #include "daemon/commit/sequencer.h"
+#include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
+
+#pragma weak jobs_may_be_deleting
 
 #define TICK_MS 25
 
@@ -60,6 +63,13 @@ static int check_open(struct sequencer_host *host, const char *location, struct 
     return table && text_equal(table->location, location) ? table_check_open(table, err) : 0;
 }
 
+static bool is_deleting(struct sequencer_host *host, const char *table)
+{
+    const struct jobs *jobs = live_of(host)->services->jobs;
+
+    return !jobs || jobs_may_be_deleting(jobs, table);
+}
+
 static void run(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,
                 lane_fn *done, void *context)
 {
@@ -102,6 +112,7 @@ void live_host_init(struct live_host *live, const struct services *services,
         .permit = permit,
         .find_store = find_store,
         .check_open = check_open,
+        .is_deleting = is_deleting,
         .run = run,
         .request_tick = request_tick,
         .head_seen = head_seen,

@@ -10,7 +10,8 @@
 struct commit_answer {
     const struct error *err; /* NULL: the commit is in the bucket */
     int64_t version;
-    const char *etag; /* of the commit's object; "" if that has been cleaned up */
+    const char *etag;            /* of the commit's object; "" if that has been cleaned up */
+    struct text_list *condemned; /* the keys that may be deleted, which the callee may take */
 };
 
 typedef void commit_done_fn(void *context, const struct commit_answer *answer);
@@ -20,6 +21,8 @@ struct put_request {
     const char *table; /* a location */
     int64_t version;
     const char *token; /* the front's own mark of a retry, or NULL */
+    /* With a token: what a retry must ask for again, if not the same bytes. May be NULL. */
+    const struct digest *content;
     /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
     bool accept_identical;
     const char *const *headers; /* as in struct store_write */

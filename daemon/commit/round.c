@@ -76,7 +76,7 @@ static int answer_retry(struct round *round, struct submission *submission,
                      "replaced or cleaned up, and whether it landed cannot be told",
                      receipt->version);
         submission_refuse(submission, &refusal);
-    } else if (submission->kind == SUBMISSION_RECALL
+    } else if (submission->kind == SUBMISSION_RECALL && submission->version != NO_VERSION
                    ? receipt->version != submission->version
                    : !digest_equal(&receipt->content, &submission->content)) {
         error_format(&refusal, ERR_IDEMPOTENCY_KEY_REUSED,
@@ -134,9 +134,11 @@ static int refuse_closed(struct round *round)
 
 static int publish_put(struct round *round, struct submission *put, struct error *err)
 {
-    struct claim *claim = xcalloc(1, sizeof(*claim));
     const struct receipt receipt = receipt_for(put);
 
+    if (condemned_check(round->ledger, put, round->deleting, err) < 0)
+        return -1;
+    struct claim *claim = xcalloc(1, sizeof(*claim));
     buf_append(&claim->bytes, put->bytes.data, put->bytes.length);
     claim->digest = put->digest;
     for (size_t i = 0; i < put->headers.count; i++)
@@ -271,7 +273,8 @@ static int offer(struct round *round, const struct table_state *base, struct bat
     /* A retry that caught up with its original finds the receipt in the next round. */
     if (commit->token_kind != TOKEN_NONE && map_get(&batch->tokens, token.text))
         return 0;
-    if (check_conflicts(&round->ledger->log, base, commit->transaction, err) == 0)
+    if (check_conflicts(&round->ledger->log, base, commit->transaction, err) == 0 &&
+        condemned_check(round->ledger, commit, round->deleting, err) == 0)
         result = draft_add(batch->draft, commit->transaction, err);
 
     if (result == DRAFT_ADDED) {
@@ -331,6 +334,8 @@ static int judge_commits(struct round *round, struct error *err)
 /* Its token is unknown, and without its bytes nothing shows whose the version is. */
 static int judge_recall(struct round *round, struct submission *recall, struct error *err)
 {
+    if (recall->version == NO_VERSION)
+        return error_set(err, ERR_NOT_FOUND, "no commit to %s has this key", recall->table);
     if (confirm_head(round, err) < 0)
         return -1;
     if (recall->version <= round->ledger->head.version) {
@@ -351,6 +356,23 @@ static int judge_drain(struct round *round, struct submission *drain, struct err
     if (confirm_head(round, err) < 0 || ledger_check_no_stray_put(round->ledger, err) < 0)
         return -1;
     submission_accept(drain, round->ledger->head.version, "");
+    return 0;
+}
+
+/* A claim's files are live: judge() has ended it, and no stray PUT can land. */
+static int judge_condemnation(struct round *round, struct submission *condemnation,
+                              struct error *err)
+{
+    struct ledger *ledger = round->ledger;
+    enum store_condition condition = CONDITION_IGNORED;
+
+    if (round->closed.kind)
+        return refuse_closed(round);
+    if (ledger->host->permit(ledger->host, ledger->log.table, &condition, err) < 0 ||
+        confirm_head(round, err) < 0 || ledger_check_no_stray_put(ledger, err) < 0 ||
+        condemned_add(ledger, condemnation, err) < 0)
+        return -1;
+    submission_accept(condemnation, ledger->head.version, "");
     return 0;
 }
 
@@ -378,6 +400,8 @@ static int judge(struct round *round, struct error *err)
         return judge_recall(round, round->items[0], err);
     case SUBMISSION_DRAIN:
         return judge_drain(round, round->items[0], err);
+    case SUBMISSION_CONDEMN:
+        return judge_condemnation(round, round->items[0], err);
     default:
         return round->closed.kind ? refuse_closed(round) : judge_commits(round, err);
     }

@@ -13,6 +13,7 @@ struct round {
 
     /* If it has a kind, why the table takes no new commit. Retries are answered all the same. */
     struct error closed;
+    bool deleting; /* see the host's is_deleting() */
 
     bool head_confirmed; /* by the store, during this round */
     /* The store, the journal or the ownership failed; others in the queue would fare no better. */

@@ -63,6 +63,7 @@ static void line_free(struct line *line)
 {
     assert(!line->running && line->queued == 0);
     claim_free(line->ledger.claim);
+    condemned_done(&line->ledger.condemned);
     free(line->table);
     free(line);
 }
@@ -147,8 +148,9 @@ static void answer(struct submission *submission, const struct error *err)
     if (done && err)
         done(submission->context, &(struct commit_answer){.err = err});
     else if (done)
-        done(submission->context,
-             &(struct commit_answer){NULL, submission->accepted_version, submission->etag});
+        done(submission->context, &(struct commit_answer){.version = submission->accepted_version,
+                                                          .etag = submission->etag,
+                                                          .condemned = &submission->keys});
 }
 
 static void turn_away(struct submission *submission, const struct error *err)
@@ -282,6 +284,7 @@ static void start_round(struct line *line, struct submission *first)
 
     line->round = (struct round){.ledger = &line->ledger};
     host->check_open(host, line->table, &line->round.closed);
+    line->round.deleting = host->is_deleting(host, line->table);
     if (first)
         gather(line, first);
     if (line->distrusted)

@@ -13,6 +13,7 @@ void submission_free(struct submission *submission)
     buf_done(&submission->bytes);
     outline_done(&submission->outline);
     text_list_done(&submission->headers);
+    text_list_done(&submission->keys);
     free(submission);
 }
 
@@ -47,7 +48,7 @@ int submission_for_put(const struct put_request *request, struct buf *bytes,
     put->digest = digest_of(put->bytes.data, put->bytes.length);
     CLEANUP(freep)
     char *content = xasprintf("%" PRId64 " %s", put->version, digest_hex(&put->digest).text);
-    put->content = digest_of(content, strlen(content));
+    put->content = request->content ? *request->content : digest_of(content, strlen(content));
     set_token(put, request->principal, request->token);
     *ret_submission = TAKE(put);
     return 0;
@@ -58,7 +59,9 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
 {
     CLEANUP(submission_freep) struct submission *commit = xcalloc(1, sizeof(*commit));
     CLEANUP(buf_done) struct buf text = buf_move(body);
-    const struct author author = {request->principal->name, request->idempotency_key};
+    const struct author author = {.principal = request->principal->name,
+                                  .idempotency_key = request->idempotency_key,
+                                  .is_worker = request->from_worker};
     json_auto_t *json = NULL;
 
     commit->kind = SUBMISSION_COMMIT;
@@ -71,7 +74,7 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
     /* Two writers may well ask for the same removal, and the second must then conflict. It takes a
      * `txn` action or a new file's name for the content to name one intent. */
     const struct transaction_traits *traits = transaction_traits(commit->transaction);
-    commit->content = traits->digest;
+    commit->content = request->content ? *request->content : traits->digest;
     if (request->idempotency_key || traits->has_txn || traits->has_adds)
         set_token(commit, request->principal, request->idempotency_key);
     if (commit->token_kind == TOKEN_DERIVED && !traits->has_txn &&
@@ -86,7 +89,7 @@ int submission_for_create(const struct commit_request *request,
                           struct submission **ret_submission, struct error *err)
 {
     const struct put_request put = {.principal = request->principal, .table = request->table};
-    const struct author author = {request->principal->name, NULL};
+    const struct author author = {.principal = request->principal->name};
     CLEANUP(buf_done) struct buf bytes = {0};
 
     /* Each attempt has a new table id and time, so a retry is known by its definition instead. */
@@ -110,7 +113,9 @@ struct submission *submission_for_recall(const struct put_request *request)
 
     recall->kind = SUBMISSION_RECALL;
     recall->table = xstrdup(request->table);
-    recall->version = request->version;
+    recall->version = request->content ? NO_VERSION : request->version;
+    if (request->content)
+        recall->content = *request->content;
     set_token(recall, request->principal, request->token);
     return recall;
 }
@@ -122,6 +127,19 @@ struct submission *submission_for_drain(const char *table)
     drain->kind = SUBMISSION_DRAIN;
     drain->table = xstrdup(table);
     return drain;
+}
+
+struct submission *submission_for_condemn(const char *table, const struct log_anchor *plan,
+                                          struct text_list *keys)
+{
+    struct submission *condemnation = xcalloc(1, sizeof(*condemnation));
+
+    condemnation->kind = SUBMISSION_CONDEMN;
+    condemnation->table = xstrdup(table);
+    condemnation->plan = *plan;
+    condemnation->keys = *keys;
+    *keys = (struct text_list){0};
+    return condemnation;
 }
 
 const struct text_list *submission_foreign_paths(const struct submission *submission)

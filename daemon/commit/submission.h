@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "daemon/catalog/table_log.h"
 #include "daemon/commit/request.h"
 #include "daemon/errors.h"
 #include "proto/create.h"
@@ -12,8 +13,9 @@
 enum submission_kind {
     SUBMISSION_PUT,
     SUBMISSION_COMMIT,
-    SUBMISSION_RECALL, /* a put's retry, with its token and version but no bytes */
+    SUBMISSION_RECALL, /* a retry with its token, and its version or content, but no bytes */
     SUBMISSION_DRAIN,  /* answered with the head, once all before it has ended for good */
+    SUBMISSION_CONDEMN,
 };
 
 enum token_kind {
@@ -46,6 +48,9 @@ struct submission {
     struct text_list headers;
     bool accept_identical;
 
+    struct log_anchor plan; /* of a condemnation */
+    struct text_list keys;
+
     /* The round that has it writes these. */
     enum verdict verdict;
     int64_t accepted_version;
@@ -69,6 +74,9 @@ int submission_for_create(const struct commit_request *request,
                           struct submission **ret_submission, struct error *err);
 struct submission *submission_for_recall(const struct put_request *request);
 struct submission *submission_for_drain(const char *table);
+/* Takes the keys. */
+struct submission *submission_for_condemn(const char *table, const struct log_anchor *plan,
+                                          struct text_list *keys);
 void submission_free(struct submission *submission);
 DEFINE_CLEANUP(struct submission *, submission_free)
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/commit/condemned.h"
 #include "lib/clock.h"
 
 #define RECEIPT_AGE_MS_MAX (INT64_C(7) * 24 * 3600 * 1000)
@@ -251,6 +252,52 @@ static void read_column(sqlite3_stmt *row, int column, struct buf *out)
     buf_append(out, bytes, (size_t)sqlite3_column_bytes(row, column));
 }
 
+struct condemnation {
+    const char *table;
+    int64_t now_ms;
+    const struct buf *marks;
+};
+
+static int record_condemnation(struct db *db, void *context, struct error *err)
+{
+    const struct condemnation *condemnation = context;
+    const struct buf *marks = condemnation->marks;
+
+    if (db_execute(db,
+                   "DELETE FROM condemnations WHERE created_ms < ?"
+                   " AND id IN (SELECT id FROM condemnations ORDER BY id LIMIT 16)",
+                   DB_VALUES(DB_INT(condemnation->now_ms - CONDEMNED_MS)), err) < 0)
+        return -1;
+    return db_execute(db,
+                      "INSERT INTO condemnations (location, created_ms, marks) VALUES (?, ?, ?)",
+                      DB_VALUES(DB_STRING(condemnation->table), DB_INT(condemnation->now_ms),
+                                DB_BYTES(marks->data, marks->length)),
+                      err);
+}
+
+static int condemn(struct journal *journal, const char *table, int64_t now_ms,
+                   const struct buf *marks, struct error *err)
+{
+    const struct condemnation condemnation = {table, now_ms, marks};
+
+    return db_call(db_of(journal), DB_WRITE, record_condemnation, (void *)&condemnation, err);
+}
+
+static void read_marks(void *marks, sqlite3_stmt *row)
+{
+    read_column(row, 0, marks);
+}
+
+static int find_condemned(struct journal *journal, const char *table, int64_t since_ms,
+                          struct buf *marks, struct error *err)
+{
+    const struct db_query query = {
+        "SELECT marks FROM condemnations WHERE location = ? AND created_ms >= ?",
+        DB_VALUES(DB_STRING(table), DB_INT(since_ms)), read_marks, marks};
+
+    return db_call_query(db_of(journal), DB_READ, &query, err);
+}
+
 static void read_claim(void *claims, sqlite3_stmt *row)
 {
     struct claim *claim = xcalloc(1, sizeof(*claim));
@@ -293,7 +340,7 @@ void db_journal_init(struct db_journal *journal, struct db *db)
 {
     *journal = (struct db_journal){
         .journal = {begin_claim, await_claim, end_claim, find_receipts, has_receipt, keep_stray,
-                    find_stray, load_claims},
+                    find_stray, condemn, find_condemned, load_claims},
         .db = db,
         .receipt_age_ms_max = RECEIPT_AGE_MS_MAX,
         .receipt_age_ms_min = RECEIPT_AGE_MS_MIN,

@@ -12,14 +12,19 @@ struct outcome {
     const char *code; /* "OK" on success */
     int64_t version;
     int64_t at_ms;
+    size_t condemned;
 };
 
 static void note(void *context, const struct commit_answer *answer)
 {
     struct outcome *outcome = context;
 
-    *outcome = (struct outcome){outcome->world, true, answer->err ? answer->err->kind->code : "OK",
-                                answer->version, outcome->world->now_ms};
+    *outcome = (struct outcome){outcome->world,
+                                true,
+                                answer->err ? answer->err->kind->code : "OK",
+                                answer->version,
+                                outcome->world->now_ms,
+                                answer->condemned ? answer->condemned->count : 0};
 }
 
 static void submit(struct world *world, struct submission *submission, struct outcome *outcome)
@@ -360,6 +365,69 @@ START_TEST(a_slow_commit_is_answered_as_unknown_and_lands_once)
 }
 END_TEST
 
+static struct log_anchor plan_now(struct world *world)
+{
+    struct log_anchor plan;
+    struct error err;
+
+    assert_ok(table_log_anchor(&(struct table_log){&world->store, TABLE}, world_head(world), &plan,
+                               &err));
+    return plan;
+}
+
+static struct submission *condemn_file(const struct log_anchor *plan, const char *file)
+{
+    struct text_list keys = {0};
+
+    text_list_add(&keys, xstrdup(file));
+    return submission_for_condemn(TABLE, plan, &keys);
+}
+
+START_TEST(a_condemned_file_cannot_be_added_even_after_a_restart)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+    struct log_anchor plan = plan_now(world);
+
+    world->deleting = true;
+    ck_assert_uint_eq(ask(world, condemn_file(&plan, "a b")).condemned, 1);
+    assert_answer(world, append_file("a%20b"), "FILE_CONDEMNED");
+    restart(world);
+    assert_answer(world, put_file(1, "s3a://lake/t/a%20b"), "FILE_CONDEMNED");
+    assert_version(world, append_file("a"), 1);
+}
+END_TEST
+
+START_TEST(a_file_named_since_the_plan_is_spared)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+    struct log_anchor plan = plan_now(world);
+
+    assert_version(world, append_file("ours"), 1);
+    write_directly(world, "theirs");
+    world->next_put_fault = PUT_VANISHES;
+    assert_answer(world, append_file("pending"), "COMMIT_OUTCOME_UNKNOWN");
+
+    const char *const files[] = {"pending", "ours", "theirs", "orphan"};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        struct outcome outcome = ask(world, condemn_file(&plan, files[i]));
+        ck_assert_str_eq(outcome.code, "OK");
+        ck_assert_uint_eq(outcome.condemned, text_equal(files[i], "orphan"));
+    }
+}
+END_TEST
+
+START_TEST(a_plan_for_another_table_condemns_nothing)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(_i);
+    struct log_anchor plan = plan_now(world);
+
+    assert_version(world, append_file("a"), 1);
+    world_drop_table(world);
+    create_directly(world, "two");
+    assert_answer(world, condemn_file(&plan, "b"), "TABLE_CHANGED");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_put_takes_only_the_next_version, 0, 2);
@@ -379,4 +447,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, writers_that_never_retry_cost_a_bounded_wait);
     tcase_add_test(tests, a_writer_stuck_on_one_version_does_not_starve_others);
     tcase_add_test(tests, a_slow_commit_is_answered_as_unknown_and_lands_once);
+    tcase_add_loop_test(tests, a_condemned_file_cannot_be_added_even_after_a_restart, 0, 2);
+    tcase_add_loop_test(tests, a_file_named_since_the_plan_is_spared, 0, 2);
+    tcase_add_loop_test(tests, a_plan_for_another_table_condemns_nothing, 0, 2);
 }

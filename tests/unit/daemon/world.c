@@ -86,6 +86,11 @@ static int check_open(UNUSED struct sequencer_host *host, UNUSED const char *tab
     return 0;
 }
 
+static bool is_deleting(struct sequencer_host *host, UNUSED const char *table)
+{
+    return world_of(host)->deleting;
+}
+
 static void run(struct sequencer_host *host, UNUSED const char *table, UNUSED bool replays,
                 lane_fn *work, lane_fn *done, void *context)
 {
@@ -172,6 +177,7 @@ struct world *world_new(uint64_t seed, bool conditional)
         .permit = permit,
         .find_store = find_store,
         .check_open = check_open,
+        .is_deleting = is_deleting,
         .run = run,
         .request_tick = request_tick,
         .head_seen = head_seen,

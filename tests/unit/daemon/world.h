@@ -60,6 +60,7 @@ struct world {
     unsigned fault_percent;
     enum put_fault next_put_fault;
     bool store_down;
+    bool deleting;
     uint64_t crash_at_step; /* 0 for never */
     void (*meanwhile)(struct world *world);
     void *context;
@@ -78,6 +79,7 @@ struct world {
     struct claim *claim;
     bool claim_ended_lazily; /* not durable yet */
     struct stray_put stray;
+    struct buf condemned;
     struct memory_receipt *receipts;
     size_t receipt_count;
     size_t receipt_capacity;

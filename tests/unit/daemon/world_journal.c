@@ -168,6 +168,28 @@ static int find_stray(struct journal *journal, UNUSED const char *table, struct 
     return 0;
 }
 
+static int condemn(struct journal *journal, UNUSED const char *table, UNUSED int64_t now_ms,
+                   const struct buf *marks, struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    buf_append(&world->condemned, marks->data, marks->length);
+    return 0;
+}
+
+static int find_condemned(struct journal *journal, UNUSED const char *table,
+                          UNUSED int64_t since_ms, struct buf *marks, struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    buf_append(marks, world->condemned.data, world->condemned.length);
+    return 0;
+}
+
 static int load_claims(struct journal *journal, struct claim_list *claims, UNUSED struct error *err)
 {
     struct world *world = world_of(journal);
@@ -180,6 +202,7 @@ static int load_claims(struct journal *journal, struct claim_list *claims, UNUSE
 void world_wipe_journal(struct world *world)
 {
     claim_free(TAKE(world->claim));
+    buf_done(&world->condemned);
     free(TAKE(world->receipts));
     world->receipt_count = 0;
     world->receipt_capacity = 0;
@@ -187,6 +210,7 @@ void world_wipe_journal(struct world *world)
 
 void world_journal_init(struct world *world)
 {
-    world->journal = (struct journal){begin_claim, await_claim, end_claim,  find_receipts,
-                                      has_receipt, keep_stray,  find_stray, load_claims};
+    world->journal =
+        (struct journal){begin_claim, await_claim, end_claim, find_receipts,  has_receipt,
+                         keep_stray,  find_stray,  condemn,   find_condemned, load_claims};
 }

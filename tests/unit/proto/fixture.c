@@ -1,6 +1,6 @@
 #include "tests/unit/proto/fixture.h"
 
-static const struct author author = {"etl", "key-1"};
+static const struct author author = {.principal = "etl", .idempotency_key = "key-1"};
 
 char *requote(const char *text)
 {

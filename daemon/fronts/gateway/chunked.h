@@ -3,11 +3,7 @@
 #pragma once
 
 #include "daemon/fronts/signature.h"
-
-struct span {
-    const char *data;
-    size_t length;
-};
+#include "proto/scan.h"
 
 struct chunked_format {
     bool has_signatures;

@@ -10,11 +10,6 @@
 #define NAME_SLOT "{name}"
 #define BEARER "Bearer "
 
-struct span {
-    const char *at;
-    size_t length;
-};
-
 /* One trailing slash makes no difference. */
 static bool path_matches(const char *pattern, const char *path, struct span *ret_name)
 {
@@ -46,8 +41,8 @@ static int find_route(struct rest_call *call, struct error *err)
             continue;
         }
         call->route = &routes[i];
-        call->name = name.at ? uri_decode(name.at, name.length) : NULL;
-        if (name.at && !call->name)
+        call->name = name.data ? uri_decode(name.data, name.length) : NULL;
+        if (name.data && !call->name)
             return error_set(err, ERR_INVALID_ARGUMENT, "the path has a broken escape or a NUL");
         return 0;
     }

@@ -40,7 +40,7 @@ bool log_anchor_same_object(const struct log_anchor *a, const struct log_anchor 
     return log_anchor_equal(a, b) && a->has_commit && strcmp(a->info.etag, b->info.etag) == 0;
 }
 
-struct scan {
+struct log_scan {
     int64_t last;
     void (*visit)(void *context, const struct log_name *name, const struct store_entry *entry);
     void *context;
@@ -48,7 +48,7 @@ struct scan {
 
 static bool scan_entry(void *context, const struct store_entry *entry)
 {
-    const struct scan *scan = context;
+    const struct log_scan *scan = context;
 
     if (entry->is_folder)
         return true;
@@ -61,7 +61,7 @@ static bool scan_entry(void *context, const struct store_entry *entry)
     return true;
 }
 
-static int scan_log(const struct table_log *log, int64_t first, struct scan *scan,
+static int scan_log(const struct table_log *log, int64_t first, struct log_scan *scan,
                     struct error *err)
 {
     CLEANUP(freep) char *folder = xasprintf("%s/" LOG_FOLDER, log->table);
@@ -93,7 +93,7 @@ static void collect_file(void *files, const struct log_name *name, const struct 
 int table_log_list(const struct table_log *log, int64_t first, int64_t last,
                    struct log_files *files, struct error *err)
 {
-    return scan_log(log, first, &(struct scan){last, collect_file, files}, err);
+    return scan_log(log, first, &(struct log_scan){last, collect_file, files}, err);
 }
 
 /* Leaves `commit` closed if there is none. */
@@ -192,7 +192,7 @@ static int sight(const struct table_log *log, int64_t version, struct sighting *
         sight_commit(ret_sighting, &info);
         return 0;
     }
-    return scan_log(log, version, &(struct scan){INT64_MAX, sight_file, ret_sighting}, err);
+    return scan_log(log, version, &(struct log_scan){INT64_MAX, sight_file, ret_sighting}, err);
 }
 
 static int is_intact(const struct table_log *log, const struct log_anchor *known,

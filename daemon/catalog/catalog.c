@@ -20,6 +20,8 @@ struct catalog {
     struct lane *lane;
     struct index by_name;
     struct index by_location;
+    catalog_observer *observer;
+    void *observer_context;
 };
 
 static const char *key_of(const struct index *index, const struct table *table)
@@ -119,6 +121,18 @@ struct state *catalog_state(const struct catalog *catalog)
     return catalog->state;
 }
 
+void catalog_observe(struct catalog *catalog, catalog_observer *observer, void *context)
+{
+    catalog->observer = observer;
+    catalog->observer_context = context;
+}
+
+static void announce(const struct catalog *catalog, const struct table *table, bool is_listed)
+{
+    if (catalog->observer && table->standing != TABLE_RESERVED)
+        catalog->observer(catalog->observer_context, table->location, is_listed ? table : NULL);
+}
+
 int table_check_open(const struct table *table, struct error *err)
 {
     if (table->mode == TABLE_FROZEN)
@@ -180,6 +194,11 @@ static const struct table *find_below(const struct catalog *catalog, const char 
 
     return at < index->count && text_after(index->items[at]->location, prefix) ? index->items[at]
                                                                                : NULL;
+}
+
+const struct table *catalog_at(const struct catalog *catalog, const char *location)
+{
+    return unless_reserved(index_get(&catalog->by_location, location));
 }
 
 const struct table *catalog_containing(const struct catalog *catalog, const char *location)
@@ -258,6 +277,7 @@ static void finish_change(void *context)
         unlist(change->catalog, table);
     if (stays && table->version != change->record.version)
         state_note_version(change->catalog->state, table->location, table->version);
+    announce(change->catalog, table, stays);
     change->done(change->context, table, change->result < 0 ? &change->err : NULL);
     if (!stays)
         table_free(table);
@@ -320,6 +340,7 @@ void catalog_note_version(struct catalog *catalog, const char *location, int64_t
         return;
     table->version = version;
     state_note_version(catalog->state, location, version);
+    announce(catalog, table, true);
 }
 
 void catalog_note_listing(struct catalog *catalog, const char *location, int64_t version_then,

@@ -35,8 +35,15 @@ struct state *catalog_state(const struct catalog *catalog);
 bool catalog_busy(const struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
+/* Hears that a table was registered or has another mode or version; or, with a NULL `table`, that
+ * it was dropped. It must not change the catalog. */
+typedef void catalog_observer(void *context, const char *location, const struct table *table);
+/* There is one at most; NULL for none. */
+void catalog_observe(struct catalog *catalog, catalog_observer *observer, void *context);
+
 /* These return NULL if there is none. */
 const struct table *catalog_find(const struct catalog *catalog, const char *name);
+const struct table *catalog_at(const struct catalog *catalog, const char *location);
 const struct table *catalog_containing(const struct catalog *catalog, const char *location);
 /* The first table whose name is greater than `name`. */
 const struct table *catalog_after(const struct catalog *catalog, const char *name);

@@ -4,9 +4,24 @@
 #include <sched.h>
 #include <string.h>
 
+#include "daemon/catalog/name.h"
 #include "daemon/config/sections.h"
 #include "daemon/config/values.h"
 #include "lib/location.h"
+
+const struct policy_config default_policy = {
+    .name = "default",
+    .enabled = true,
+    .checkpoint = true,
+    .checkpoint_commits = 10,
+    .checkpoint_share_percent = 10,
+    .vacuum = true,
+    .vacuum_threshold_bytes = (size_t)1000 * 1000 * 1000,
+    .vacuum_interval_ms = HOUR_MS,
+    .sweep_interval_ms = 7 * DAY_MS,
+    .cleanup = true,
+    .cleanup_interval_ms = DAY_MS,
+};
 
 static unsigned count_cpus(void)
 {
@@ -30,7 +45,9 @@ static struct config *config_new(void)
                         .direct_workers = 4,
                         .worker_memory_bytes = (size_t)2 * 1000 * 1000 * 1000,
                         .worker_threads = count_cpus(),
-                        .job_history_ms = 30 * DAY_MS},
+                        .job_history_ms = 30 * DAY_MS,
+                        .survey_interval_ms = HOUR_MS,
+                        .throttle_pause_ms = 30 * 1000},
     };
     return config;
 }
@@ -176,6 +193,7 @@ void config_free(struct config *config)
     for (size_t i = 0; i < config->policy_count; i++) {
         free(config->policies[i].name);
         text_list_done(&config->policies[i].tables);
+        window_done(&config->policies[i].window);
     }
     free(config->storages);
     free(config->principals);
@@ -186,4 +204,24 @@ void config_free(struct config *config)
     free(config->tls_cert);
     free(config->tls_key);
     free(config);
+}
+
+const struct policy_config *config_find_policy(const struct config *config, const char *table_name)
+{
+    const struct policy_config *found = NULL;
+    size_t found_length = 0;
+
+    for (size_t i = 0; i < config->policy_count; i++) {
+        const struct text_list *patterns = &config->policies[i].tables;
+
+        for (size_t at = 0; at < patterns->count; at++) {
+            size_t length = strlen(patterns->items[at]);
+            if ((!found || length > found_length) &&
+                table_pattern_matches(patterns->items[at], table_name)) {
+                found = &config->policies[i];
+                found_length = length;
+            }
+        }
+    }
+    return found;
 }

@@ -2,6 +2,7 @@
  * once loaded, so any thread may read it. */
 #pragma once
 
+#include "daemon/config/window.h"
 #include "lib/store/s3.h"
 #include "lib/text.h"
 
@@ -49,12 +50,31 @@ struct maintenance_config {
     size_t worker_memory_bytes;
     unsigned worker_threads;
     int64_t job_history_ms;
+    int64_t survey_interval_ms;
+    int64_t throttle_pause_ms;
 };
 
 struct policy_config {
     char *name;
     struct text_list tables; /* patterns, as a name grant's target; "" for `*` */
+    bool enabled;
+    struct window window;
+
+    bool checkpoint;
+    unsigned checkpoint_commits;
+    unsigned checkpoint_share_percent;
+
+    bool vacuum;
+    size_t vacuum_threshold_bytes;
+    int64_t vacuum_interval_ms;
+    int64_t sweep_interval_ms;
+
+    bool cleanup;
+    int64_t cleanup_interval_ms;
 };
+
+/* What a [policy] starts from, and what applies to a table that deltad created and none names. */
+extern const struct policy_config default_policy;
 
 struct config {
     struct listen_address listen;
@@ -90,3 +110,6 @@ int config_load(const struct config_overrides *overrides, struct config **ret_co
                 struct error *err);
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
+
+/* The [policy] with the most specific pattern for the table, the first of equals; or NULL. */
+const struct policy_config *config_find_policy(const struct config *config, const char *table_name);

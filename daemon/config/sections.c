@@ -24,12 +24,14 @@ enum value_type {
     VALUE_LISTEN_ADDRESS,
     VALUE_LOCATION,
     VALUE_PATH,
+    VALUE_PERCENT,
     VALUE_PERIOD,
     VALUE_READABLE_FILE,
     VALUE_SECRET,
     VALUE_SIZE,
     VALUE_TABLE_PATTERNS,
     VALUE_TOKEN, /* goes into a header as it is */
+    VALUE_WINDOW,
 };
 
 /* A table of them ends with a NULL name. */
@@ -100,11 +102,26 @@ static const struct key maintenance_keys[] = {
     {"worker_memory", KEY_OPTIONAL, VALUE_SIZE, MAINTENANCE(worker_memory_bytes)},
     {"worker_threads", KEY_OPTIONAL, VALUE_COUNT, MAINTENANCE(worker_threads)},
     {"job_history", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(job_history_ms)},
+    {"survey_interval", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(survey_interval_ms)},
+    {"throttle_pause", KEY_OPTIONAL, VALUE_DURATION, MAINTENANCE(throttle_pause_ms)},
     {0},
 };
 
+#define POLICY(member) offsetof(struct policy_config, member)
+
 static const struct key policy_keys[] = {
-    {"tables", KEY_REQUIRED, VALUE_TABLE_PATTERNS, offsetof(struct policy_config, tables)},
+    {"tables", KEY_REQUIRED, VALUE_TABLE_PATTERNS, POLICY(tables)},
+    {"enabled", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(enabled)},
+    {"window", KEY_OPTIONAL, VALUE_WINDOW, POLICY(window)},
+    {"checkpoint", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(checkpoint)},
+    {"checkpoint_commits", KEY_OPTIONAL, VALUE_COUNT, POLICY(checkpoint_commits)},
+    {"checkpoint_share", KEY_OPTIONAL, VALUE_PERCENT, POLICY(checkpoint_share_percent)},
+    {"vacuum", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(vacuum)},
+    {"vacuum_threshold", KEY_OPTIONAL, VALUE_SIZE, POLICY(vacuum_threshold_bytes)},
+    {"vacuum_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(vacuum_interval_ms)},
+    {"sweep_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(sweep_interval_ms)},
+    {"cleanup", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(cleanup)},
+    {"cleanup_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(cleanup_interval_ms)},
     {0},
 };
 
@@ -145,7 +162,8 @@ static void *add_policy(struct config *config, const char *name)
     size_t at = config->policy_count++;
 
     config->policies = xreallocarray(config->policies, at + 1, sizeof(*config->policies));
-    config->policies[at] = (struct policy_config){.name = xstrdup(name)};
+    config->policies[at] = default_policy;
+    config->policies[at].name = xstrdup(name);
     return &config->policies[at];
 }
 
@@ -262,6 +280,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_location(text, file->path, member, err);
     case VALUE_PATH:
         return value_path(text, file->path, member, err);
+    case VALUE_PERCENT:
+        return value_percent(text, member, err);
     case VALUE_PERIOD:
         return value_period(text, member, err);
     case VALUE_READABLE_FILE:
@@ -274,6 +294,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_table_patterns(text, member, err);
     case VALUE_TOKEN:
         return read_token(text, member, err);
+    case VALUE_WINDOW:
+        return window_parse(text, member, err);
     }
     abort();
 }

@@ -85,7 +85,7 @@ int value_duration(const char *text, int64_t *ret_ms, struct error *err)
 {
     double ms = parse_quantity(text, time_units);
 
-    if (ms < DURATION_MS_MIN || ms > DURATION_MS_MAX)
+    if (ms < DURATION_MS_MIN || ms > DAY_MS)
         return expected("a duration from 10ms to 24h, such as 500ms, 10s or 2m", text, err);
     *ret_ms = (int64_t)ms;
     return 0;
@@ -108,6 +108,17 @@ int value_count(const char *text, unsigned *ret_count, struct error *err)
     if (!text_to_int64(text, &count) || count < 1 || count > COUNT_MAX)
         return expected("a whole number from 1 to 1000000", text, err);
     *ret_count = (unsigned)count;
+    return 0;
+}
+
+int value_percent(const char *text, unsigned *ret_percent, struct error *err)
+{
+    static const struct word units[] = {{"%", 1}, {0}};
+    double percent = parse_quantity(text, units);
+
+    if (percent < 1 || percent > 100)
+        return expected("a share from 1% to 100%", text, err);
+    *ret_percent = (unsigned)percent;
     return 0;
 }
 

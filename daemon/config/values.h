@@ -5,8 +5,8 @@
 #include "daemon/config/config.h"
 
 #define DURATION_MS_MIN 10
-#define DAY_MS (INT64_C(24) * 3600 * 1000)
-#define DURATION_MS_MAX DAY_MS
+#define HOUR_MS (INT64_C(3600) * 1000)
+#define DAY_MS (24 * HOUR_MS)
 #define PERIOD_MS_MAX (3650 * DAY_MS)
 #define COUNT_MAX 1000000
 
@@ -17,6 +17,8 @@ int value_duration(const char *text, int64_t *ret_ms, struct error *err);
 int value_period(const char *text, int64_t *ret_ms, struct error *err);
 /* A whole number from 1. */
 int value_count(const char *text, unsigned *ret_count, struct error *err);
+/* `1%` to `100%`. */
+int value_percent(const char *text, unsigned *ret_percent, struct error *err);
 /* `500MB` in powers of 1000, `2GiB` or `2G` in powers of 1024, or bare bytes. */
 int value_size(const char *text, size_t *ret_bytes, struct error *err);
 int value_addressing(const char *text, enum s3_addressing *ret_addressing, struct error *err);

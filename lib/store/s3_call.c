@@ -59,6 +59,7 @@ static enum s3_verdict send_once(struct s3_store *s3, const struct credentials *
         refused = call->status >= 300 && call->status < 500;
         verdict = s3_reply_read(s3, credentials, channel, buf_text(reply) + start,
                                 reply->length - start, call, err);
+        store_note_answer(&s3->store, call->status, call->code);
     }
     return_channel(s3, channel);
 

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "lib/clock.h"
 #include "lib/location.h"
 #include "lib/store/driver.h"
+#include "lib/text.h"
 
 bool store_name_is_valid(const char *name)
 {
@@ -123,6 +125,13 @@ void store_upload_free(struct store_upload *upload)
 {
     if (upload)
         upload->store->driver->upload_free(upload);
+}
+
+void store_note_answer(struct store *store, long status, const char *code)
+{
+    /* MinIO has SlowDownRead and SlowDownWrite. The answer to a HEAD has no code. */
+    if (status == 429 || text_after(code, "SlowDown") || (status == 503 && *code == '\0'))
+        store->throttled_ms = clock_steady_ms();
 }
 
 void store_free(struct store *store)

@@ -125,5 +125,9 @@ int store_upload_finish(struct store_upload *upload, struct error *err);
 void store_upload_free(struct store_upload *upload);
 DEFINE_CLEANUP(struct store_upload *, store_upload_free)
 
+/* Sets `throttled_ms` if an answer with this HTTP status and S3 error code asks for fewer requests.
+ * It does not block. */
+void store_note_answer(struct store *store, long status, const char *code);
+
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)

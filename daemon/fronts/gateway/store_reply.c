@@ -39,6 +39,7 @@ void store_fault_read(const struct s3_call *call, unsigned status, const struct 
     const char *storage = call->storage->config->name;
     bool has_code = is_plain_code(call, code);
 
+    store_note_answer(call->storage->store, status, has_code ? code : "");
     code = has_code ? code : "UnknownError";
     status = status / 100 == 2 ? status_of_code(code) : status;
     *ret_fault = (struct store_fault){.status = status};

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from deltalake import DeltaTable
 
 from big_tables import COMMITS, Source, add_line, link_table
+from during_job import COMMIT_SLOWDOWN_MAX
 from harness import Deltad, Storage
 from harness.system import HOST, peak_memory_bytes
 from rig import Goal, Result, Rig, WrongResult, note
@@ -35,7 +36,6 @@ TIME_PER_FILE_GROWTH_MAX = 1.5
 """What counts as linear, over ten times the files."""
 COMMIT_GROWTH_MAX = 1.25
 """What counts as the same cost."""
-COMMIT_SLOWDOWN_MAX = 2
 
 
 class Table:
@@ -74,7 +74,7 @@ class Table:
 
 
 @contextlib.contextmanager
-def _serve(rig: Rig, source: Source, *sizes: int) -> Iterator[tuple[Deltad, list[Table]]]:
+def serve(rig: Rig, source: Source, *sizes: int) -> Iterator[tuple[Deltad, list[Table]]]:
     """A new deltad with a table of each size, none of them loaded."""
     with contextlib.ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=rig.directory)))
@@ -112,7 +112,7 @@ def _open_with_delta_rs(folder: Path, files: int) -> tuple[float, float, float]:
 
 
 def _load_once(rig: Rig, source: Source, files: int) -> Load:
-    with _serve(rig, source, files) as (daemon, [table]):
+    with serve(rig, source, files) as (daemon, [table]):
         cold_ms = table.snapshot_ms()
         warm_ms = statistics.median(table.snapshot_ms() for _ in range(WARM_REQUESTS))
         peak_mb = daemon.peak_memory_bytes() / 1e6
@@ -163,7 +163,7 @@ def run_loads(rig: Rig) -> list[Result]:
 
 
 def run_commit_cost(rig: Rig) -> list[Result]:
-    with _serve(rig, Source.CHECKPOINT, *_sizes(rig)) as (_, [small, large]):
+    with serve(rig, Source.CHECKPOINT, *_sizes(rig)) as (_, [small, large]):
         for table in (small, large):
             note(f"the first commit to {table.files:,} files takes {table.commit_ms():.0f} ms")
         # In turns, so that both meet the same disk.
@@ -180,7 +180,7 @@ def _commits_beside_a_load(rig: Rig, source: Source) -> Result:
     busy: list[float] = []
     for _ in range(COLD_RUNS):
         with (
-            _serve(rig, source, COMMITS, rig.files) as (_, [other, large]),
+            serve(rig, source, COMMITS, rig.files) as (_, [other, large]),
             ThreadPoolExecutor(1) as pool,
         ):
             other.commit_ms()

@@ -96,6 +96,7 @@ int replay_checkpoint(struct replay *replay, const struct checkpoint_files *file
                       struct error *err)
 {
     CLEANUP(v2_actions_done) struct v2_actions v2 = {.version = files->version};
+    int64_t size_bytes = 0;
 
     replay->visit_unknown = note_v2_action;
     replay->unknown_context = &v2;
@@ -109,13 +110,21 @@ int replay_checkpoint(struct replay *replay, const struct checkpoint_files *file
     if (missing)
         return error_set(err, ERR_CORRUPT_LOG, "%s: the checkpoint has no %s action",
                          files->part_count > 0 ? files->parts[0].name : "no file", missing);
+    for (size_t i = 0; i < files->part_count; i++)
+        size_bytes += files->parts[i].size;
     for (size_t i = 0; i < v2.sidecars.count; i++) {
         struct byte_source sidecar;
 
         if (files->open_sidecar(files->context, v2.sidecars.items[i], &sidecar, err) < 0 ||
             feed_rows(&sidecar, ROWS_ONLY_FILES, replay, err) < 0)
             return -1;
+        size_bytes += sidecar.size;
     }
+    if (files->facts)
+        *files->facts = (struct checkpoint_facts){.version = files->version,
+                                                  .actions = replay->action_count,
+                                                  .add_files = replay->next->files.count,
+                                                  .size_bytes = size_bytes};
     replay->has_commit_timestamp = false;
     replay_end_step(replay, files->version);
     return 0;

@@ -4,6 +4,22 @@
 #include "lib/source.h"
 #include "proto/snapshot.h"
 
+#define CHECKPOINT_NAME_BYTES_MAX 80
+
+/* What `_last_checkpoint` says of a checkpoint. The counts take in its sidecars. */
+struct checkpoint_facts {
+    int64_t version;
+    int64_t actions; /* tombstones count only in a replay that keeps them */
+    int64_t add_files;
+    int64_t size_bytes;
+    uint32_t parts; /* 0 unless its files are named as parts */
+    struct {
+        char name[CHECKPOINT_NAME_BYTES_MAX]; /* empty unless it is named with a UUID */
+        int64_t size_bytes;
+        int64_t modified_ms;
+    } v2;
+};
+
 struct checkpoint_files {
     int64_t version;
     const struct byte_source *parts;
@@ -15,6 +31,9 @@ struct checkpoint_files {
     int (*open_sidecar)(void *context, const char *name, struct byte_source *ret_source,
                         struct error *err);
     void *context;
+
+    /* If set, it gets the version and the three counts, and zeros for the rest. */
+    struct checkpoint_facts *facts;
 };
 
 /* `replay` is new. Fails, naming the file, with ERR_UNREADABLE_PARQUET if it is damaged as Parquet,

@@ -107,7 +107,9 @@ static int apply_batch(struct replay *replay, struct batch *batch, struct error 
         }
         if (replay_apply(replay, &action, err) < 0)
             return -1;
+        replay->action_count++;
     }
+    replay->action_count += (int64_t)batch->adds.count;
     buf_truncate(&batch->others, 0);
     if (!live_set_put_batch(&replay->next->files, &batch->adds) ||
         !live_set_put_batch(&replay->next->tombstones, &batch->tombstones))

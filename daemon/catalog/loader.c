@@ -1,11 +1,11 @@
 #include "daemon/catalog/loader.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/log.h"
 #include "lib/text.h"
-#include "proto/checkpoint.h"
 
 #define LAST_CHECKPOINT_BYTES_MAX (64 * KIB)
 /* How far below an old version the first listing starts. Checkpoints are rarely further apart. */
@@ -44,7 +44,7 @@ static int finish(struct replay *replay, const struct log_anchor *anchor,
 
 struct load {
     const struct table_log *log;
-    bool with_tombstones;
+    struct checkpoint_facts *origin; /* if set, tombstones are kept too */
     struct log_files files;
     int64_t version;
 
@@ -92,6 +92,16 @@ static bool is_json(const struct log_choice *parts)
     return text_ends_with(parts->items[0]->text, ".json");
 }
 
+static void note_naming(const struct log_file *file, struct checkpoint_facts *facts)
+{
+    facts->parts = file->name.parts;
+    if (file->name.kind != LOG_FILE_CHECKPOINT_UUID)
+        return;
+    snprintf(facts->v2.name, sizeof(facts->v2.name), "%s", file->text);
+    facts->v2.size_bytes = file->size;
+    facts->v2.modified_ms = file->modified_ms;
+}
+
 static int read_checkpoint(struct load *load, struct error *err)
 {
     const struct log_choice *parts = &load->parts;
@@ -110,10 +120,13 @@ static int read_checkpoint(struct load *load, struct error *err)
         .is_json = is_json(parts),
         .open_sidecar = open_sidecar,
         .context = load,
+        .facts = load->origin,
     };
     int result = replay_checkpoint(load->replay, &files, err);
     for (size_t i = 0; i < parts->count; i++)
         stored_object_done(&objects[i]);
+    if (load->origin)
+        note_naming(parts->items[0], load->origin);
     return result;
 }
 
@@ -144,8 +157,10 @@ static int replay_way(struct load *load, struct table_state *ret_state, struct e
 
     replay_free(load->replay);
     load->replay = replay_new(load->log->table);
-    if (load->with_tombstones)
+    if (load->origin) {
         replay_keep_tombstones(load->replay);
+        *load->origin = (struct checkpoint_facts){.version = NO_VERSION};
+    }
     load->anchor.version = NO_VERSION;
     if ((load->parts.count > 0 && read_checkpoint(load, err) < 0) ||
         stored_objects_visit(&steps, err) < 0)
@@ -258,9 +273,10 @@ static int64_t read_last_checkpoint(const struct table_log *log)
 
 /* Lists the log from version `first` on. Returns 1 if a longer listing might help. */
 static int load_from_listing(const struct table_log *log, int64_t first, int64_t wanted,
-                             bool with_tombstones, struct table_state *ret_state, struct error *err)
+                             struct checkpoint_facts *origin, struct table_state *ret_state,
+                             struct error *err)
 {
-    CLEANUP(load_done) struct load load = {.log = log, .with_tombstones = with_tombstones};
+    CLEANUP(load_done) struct load load = {.log = log, .origin = origin};
     bool whole = first <= 0;
     int64_t missing = NO_VERSION;
 
@@ -282,27 +298,35 @@ static int load_from_listing(const struct table_log *log, int64_t first, int64_t
     return result < 0 ? error_wrap(err, "table %s", log->table) : 0;
 }
 
-static int load_table(const struct table_log *log, int64_t version, bool with_tombstones,
+static int load_table(const struct table_log *log, int64_t version, struct checkpoint_facts *origin,
                       struct table_state *ret_state, struct error *err)
 {
     int64_t first =
         version == NEWEST_VERSION ? read_last_checkpoint(log) : version - LOOK_BACK_VERSIONS;
-    int result = load_from_listing(log, first, version, with_tombstones, ret_state, err);
+    int result = load_from_listing(log, first, version, origin, ret_state, err);
 
-    return result > 0 ? load_from_listing(log, 0, version, with_tombstones, ret_state, err)
-                      : result;
+    return result > 0 ? load_from_listing(log, 0, version, origin, ret_state, err) : result;
 }
 
 int table_load(const struct table_log *log, int64_t version, struct table_state *ret_state,
                struct error *err)
 {
-    return load_table(log, version, false, ret_state, err);
+    return load_table(log, version, NULL, ret_state, err);
 }
 
 int table_load_whole(const struct table_log *log, int64_t version, struct table_state *ret_state,
                      struct error *err)
 {
-    return load_table(log, version, true, ret_state, err);
+    struct checkpoint_facts origin;
+
+    return load_table(log, version, &origin, ret_state, err);
+}
+
+int table_load_with_origin(const struct table_log *log, int64_t version,
+                           struct table_state *ret_state, struct checkpoint_facts *ret_origin,
+                           struct error *err)
+{
+    return load_table(log, version, ret_origin, ret_state, err);
 }
 
 static int advance_state(void *context, int64_t version, struct stored_object *commit,

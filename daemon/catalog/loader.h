@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/catalog/table_log.h"
+#include "proto/checkpoint.h"
 
 /* A snapshot with the version of the log that it stands on. */
 struct table_state {
@@ -23,6 +24,11 @@ int table_load(const struct table_log *log, int64_t version, struct table_state 
 /* The same, with tombstones: see snapshot_each_tombstone(). table_catch_up() keeps them up. */
 int table_load_whole(const struct table_log *log, int64_t version, struct table_state *ret_state,
                      struct error *err);
+/* The same, and describes the checkpoint that it began from. Without one, its version is
+ * NO_VERSION. */
+int table_load_with_origin(const struct table_log *log, int64_t version,
+                           struct table_state *ret_state, struct checkpoint_facts *ret_origin,
+                           struct error *err);
 
 /* Moves `state` forward to `version`. A failure leaves it as it was, or without a snapshot. */
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,

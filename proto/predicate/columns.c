@@ -86,7 +86,7 @@ static struct member *member_want(struct member *parent, const char *name)
     return child;
 }
 
-static struct domain domain_of(const json_t *field)
+struct domain domain_of_field(const json_t *field)
 {
     struct domain domain = {.type = data_type_of(json_object_get(field, "type"))};
     const char *declared = json_string_value(field_metadata(field, "__CHAR_VARCHAR_TYPE_STRING"));
@@ -135,7 +135,7 @@ int columns_bind(struct columns *columns, const struct text_list *path, struct c
             member_want(wanted.member, field_physical_name(wanted.field, config->mapping));
         type = json_object_get(wanted.field, "type");
     }
-    wanted.domain = domain_of(wanted.field);
+    wanted.domain = domain_of_field(wanted.field);
     for (size_t i = 0; i < config->partition_count && path->count == 1; i++)
         wanted.is_partition |=
             text_equal(config->partition_columns[i].physical_name, wanted.member->name.data);

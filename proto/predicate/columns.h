@@ -31,6 +31,9 @@ struct column {
     struct buf low_text, high_text;
 };
 
+/* Of a struct's field. */
+struct domain domain_of_field(const json_t *field);
+
 struct columns;
 
 /* Keeps a reference to `config`. */

@@ -10,6 +10,8 @@
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/gateway/gateway.h"
 #include "daemon/fronts/rest/rest.h"
+#include "daemon/maintenance/jobs/jobs.h"
+#include "daemon/maintenance/schedule/scheduler.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -69,7 +71,9 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
         return -1;
     live_host_init(&daemon->host, services, state_journal(daemon->state));
-    if (sequencer_open(&daemon->host.host, &services->sequencer, err) < 0)
+    if (jobs_open(services, &services->jobs, err) < 0 ||
+        sequencer_open(&daemon->host.host, &services->sequencer, err) < 0 ||
+        scheduler_open(services, &services->scheduler, err) < 0)
         return -1;
     daemon->gateway = gateway_new(services);
 
@@ -86,11 +90,13 @@ static bool has_requests(const struct daemon *daemon)
     return http_server_busy(daemon->api) > 0 || http_server_busy(daemon->s3) > 0;
 }
 
-static bool has_jobs(const struct daemon *daemon)
+static bool has_work(const struct daemon *daemon)
 {
     const struct services *services = &daemon->services;
 
     return lane_pending(services->parse_lane) > 0 ||
+           (services->scheduler && scheduler_busy(services->scheduler)) ||
+           (services->jobs && jobs_busy(services->jobs)) ||
            (services->catalog && catalog_busy(services->catalog)) ||
            (services->storages && storages_busy(services->storages));
 }
@@ -113,15 +119,21 @@ static void stop(struct daemon *daemon)
 
     http_server_free(daemon->api);
     http_server_free(daemon->s3);
+    if (services->scheduler)
+        scheduler_stop(services->scheduler);
+    if (services->jobs)
+        jobs_stop(services->jobs);
     if (services->sequencer)
         sequencer_stop(services->sequencer);
     if (services->storages)
         storages_stop(services->storages);
-    run_while(daemon, has_jobs, INT64_MAX);
+    run_while(daemon, has_work, INT64_MAX);
     gateway_free(daemon->gateway);
-    run_while(daemon, has_jobs, INT64_MAX);
+    run_while(daemon, has_work, INT64_MAX);
 
     live_host_done(&daemon->host);
+    scheduler_free(services->scheduler);
+    jobs_free(services->jobs);
     watches_free(services->watches);
     readers_free(services->readers);
     sequencer_free(services->sequencer);
@@ -180,6 +192,7 @@ static void serve(struct daemon *daemon)
     log_info("stopping");
     http_server_quiesce(daemon->api);
     http_server_quiesce(daemon->s3);
+    jobs_quiesce(daemon->services.jobs);
     watches_stop(daemon->services.watches);
     run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
 }

@@ -8,6 +8,7 @@
     X(VERSION_GAP, 400) /* the version before it does not exist */            \
     X(TABLE_RELEASED, 403)                                                    \
     X(TABLE_NOT_FOUND, 404)                                                   \
+    X(JOB_NOT_FOUND, 404)                                                     \
     X(TABLE_ALREADY_EXISTS, 409)                                              \
     X(LOCATION_OVERLAP, 409)                                                  \
     X(VERSION_EXISTS, 409) /* another writer's commit is there, readable */   \
@@ -16,6 +17,9 @@
     X(FILES_MISSING, 409)                                                     \
     X(TABLE_CHANGED, 409)                                                     \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
+    X(OUT_OF_MEMORY, 500) /* a worker reached its cap */                      \
+    X(WORKER_CRASHED, 500)                                                    \
+    X(WORKER_LOST, 503)            /* killed, or hung */                      \
     X(COMMIT_OUTCOME_UNKNOWN, 503) /* it may land yet: send the same again */ \
     X(TABLE_FROZEN, 503)                                                      \
     X(NOT_OWNER, 503)                                                         \

@@ -7,6 +7,7 @@
 #include "daemon/daemon.h"
 #include "daemon/fronts/rest/rest.h"
 #include "daemon/http/tls.h"
+#include "daemon/maintenance/worker/worker.h"
 #include "lib/json.h"
 
 #define EXIT_USAGE 2
@@ -26,6 +27,7 @@ static const char usage[] =
 
 enum action {
     ACTION_SERVE,
+    ACTION_WORK,
     ACTION_CHECK_CONFIG,
     ACTION_LIST_ROUTES,
     ACTION_VERSION,
@@ -41,6 +43,7 @@ static enum action parse_arguments(int argc, char **argv, struct config_override
         {"data-dir", required_argument, NULL, 'd'},
         {"listen", required_argument, NULL, 'l'},
         {"s3-listen", required_argument, NULL, 's'},
+        {"worker", no_argument, &action, ACTION_WORK},
         {"check-config", no_argument, &action, ACTION_CHECK_CONFIG},
         {"list-routes", no_argument, &action, ACTION_LIST_ROUTES},
         {"version", no_argument, &action, ACTION_VERSION},
@@ -93,19 +96,33 @@ static int check_tls(const struct config *config, struct error *err)
                             : 0;
 }
 
-static int serve(const struct config *config, struct error *err)
+static void prepare_process(void)
 {
     /* A peer that has gone and a file at its size limit are errors to handle, not to die of. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGHUP, SIG_IGN); /* until the loop takes it */
+    signal(SIGHUP, SIG_IGN);  /* until the loop takes it */
+    signal(SIGCHLD, SIG_DFL); /* were it ignored, a worker's status would be lost */
     /* The threads mostly wait for stores; an arena each would only hold on to memory. */
     mallopt(M_ARENA_MAX, 4);
     json_object_seed(0);
     curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static int serve(const struct config *config, struct error *err)
+{
+    prepare_process();
     int result = daemon_run(config, err);
     curl_global_cleanup();
     return result;
+}
+
+static int work(void)
+{
+    prepare_process();
+    int status = worker_main();
+    curl_global_cleanup();
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -119,6 +136,8 @@ int main(int argc, char **argv)
     case ACTION_BAD_USAGE:
         fputs("Try 'deltad --help'.\n", stderr);
         return EXIT_USAGE;
+    case ACTION_WORK:
+        return work();
     case ACTION_HELP:
         fputs(usage, stdout);
         return EXIT_SUCCESS;

@@ -4,9 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
+static void (*on_exhaustion)(void);
+
+void alloc_on_exhaustion(void (*handler)(void))
+{
+    on_exhaustion = handler;
+}
+
 static void *checked(void *memory)
 {
     if (!memory) {
+        if (on_exhaustion)
+            on_exhaustion();
         fputs("out of memory\n", stderr);
         abort();
     }

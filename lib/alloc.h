@@ -42,6 +42,9 @@ static inline void freep(void *at)
     free(*(void **)at);
 }
 
+/* Has `handler` called before that abort. For a process that has one thread so far. */
+void alloc_on_exhaustion(void (*handler)(void));
+
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -39,8 +39,8 @@ static void check_ownership(uv_timer_t *timer)
     lane_run(storage->commit_lane, work_check, schedule_check, storage);
 }
 
-static int open_store(const struct storage_config *config, struct store **ret_store,
-                      struct error *err)
+int storage_open_store(const struct storage_config *config, struct store **ret_store,
+                       struct error *err)
 {
     if (text_after(config->url, "s3://"))
         return s3_store_new(config->url, &config->s3, ret_store, err);
@@ -74,7 +74,7 @@ int storages_open(uv_loop_t *loop, const struct config *config, const char *daem
     storages->put_life_ms = 2 * config->store_timeout_ms;
     for (size_t i = 0; i < storages->count; i++) {
         storages->items[i].config = &config->storages[i];
-        if (open_store(&config->storages[i], &storages->items[i].store, err) < 0) {
+        if (storage_open_store(&config->storages[i], &storages->items[i].store, err) < 0) {
             storages_free(storages);
             return error_wrap(err, "storage %s", config->storages[i].name);
         }

@@ -31,6 +31,10 @@ struct storages {
     int64_t put_life_ms;
 };
 
+/* A store alone, for a worker. */
+int storage_open_store(const struct storage_config *config, struct store **ret_store,
+                       struct error *err);
+
 /* Opens each store and starts to establish ownership in the background. */
 int storages_open(uv_loop_t *loop, const struct config *config, const char *daemon_id,
                   struct storages **ret_storages, struct error *err);

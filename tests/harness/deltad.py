@@ -60,10 +60,11 @@ class Principal:
 class Deltad:
     """Requests act as the first principal unless they name another.
 
-    start() writes the configuration anew, so `storages`, `principals`, `server` and `env` may be
-    changed between runs. A Bucket stands for `Storage.s3(bucket)`. `wrapper` goes before the
-    command, and must exec it. With `tls`, both ports present `cert_path`, which `ca_file` vouches
-    for.
+    start() writes the configuration anew, so `storages`, `principals`, `server`, `sections` and
+    `env` may be changed between runs. A Bucket stands for `Storage.s3(bucket)`. `sections` are
+    further ones by title, such as "policy x"; no job is scheduled unless "maintenance" has
+    `enabled`. `wrapper` goes before the command, and must exec it. With `tls`, both ports present
+    `cert_path`, which `ca_file` vouches for.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class Deltad:
         env: Mapping[str, str] | None = None,
         wrapper: Sequence[str] = (),
         tls: bool = False,
+        sections: Mapping[str, Mapping[str, object]] | None = None,
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.build_dir = build_dir
@@ -85,6 +87,7 @@ class Deltad:
         self.storages = [Storage.s3(s) if isinstance(s, Bucket) else s for s in storages]
         self.principals = list(principals)
         self.server = dict(server or {})
+        self.sections = {title: dict(keys) for title, keys in (sections or {}).items()}
         self.env = dict(env or {})
         self.wrapper = list(wrapper)
         self.port, self.s3_port = free_port(), free_port()
@@ -111,10 +114,14 @@ class Deltad:
             sections[f"storage {storage.name}"] = {"url": storage.url, **storage.keys}
         for who in self.principals:
             sections[f"principal {who.name}"] = {"secret": who.secret, "grants": who.grants}
+        sections |= self.sections
+        sections["maintenance"] = {"enabled": False, **sections.get("maintenance", {})}
         with self.config_path.open("w") as file:
             for title, keys in sections.items():
                 file.write(f"[{title}]\n")
-                file.writelines(f'{key} = "{value}"\n' for key, value in keys.items())
+                for key, value in keys.items():
+                    text = str(value).lower() if isinstance(value, bool) else value
+                    file.write(f'{key} = "{text}"\n')
 
     def start(self, wait_for: str | None = "/readyz") -> "Deltad":
         """Returns once the route `wait_for` answers 200, or at once if it is None."""

@@ -1,9 +1,11 @@
 #include "daemon/fronts/rest/call.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "lib/clock.h"
 
+#define WAIT_SECONDS_MAX 300
 #define READS_WAITING_MAX 8192
 /* Its client has most likely gone by then, and a backlog from an outage drains at once. */
 #define READ_WAIT_MS_MAX 30000
@@ -117,6 +119,23 @@ int call_query_int(const struct rest_call *call, const char *name, int64_t least
                          ", not '%.100s'",
                          name, least, most, text);
     *ret_value = value;
+    return 0;
+}
+
+int call_query_wait(struct rest_call *call, struct error *err)
+{
+    const char *text = call_query(call, "wait");
+    char *end = NULL;
+
+    if (!text)
+        return 0;
+    double seconds = strtod(text, &end);
+    if (end == text || (*end != '\0' && strcmp(end, "s") != 0) ||
+        !(seconds >= 0 && seconds <= WAIT_SECONDS_MAX))
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "'wait' must be from 0 to %d seconds, not '%.100s'", WAIT_SECONDS_MAX,
+                         text);
+    call->asked.wait_ms = (int64_t)(seconds * 1000);
     return 0;
 }
 

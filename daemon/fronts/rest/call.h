@@ -19,7 +19,7 @@ struct rest_call {
     const struct route *route;
     struct http_exchange *exchange;
     const struct principal *principal; /* NULL on a public route */
-    char *name;                        /* the path's {name}; complete if it is a table's */
+    char *name;                        /* the path's slot; complete if it is a table's name */
     struct buf body;
 
     /* On a table's route: the table as the catalog had it when the request came. */
@@ -68,6 +68,8 @@ const char *call_query(const struct rest_call *call, const char *name);
 /* Leaves *ret_value as it is if the parameter is absent or empty. */
 int call_query_int(const struct rest_call *call, const char *name, int64_t least, int64_t most,
                    int64_t *ret_value, struct error *err);
+/* Sets `asked.wait_ms` from the parameter `wait`. */
+int call_query_wait(struct rest_call *call, struct error *err);
 
 /* These return 0, so that a handler can end with them. call_reply() releases `body`. */
 int call_reply(struct rest_call *call, unsigned status, json_t *body);

@@ -7,7 +7,6 @@
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/rest/routes.h"
 
-#define NAME_SLOT "{name}"
 #define BEARER "Bearer "
 
 /* One trailing slash makes no difference. */
@@ -15,9 +14,9 @@ static bool path_matches(const char *pattern, const char *path, struct span *ret
 {
     *ret_name = (struct span){0};
     while (*pattern) {
-        if (text_after(pattern, NAME_SLOT) && *path && *path != '/') {
+        if (*pattern == '{' && *path && *path != '/') {
             *ret_name = (struct span){path, strcspn(path, "/")};
-            pattern += strlen(NAME_SLOT);
+            pattern = strchr(pattern, '}') + 1;
             path += ret_name->length;
         } else if (*pattern++ != *path++) {
             return false;

@@ -1,6 +1,7 @@
 /* The routes about the daemon itself and its storages. */
 #include "daemon/commit/sequencer.h"
 #include "daemon/embedded.h"
+#include "daemon/fronts/rest/job_reply.h"
 #include "daemon/fronts/rest/routes.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -71,12 +72,13 @@ int get_status(struct rest_call *call, struct error *err)
     }
     return call_reply(
         call, 200,
-        json_pack("{ss ss? si sb sI sI so so}", "version", DELTAD_VERSION, "principal",
+        json_pack("{ss ss? si sb sI sI so so so}", "version", DELTAD_VERSION, "principal",
                   config->principal_count > 0 ? call->principal->name : NULL, "gateway_port",
                   (int)services->gateway_port, "tls", config->tls_cert != NULL, "uptime_seconds",
                   (json_int_t)(clock_steady_ms() - services->started_ms) / 1000, "tables", tables,
                   "storages", storages, "commits",
-                  describe_commits(sequencer_stats(services->sequencer))));
+                  describe_commits(sequencer_stats(services->sequencer)), "jobs",
+                  describe_job_counts(call)));
 }
 
 static int take_over(struct rest_call *call, struct error *err)

@@ -7,7 +7,6 @@
 #include "daemon/fronts/rest/routes.h"
 
 #define VERSIONS_PER_PAGE 100
-#define WAIT_SECONDS_MAX 300
 
 static int read_limit(struct rest_call *call, struct error *err)
 {
@@ -88,27 +87,10 @@ static int reply_or_wait(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int read_wait(struct rest_call *call, struct error *err)
-{
-    const char *text = call_query(call, "wait");
-    char *end = NULL;
-
-    if (!text)
-        return 0;
-    double seconds = strtod(text, &end);
-    if (end == text || (*end != '\0' && strcmp(end, "s") != 0) ||
-        !(seconds >= 0 && seconds <= WAIT_SECONDS_MAX))
-        return error_set(err, ERR_INVALID_ARGUMENT,
-                         "'wait' must be from 0 to %d seconds, not '%.100s'", WAIT_SECONDS_MAX,
-                         text);
-    call->asked.wait_ms = (int64_t)(seconds * 1000);
-    return 0;
-}
-
 int get_changes(struct rest_call *call, struct error *err)
 {
     call->asked.version = NO_VERSION;
-    if (read_limit(call, err) < 0 || read_wait(call, err) < 0 ||
+    if (read_limit(call, err) < 0 || call_query_wait(call, err) < 0 ||
         call_query_int(call, "from", 0, NEWEST_VERSION - 1, &call->asked.version, err) < 0)
         return -1;
     return call_offload(call, write_changes, reply_or_wait, err);

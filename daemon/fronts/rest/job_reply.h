@@ -1,0 +1,11 @@
+/* Jobs in the replies of other routes. */
+#pragma once
+
+#include "daemon/fronts/rest/call.h"
+#include "daemon/maintenance/jobs/jobs.h"
+
+/* Replies with the job and its whole result. */
+void reply_job(struct rest_call *call, unsigned status, const struct job *job);
+
+/* How many of the jobs that the caller may see are in each state. */
+json_t *describe_job_counts(const struct rest_call *call);

@@ -14,7 +14,7 @@ from rig import Goal, Result, WrongResult, note
 
 IDLE_COMMITS = 200
 COMMIT_SLOWDOWN_MAX = 2
-MEMORY_POLL_S = 0.02
+MEMORY_POLL_S = 0.05
 JOB_POLL_S = 30
 
 
@@ -36,10 +36,11 @@ def _run(daemon: Deltad, table: str, request: dict[str, object]) -> tuple[float,
 
 def _workers_peak_bytes(daemon: Deltad) -> int:
     peak = 0
-    for children in Path(f"/proc/{daemon.pid}/task").glob("*/children"):
-        # A thread or a worker may end at any moment.
-        with contextlib.suppress(OSError, LookupError, StopIteration):
-            peak = max([peak, *map(peak_memory_bytes, map(int, children.read_text().split()))])
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        # A process may end at any moment.
+        with contextlib.suppress(OSError, IndexError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == daemon.pid:
+                peak = max(peak, peak_memory_bytes(int(stat.parent.name)))
     return peak
 
 

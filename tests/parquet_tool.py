@@ -1,4 +1,4 @@
-"""Runs the Parquet reader's test program, and puts pyarrow's values in the form that it prints."""
+"""Runs the Parquet test program, and puts pyarrow's values in the form that it prints."""
 
 import collections
 import json
@@ -33,12 +33,21 @@ class ParquetTool:
         assert message.startswith(prefix)
         return message.removeprefix(prefix)
 
+    def copy(self, path, to, codec="snappy", merged=1, deltas=False):
+        """Writes the file anew, with `merged` row groups to each one. Returns the peak in KiB."""
+        number = {"none": 0, "snappy": 1, "zstd": 6}[codec]
+        extra = ["deltas"] * deltas
+        return self._report("copy", path, to, number, merged, *extra)["peak_kib"][0][0]
+
     def scan(self, path, *columns):
         """Tuples by name: read (offset, length), chunk (values, uniform slots, sum), peak_kib."""
+        return self._report("scan", path, *columns)
+
+    def _report(self, *arguments):
         # AddressSanitizer's quarantine would count freed memory towards the peak.
         options = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
         report = collections.defaultdict(list)
-        for line in self.run("scan", path, *columns, ASAN_OPTIONS=options).splitlines():
+        for line in self.run(*arguments, ASAN_OPTIONS=options).splitlines():
             word, *numbers = line.split()
             report[word].append(tuple(map(int, numbers)))
         return report
@@ -53,6 +62,12 @@ class ParquetTool:
         for name, column in zip(table.column_names, table.columns, strict=True):
             values = [value for chunk in column.chunks for value in _printed(chunk)]
             assert [row[name] for row in rows] == values, name
+
+
+def exact_columns(path):
+    """What pyarrow reads, in a form in which NaN equals itself and the zeros differ."""
+    table = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
+    return [[value for chunk in column.chunks for value in _printed(chunk)] for column in table]
 
 
 def _assert_same_column(column, expected):

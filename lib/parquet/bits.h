@@ -7,7 +7,11 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they are stored");
 
+#define MAGIC "PAR1"
 #define MAGIC_BYTES 4 /* at each end of a file */
+
+/* For a loop that is compiled once for each size of value that its callers give as a constant. */
+#define SPECIALISED static inline __attribute__((always_inline))
 
 #define unreadable(err, ...) error_set(err, ERR_UNREADABLE_PARQUET, __VA_ARGS__)
 
@@ -35,6 +39,14 @@ static inline bool input_take(struct input *in, uint64_t length, struct input *r
     *ret_part = input_of(in->at, length);
     in->at += length;
     return true;
+}
+
+static inline uint64_t load_u64(const void *at)
+{
+    uint64_t value;
+
+    memcpy(&value, at, sizeof(value));
+    return value;
 }
 
 static inline uint32_t load_u32(const void *at)
@@ -67,6 +79,22 @@ static inline bool input_varint(struct input *in, uint64_t *ret_value)
         }
     }
     return false;
+}
+
+static inline void put_varint(struct buf *out, uint64_t value)
+{
+    char bytes[10];
+    size_t length = 0;
+
+    for (; value >= 0x80; value >>= 7)
+        bytes[length++] = (char)(value | 0x80);
+    bytes[length++] = (char)value;
+    buf_append(out, bytes, length);
+}
+
+static inline uint64_t zigzag(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
 }
 
 static inline uint64_t unzigzag(uint64_t value)

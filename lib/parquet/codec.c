@@ -140,3 +140,31 @@ int codec_decompress(enum parquet_codec codec, struct input in, size_t length, s
     buf_commit(out, length);
     return 0;
 }
+
+void compressor_done(struct compressor *compressor)
+{
+    ZSTD_freeCCtx(TAKE(compressor->state));
+}
+
+/* With room for the worst case, only a lack of memory can fail. */
+void codec_compress(struct compressor *compressor, const struct buf *in, struct buf *out)
+{
+    size_t length = MAX(snappy_max_compressed_length(in->length), ZSTD_compressBound(in->length));
+
+    buf_truncate(out, 0);
+
+    char *room = buf_reserve(out, length);
+
+    if (compressor->codec == PARQUET_SNAPPY) {
+        if (snappy_compress(buf_text(in), in->length, room, &length) != SNAPPY_OK)
+            abort();
+    } else {
+        if (!compressor->state && !(compressor->state = ZSTD_createCCtx()))
+            abort();
+        length = ZSTD_compressCCtx(compressor->state, room, length, buf_text(in), in->length,
+                                   compressor->level);
+        if (ZSTD_isError(length))
+            abort();
+    }
+    buf_commit(out, length);
+}

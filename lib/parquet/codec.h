@@ -1,4 +1,4 @@
-/* Decompresses pages with the system's libraries. */
+/* Compresses and decompresses pages with the system's libraries. */
 #pragma once
 
 #include "lib/parquet/bits.h"
@@ -7,3 +7,14 @@
  * is above PARQUET_PAGE_BYTES_MAX. */
 int codec_decompress(enum parquet_codec codec, struct input in, size_t length, struct buf *out,
                      struct error *err);
+
+/* For one thread at a time. `state` starts as NULL. */
+struct compressor {
+    enum parquet_codec codec; /* snappy or zstd */
+    int level;
+    void *state;
+};
+
+void compressor_done(struct compressor *compressor);
+/* Replaces what `out` holds. */
+void codec_compress(struct compressor *compressor, const struct buf *in, struct buf *out);

@@ -3,7 +3,6 @@
 
 #include "lib/parquet/footer.h"
 
-#define MAGIC "PAR1"
 #define MAGIC_ENCRYPTED "PARE"
 #define TRAILER_BYTES (4 + MAGIC_BYTES) /* the footer's length, then the magic */
 

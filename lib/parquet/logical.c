@@ -97,7 +97,7 @@ static bool is_fixed(const struct parquet_node *node, int32_t length)
     return node->type == PARQUET_FIXED_LEN_BYTE_ARRAY && node->type_length == length;
 }
 
-static bool fits(const struct parquet_logical *logical, const struct parquet_node *node)
+bool logical_fits(const struct parquet_logical *logical, const struct parquet_node *node)
 {
     enum parquet_type type = node->type;
     int bits = logical->bit_width;
@@ -165,9 +165,63 @@ struct parquet_logical logical_resolve(const struct annotations *annotations,
         return (struct parquet_logical){0};
     /* parquet-java writes the null type beside a converted type that has no successor. */
     if (annotations->converted_type != CONVERTED_TYPE_NONE &&
-        (!fits(&logical, node) || logical.kind == PARQUET_LOGICAL_NULL))
+        (!logical_fits(&logical, node) || logical.kind == PARQUET_LOGICAL_NULL))
         logical = from_converted(annotations);
-    if (logical.kind == PARQUET_LOGICAL_NONE || fits(&logical, node))
+    if (logical.kind == PARQUET_LOGICAL_NONE || logical_fits(&logical, node))
         return logical;
     return (struct parquet_logical){.kind = PARQUET_LOGICAL_OTHER};
+}
+
+/* As the format asks, a local time gets the converted type of a UTC one. */
+int32_t logical_converted_type(const struct parquet_logical *logical)
+{
+    for (size_t i = 0; i < ARRAY_LEN(converted_types); i++) {
+        const struct parquet_logical *known = &converted_types[i];
+
+        if (known->kind == logical->kind && (!known->unit || known->unit == logical->unit) &&
+            (!known->bit_width ||
+             (known->bit_width == logical->bit_width && known->is_signed == logical->is_signed)))
+            return (int32_t)i;
+    }
+    return CONVERTED_TYPE_NONE;
+}
+
+static void put_parameters(struct thrift_out *out, const struct parquet_logical *logical)
+{
+    switch (logical->kind) {
+    case PARQUET_LOGICAL_DECIMAL:
+        thrift_put_i32(out, 1, logical->scale);
+        thrift_put_i32(out, 2, logical->precision);
+        break;
+    case PARQUET_LOGICAL_TIME:
+    case PARQUET_LOGICAL_TIMESTAMP:
+        thrift_put_bool(out, 1, logical->is_utc);
+        thrift_begin(out, 2);
+        thrift_begin(out, (int)logical->unit);
+        thrift_end(out);
+        thrift_end(out);
+        break;
+    case PARQUET_LOGICAL_INTEGER:
+        thrift_put_i8(out, 1, (int8_t)logical->bit_width);
+        thrift_put_bool(out, 2, logical->is_signed);
+        break;
+    case PARQUET_LOGICAL_VARIANT:
+        thrift_put_i8(out, 1, 1);
+        break;
+    default:
+        break;
+    }
+}
+
+void logical_put(struct thrift_out *out, int id, const struct parquet_logical *logical)
+{
+    for (size_t i = 1; i < ARRAY_LEN(logical_kinds); i++) {
+        if (logical_kinds[i] == logical->kind && logical->kind != PARQUET_LOGICAL_OTHER) {
+            thrift_begin(out, id);
+            thrift_begin(out, (int)i);
+            put_parameters(out, logical);
+            thrift_end(out);
+            thrift_end(out);
+        }
+    }
 }

@@ -142,3 +142,13 @@ int parquet_prefetch(struct parquet_reader *const *readers, size_t count, struct
  * A chunk starts with a new row, never yields more rows than its row group has, and fails rather
  * than end with fewer. Whether the levels of different columns agree is the caller's to check. */
 int parquet_read(struct parquet_reader *reader, struct parquet_batch *ret_batch, struct error *err);
+
+/* What is known of one column over a whole file. */
+struct parquet_column_stats {
+    int64_t null_count; /* slots without a value; -1 if unknown */
+    bool may_have_nan;
+    /* Bounds of the values other than NaN, in the order of the column's logical type, each in its
+     * plain encoding without a length. Either has NULL `data` if there is none. A long string's is
+     * cut, so that it still bounds. */
+    struct parquet_bytes min, max;
+};

@@ -1,24 +1,5 @@
 #include "lib/parquet/thrift.h"
 
-enum {
-    TYPE_STOP,
-    TYPE_TRUE,
-    TYPE_FALSE,
-    TYPE_I8,
-    TYPE_I16,
-    TYPE_I32,
-    TYPE_I64,
-    TYPE_DOUBLE,
-    TYPE_BINARY,
-    TYPE_LIST,
-    TYPE_SET,
-    TYPE_MAP,
-    TYPE_STRUCT,
-    TYPE_UUID,
-};
-
-#define LIST_COUNT_FOLLOWS 15
-
 static void fail(struct thrift *in, bool ran_out)
 {
     if (!in->failed)
@@ -72,7 +53,7 @@ static size_t read_list_header(struct thrift *in, uint8_t *ret_type)
     uint64_t count = header >> 4;
 
     *ret_type = header & 0x0f;
-    return checked_count(in, count == LIST_COUNT_FOLLOWS ? read_varint(in) : count);
+    return checked_count(in, count == THRIFT_COUNT_FOLLOWS ? read_varint(in) : count);
 }
 
 bool thrift_next(struct thrift *in, struct thrift_field *field)
@@ -81,7 +62,7 @@ bool thrift_next(struct thrift *in, struct thrift_field *field)
     int step = header >> 4;
 
     field->type = header & 0x0f;
-    if (field->type == TYPE_STOP)
+    if (field->type == THRIFT_STOP)
         return false;
     field->id = (int16_t)(step ? field->id + step : (int64_t)unzigzag(read_varint(in)));
     return !in->failed;
@@ -92,7 +73,7 @@ static void skip_value(struct thrift *in, uint8_t type, unsigned depth);
 static void skip_field(struct thrift *in, const struct thrift_field *field, unsigned depth)
 {
     /* A boolean field has its value in its header, unlike a boolean in a list. */
-    if (field->type != TYPE_TRUE && field->type != TYPE_FALSE)
+    if (field->type != THRIFT_TRUE && field->type != THRIFT_FALSE)
         skip_value(in, field->type, depth);
 }
 
@@ -119,33 +100,33 @@ static void skip_value(struct thrift *in, uint8_t type, unsigned depth)
 {
     expect(in, depth < THRIFT_DEPTH_MAX);
     switch (type) {
-    case TYPE_TRUE:
-    case TYPE_FALSE:
-    case TYPE_I8:
+    case THRIFT_TRUE:
+    case THRIFT_FALSE:
+    case THRIFT_I8:
         take(in, 1);
         break;
-    case TYPE_I16:
-    case TYPE_I32:
-    case TYPE_I64:
+    case THRIFT_I16:
+    case THRIFT_I32:
+    case THRIFT_I64:
         read_varint(in);
         break;
-    case TYPE_DOUBLE:
+    case THRIFT_DOUBLE:
         take(in, 8);
         break;
-    case TYPE_UUID:
+    case THRIFT_UUID:
         take(in, 16);
         break;
-    case TYPE_BINARY:
+    case THRIFT_BINARY:
         take(in, read_varint(in));
         break;
-    case TYPE_LIST:
-    case TYPE_SET:
+    case THRIFT_LIST:
+    case THRIFT_SET:
         skip_list(in, depth + 1);
         break;
-    case TYPE_MAP:
+    case THRIFT_MAP:
         skip_map(in, depth + 1);
         break;
-    case TYPE_STRUCT:
+    case THRIFT_STRUCT:
         for (struct thrift_field field = {0}; thrift_next(in, &field);)
             skip_field(in, &field, depth + 1);
         break;
@@ -161,15 +142,15 @@ void thrift_skip(struct thrift *in, const struct thrift_field *field)
 
 bool thrift_bool(struct thrift *in, const struct thrift_field *field)
 {
-    expect(in, field->type == TYPE_TRUE || field->type == TYPE_FALSE);
-    return field->type == TYPE_TRUE;
+    expect(in, field->type == THRIFT_TRUE || field->type == THRIFT_FALSE);
+    return field->type == THRIFT_TRUE;
 }
 
 int64_t thrift_i64(struct thrift *in, const struct thrift_field *field)
 {
-    if (field->type == TYPE_I8)
+    if (field->type == THRIFT_I8)
         return (int8_t)read_byte(in);
-    expect(in, field->type >= TYPE_I16 && field->type <= TYPE_I64);
+    expect(in, field->type >= THRIFT_I16 && field->type <= THRIFT_I64);
     return (int64_t)unzigzag(read_varint(in));
 }
 
@@ -183,7 +164,7 @@ int32_t thrift_i32(struct thrift *in, const struct thrift_field *field)
 
 struct parquet_bytes thrift_bytes(struct thrift *in, const struct thrift_field *field)
 {
-    expect(in, field->type == TYPE_BINARY);
+    expect(in, field->type == THRIFT_BINARY);
     struct input part = take(in, read_varint(in));
 
     return (struct parquet_bytes){(const char *)part.at, input_left(&part)};
@@ -191,16 +172,16 @@ struct parquet_bytes thrift_bytes(struct thrift *in, const struct thrift_field *
 
 void thrift_struct(struct thrift *in, const struct thrift_field *field)
 {
-    expect(in, field->type == TYPE_STRUCT);
+    expect(in, field->type == THRIFT_STRUCT);
 }
 
 size_t thrift_struct_list(struct thrift *in, const struct thrift_field *field)
 {
     uint8_t type;
 
-    expect(in, field->type == TYPE_LIST);
+    expect(in, field->type == THRIFT_LIST);
     size_t count = read_list_header(in, &type);
 
-    expect(in, count == 0 || type == TYPE_STRUCT);
+    expect(in, count == 0 || type == THRIFT_STRUCT);
     return in->failed ? 0 : count;
 }

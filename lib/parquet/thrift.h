@@ -12,6 +12,24 @@
 #include "lib/parquet/bits.h"
 
 #define THRIFT_DEPTH_MAX 64
+#define THRIFT_COUNT_FOLLOWS 15 /* in place of a list's count */
+
+enum thrift_type {
+    THRIFT_STOP,
+    THRIFT_TRUE,
+    THRIFT_FALSE,
+    THRIFT_I8,
+    THRIFT_I16,
+    THRIFT_I32,
+    THRIFT_I64,
+    THRIFT_DOUBLE,
+    THRIFT_BINARY,
+    THRIFT_LIST,
+    THRIFT_SET,
+    THRIFT_MAP,
+    THRIFT_STRUCT,
+    THRIFT_UUID,
+};
 
 struct thrift {
     struct input input;

@@ -4,6 +4,9 @@
 
 #include "lib/parquet/parquet.h"
 
+/* One row's values and levels in one column, which share a page. More is ERR_TOO_LARGE. */
+#define PARQUET_ROW_BYTES_MAX (192 * MIB)
+
 struct parquet_sink {
     /* Takes the next bytes of the file. It may block. */
     int (*write)(void *context, const void *data, size_t length, struct error *err);
@@ -12,12 +15,15 @@ struct parquet_sink {
 
 struct parquet_writer_options {
     /* It is copied. Only each node's name, repetition, type, annotation, field id and children are
-     * read. */
+     * read. PARQUET_LOGICAL_OTHER is written as no annotation. */
     const struct parquet_node *root;
     enum parquet_codec codec; /* uncompressed, snappy or zstd */
     const struct parquet_property *properties;
     size_t property_count;
     struct parquet_sink sink;
+    int zstd_level; /* 0 for the default */
+    /* Writes integers as DELTA_BINARY_PACKED where that is smaller. Not every engine reads it. */
+    bool packs_deltas;
 };
 
 struct parquet_writer;
@@ -32,9 +38,15 @@ DEFINE_CLEANUP(struct parquet_writer *, parquet_writer_free)
 const struct parquet_node *parquet_writer_schema(const struct parquet_writer *writer);
 
 /* Copies the batch, of any size, into a column of the current row group. A row may continue in the
- * next batch. Several threads may write at once, each to another column. */
+ * next batch. Several threads may write at once, each to another column. Of a `uniform` batch only
+ * the first definition level is read, and no repetition level. Levels that the column cannot have,
+ * and values that do not match them, are ERR_INVALID_ARGUMENT. */
 int parquet_write(struct parquet_writer *writer, size_t column, const struct parquet_batch *batch,
                   struct error *err);
+
+/* Optional, and counts as a write: the column gets no more in this row group. It compresses the
+ * last pages on the calling thread, and frees all but them. */
+void parquet_end_column(struct parquet_writer *writer, size_t column);
 
 /* These three must not run beside a write. */
 
@@ -48,16 +60,6 @@ int parquet_finish(struct parquet_writer *writer, struct error *err);
 /* Of the row groups that have ended, and the footer once it is written. */
 int64_t parquet_writer_rows(const struct parquet_writer *writer);
 int64_t parquet_writer_bytes(const struct parquet_writer *writer);
-
-/* What is known of one column over a whole file. */
-struct parquet_column_stats {
-    int64_t null_count; /* slots without a value; -1 if unknown */
-    bool may_have_nan;
-    /* Bounds of the values other than NaN, in the order of the column's logical type, each in its
-     * plain encoding without a length. Either has NULL `data` if there is none. A long string's is
-     * cut, so that it still bounds. */
-    struct parquet_bytes min, max;
-};
 
 /* After parquet_finish(). It lasts as long as the writer. */
 struct parquet_column_stats parquet_writer_stats(const struct parquet_writer *writer,

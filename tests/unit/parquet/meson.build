@@ -1,1 +1,1 @@
-executable('parquet_tool', 'rows.c', 'tool.c', dependencies: parquet)
+executable('parquet_tool', 'copy.c', 'rows.c', 'tool.c', dependencies: parquet)

@@ -1,8 +1,10 @@
-/* Drives the Parquet reader for tests/test_parquet.py.
+/* Drives the Parquet reader and writer for tests/test_parquet*.py.
  *
  *     parquet_tool dump FILE                  the columns, then the rows
  *     parquet_tool scan FILE COLUMN...        reads columns on threads, and reports the cost
  *     parquet_tool mutate FILE SEED ROUNDS    reads damaged copies, and counts the refusals
+ *     parquet_tool copy FILE TO CODEC MERGED [deltas]
+ *                                             writes it anew, with MERGED row groups to each one
  *
  * With PARQUET_FAIL_READ=N, the source fails from its read number N on. */
 #include <fcntl.h>
@@ -13,6 +15,7 @@
 
 #include "lib/lane.h"
 #include "lib/text.h"
+#include "tests/unit/parquet/copy.h"
 #include "tests/unit/parquet/rows.h"
 
 #define SCAN_THREADS 3
@@ -149,6 +152,21 @@ static int scan(const struct byte_source *source, char **columns, size_t count, 
     return 0;
 }
 
+static int copy(const struct byte_source *source, char **arguments, struct error *err)
+{
+    CLEANUP(parquet_closep) struct parquet_file *file = NULL;
+    struct parquet_writer_options options = {
+        .codec = (enum parquet_codec)number(arguments[1]),
+        .packs_deltas = text_equal(arguments[3], "deltas"),
+    };
+
+    if (parquet_open(source, &file, err) < 0 ||
+        copy_file(file, arguments[0], options, (size_t)number(arguments[2]), err) < 0)
+        return -1;
+    print_peak_memory();
+    return 0;
+}
+
 static void check_refusal(const struct byte_source *source, const struct error *err)
 {
     if (err->kind != ERR_UNREADABLE_PARQUET || !text_after(err->message, source->name))
@@ -226,6 +244,8 @@ int main(int argc, char **argv)
         status = scan(&source, argv + 3, (size_t)argc - 3, &err);
     else if (text_equal(argv[1], "mutate") && argc == 5)
         status = mutate(&source, number(argv[3]), number(argv[4]), &err);
+    else if (text_equal(argv[1], "copy") && argc >= 6)
+        status = copy(&source, argv + 3, &err);
     else
         return 2;
     if (status < 0)

@@ -1,0 +1,31 @@
+/* Numbers the distinct values of a column chunk, in the order in which they come. */
+#pragma once
+
+#include "lib/parquet/bits.h"
+
+struct dictionary_slot {
+    uint32_t hash;
+    uint32_t number; /* the index plus one, or 0 if the slot is free */
+};
+
+/* `{leaf, seed}` is an empty one. Not for booleans or INT96. */
+struct dictionary {
+    const struct parquet_node *leaf;
+    uint64_t seed; /* random, so that no file can be made to collide */
+    size_t count;
+    struct buf plain;  /* the values, as the dictionary page holds them */
+    uint32_t *offsets; /* of each byte array in `plain`, and of the end */
+    struct dictionary_slot *slots;
+    size_t slot_count;
+};
+
+/* Leaves it empty. */
+void dictionary_done(struct dictionary *dictionary);
+size_t dictionary_memory(const struct dictionary *dictionary);
+
+/* `values` as in a batch. The dictionary must stay below 4 GB. */
+void dictionary_add(struct dictionary *dictionary, const void *values, size_t count,
+                    uint32_t *ret_indices);
+/* The reverse. Byte arrays point into the dictionary. */
+void dictionary_get(const struct dictionary *dictionary, const uint32_t *indices, size_t count,
+                    void *ret_values);

@@ -167,3 +167,10 @@ bool json_deeper_than(const json_t *value, int levels)
             return true;
     return levels < 0;
 }
+
+struct digest json_digest(const json_t *value)
+{
+    CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+
+    return digest_of(text, text ? strlen(text) : 0);
+}

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "lib/buf.h"
+#include "lib/digest.h"
 #include "lib/error.h"
 
 #define JSON_DEPTH_MAX 256
@@ -16,6 +17,9 @@ int json_parse_object(const char *text, size_t length, json_t **ret_object, stru
 
 /* Appends `value` compactly. */
 void json_append(struct buf *out, const json_t *value);
+
+/* The same however the value was spaced, and its keys ordered. */
+struct digest json_digest(const json_t *value);
 
 /* The member if it is a string, else NULL. `object` may be NULL. */
 const char *json_get_text(const json_t *object, const char *key);

@@ -43,12 +43,32 @@ void commit_info_prepare(struct transaction *transaction, const char *operation,
     set_text(entry, "idempotencyKey", author->idempotency_key);
     set_text(entry, "requestDigest", digest_hex(&transaction->traits.digest).text);
     set_text(entry, "operation", transaction->operation);
-    set_number(entry, "numAddedFiles", (int64_t)transaction->adds.count);
-    set_number(entry, "numRemovedFiles", (int64_t)transaction->removes.count);
+    set_number(entry, "numAddedFiles", transaction->added_files);
+    set_number(entry, "numRemovedFiles", transaction->removed_files);
     if (transaction->commit_info)
         json_object_set(entry, "commitInfo", transaction->commit_info);
     json_append(&text, entry);
     transaction->history_entry = buf_take(&text);
+}
+
+int64_t in_commit_timestamp_after(const struct snapshot *base, int64_t now_ms)
+{
+    return MAX(now_ms, MIN(base->summary.timestamp_ms, INT64_MAX - 1) + 1);
+}
+
+struct commit_stamp commit_stamp_after(const struct snapshot *base,
+                                       const struct table_config *config, int64_t now_ms,
+                                       const char *id)
+{
+    bool stamped = config->active & FEATURE_IN_COMMIT_TIMESTAMP;
+
+    return (struct commit_stamp){
+        .timestamp_ms = stamped ? in_commit_timestamp_after(base, now_ms) : now_ms,
+        .in_commit_timestamp = stamped,
+        .row_tracking = config->active & FEATURE_ROW_TRACKING,
+        .base_version = base->summary.version,
+        .id = id,
+    };
 }
 
 /* Spark reads these objects as maps of strings, so other values are spelled as JSON. */

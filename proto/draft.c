@@ -45,11 +45,6 @@ void draft_free(struct draft *draft)
     free(draft);
 }
 
-static int64_t in_commit_timestamp(const struct draft *draft)
-{
-    return MAX(draft->now_ms, MIN(draft->base->summary.timestamp_ms, INT64_MAX - 1) + 1);
-}
-
 static bool can_join(const struct draft *draft, const struct transaction *transaction)
 {
     if (draft->member_count == 0)
@@ -128,10 +123,11 @@ static int add_member(struct draft *draft, const struct transaction *transaction
 {
     CLEANUP(table_config_unrefp) struct table_config *config = NULL;
     struct row_id_source row_ids = draft->row_ids;
+    int64_t timestamp_ms = in_commit_timestamp_after(draft->base, draft->now_ms);
     bool is_remark = transaction->file_count + transaction->other_count == 0;
 
     if (check_against_base(draft->base, transaction, err) < 0 ||
-        table_change_apply(draft->base, transaction, in_commit_timestamp(draft), &config, err) <
+        table_change_apply(draft->base, transaction, timestamp_ms, &config, err) <
             0 ||
         (!is_remark && table_check_honoured(config, err) < 0) ||
         check_domains(config, transaction, err) < 0)
@@ -173,14 +169,7 @@ void draft_write(const struct draft *draft, struct buf *out)
 {
     assert(draft->member_count > 0);
     const struct table_config *config = draft->config;
-    bool stamped = config->active & FEATURE_IN_COMMIT_TIMESTAMP;
-    struct commit_stamp stamp = {
-        .timestamp_ms = stamped ? in_commit_timestamp(draft) : draft->now_ms,
-        .in_commit_timestamp = stamped,
-        .row_tracking = config->active & FEATURE_ROW_TRACKING,
-        .base_version = draft->base->summary.version,
-        .id = draft->id.text,
-    };
+    struct commit_stamp stamp = commit_stamp_after(draft->base, config, draft->now_ms, draft->id.text);
 
     commit_info_write(&stamp, draft->members, draft->member_count, out);
     if (config->protocol_action != draft->base->config->protocol_action)

@@ -4,8 +4,6 @@
 
 #include "proto/read_set.h"
 
-#define CLUSTERING_DOMAIN "delta.clustering"
-
 static void copy_member(struct span object, const char *name, struct buf *out)
 {
     struct span value = value_member(object, name);
@@ -14,6 +12,17 @@ static void copy_member(struct span object, const char *name, struct buf *out)
         return;
     buf_printf(out, ",\"%s\":", name);
     buf_append(out, value.data, value.length);
+}
+
+void file_removal_describe(struct span add, struct buf *out)
+{
+    if (value_is_object(value_member(add, "partitionValues")))
+        buf_puts(out, ",\"extendedFileMetadata\":true");
+    copy_member(add, "partitionValues", out);
+    copy_member(add, "size", out);
+    copy_member(add, "tags", out);
+    copy_member(add, "deletionVector", out);
+    row_ids_write(row_ids_of(add), out);
 }
 
 /* Engines match paths by their spelling, so a live file keeps the one that it has. */
@@ -153,13 +162,7 @@ static int write_remove(const struct file_context *context, const struct transac
 
     live_entry_unpack(&live, &unpacker);
     open_line(context, removal, live.body, out);
-    if (value_is_object(value_member(live.body, "partitionValues")))
-        buf_puts(out, ",\"extendedFileMetadata\":true");
-    copy_member(live.body, "partitionValues", out);
-    copy_member(live.body, "size", out);
-    copy_member(live.body, "tags", out);
-    copy_member(live.body, "deletionVector", out);
-    row_ids_write(row_ids_of(live.body), out);
+    file_removal_describe(live.body, out);
     return 0;
 }
 

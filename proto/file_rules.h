@@ -3,6 +3,8 @@
 
 #include "proto/row_tracking.h"
 
+#define CLUSTERING_DOMAIN "delta.clustering"
+
 struct file_context {
     const struct snapshot *base;
     const struct table_config *config; /* of the version in the making */
@@ -13,3 +15,6 @@ struct file_context {
 /* Checks them and appends them. A failure may leave a part behind, in `out` and in the row ids. */
 int file_actions_write(const struct file_context *context, const struct transaction *transaction,
                        struct buf *out, struct error *err);
+
+/* Appends the members that a remove takes from the file's add action, each after a comma. */
+void file_removal_describe(struct span add, struct buf *out);

@@ -322,6 +322,8 @@ static void classify(struct parser *parser, bool batch)
     transaction->blind_append = only_appends && read_nothing;
     traits->batchable =
         batch && only_appends && !parser->special_add && traits->read_version == NO_READ_VERSION;
+    transaction->added_files = (int64_t)transaction->adds.count;
+    transaction->removed_files = (int64_t)transaction->removes.count;
     traits->has_adds = transaction->adds.count > 0;
     traits->has_txn = transaction->applications.count > 0;
     traits->foreign_paths = foreign_paths_take(&parser->foreign);

@@ -64,6 +64,8 @@ struct transaction {
     json_t *commit_info;    /* the caller's, or NULL */
     char *operation;
     char *principal;
+    int64_t added_files;
+    int64_t removed_files;
     char *history_entry; /* JSON, for commitInfo */
 };
 

@@ -6,7 +6,7 @@
 #include "daemon/fronts/rest/routes.h"
 #include "lib/location.h"
 
-static void committed(void *call, const struct commit_answer *answer)
+void reply_committed(void *call, const struct commit_answer *answer)
 {
     if (answer->err)
         call_fail(call, answer->err);
@@ -32,7 +32,7 @@ int post_commit(struct rest_call *call, struct error *err)
 
     if (call_idempotency_key(call, &request.idempotency_key, err) < 0)
         return -1;
-    intake_commit(call->services, &request, &call->body, committed, call);
+    intake_commit(call->services, &request, &call->body, reply_committed, call);
     return 0;
 }
 
@@ -51,7 +51,7 @@ int put_log(struct rest_call *call, struct error *err)
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "'path' must end in /" LOG_FOLDER "/N.json, with N of 20 digits: %s", url);
     request.table = call->location;
-    intake_put(call->services, &request, &call->body, committed, call);
+    intake_put(call->services, &request, &call->body, reply_committed, call);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* The route table and its handlers. */
 #pragma once
 
+#include "daemon/commit/request.h"
 #include "daemon/fronts/rest/call.h"
 
 enum route_access {
@@ -53,6 +54,12 @@ rest_handler get_plan, get_table_plan, get_holds, post_hold, delete_hold, get_pi
 
 /* Sets *ret_key to the request's Idempotency-Key, or NULL. */
 int call_idempotency_key(const struct rest_call *call, const char **ret_key, struct error *err);
+
+/* A commit_done_fn whose context is the call. */
+void reply_committed(void *call, const struct commit_answer *answer);
+
+/* Sets `state` to the version that the query asks for, or the newest, and calls `then`. */
+int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err);
 
 /* Replies with the table, or with `err` unless that is NULL. */
 void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,

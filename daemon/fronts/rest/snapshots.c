@@ -20,7 +20,7 @@ static void snapshot_ready(void *context, const struct table_state *state, const
         call_fail(call, err ? err : &call->err);
 }
 
-static int with_snapshot(struct rest_call *call, rest_handler *then, struct error *err)
+int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err)
 {
     const char *timestamp = call_query(call, "timestamp");
     struct snapshot_query query = {call->storage, call->location, timestamp != NULL,
@@ -55,7 +55,7 @@ static int reply_snapshot(struct rest_call *call, UNUSED struct error *err)
 
 int get_snapshot(struct rest_call *call, struct error *err)
 {
-    return with_snapshot(call, reply_snapshot, err);
+    return call_with_snapshot(call, reply_snapshot, err);
 }
 
 /* A thread makes the next piece while the loop sends this one. */
@@ -153,5 +153,5 @@ static int reply_files(struct rest_call *call, struct error *err)
 
 int get_files(struct rest_call *call, struct error *err)
 {
-    return with_snapshot(call, reply_files, err);
+    return call_with_snapshot(call, reply_files, err);
 }

@@ -62,8 +62,7 @@ static json_t *field_at(const json_t *type, const char *path)
 static int find_field(const json_t *schema, const char *path, json_t **ret_field, struct error *err)
 {
     *ret_field = field_at(schema, path);
-    return *ret_field ? 0
-                      : error_set(err, ERR_INVALID_SCHEMA, "there is no column '%.200s'", path);
+    return *ret_field ? 0 : error_set(err, ERR_INVALID_SCHEMA, "there is no column '%.200s'", path);
 }
 
 static int add_column(json_t *schema, const json_t *given, struct error *err)

@@ -127,8 +127,7 @@ static int add_member(struct draft *draft, const struct transaction *transaction
     bool is_remark = transaction->file_count + transaction->other_count == 0;
 
     if (check_against_base(draft->base, transaction, err) < 0 ||
-        table_change_apply(draft->base, transaction, timestamp_ms, &config, err) <
-            0 ||
+        table_change_apply(draft->base, transaction, timestamp_ms, &config, err) < 0 ||
         (!is_remark && table_check_honoured(config, err) < 0) ||
         check_domains(config, transaction, err) < 0)
         return -1;
@@ -169,7 +168,8 @@ void draft_write(const struct draft *draft, struct buf *out)
 {
     assert(draft->member_count > 0);
     const struct table_config *config = draft->config;
-    struct commit_stamp stamp = commit_stamp_after(draft->base, config, draft->now_ms, draft->id.text);
+    struct commit_stamp stamp =
+        commit_stamp_after(draft->base, config, draft->now_ms, draft->id.text);
 
     commit_info_write(&stamp, draft->members, draft->member_count, out);
     if (config->protocol_action != draft->base->config->protocol_action)

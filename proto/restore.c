@@ -81,7 +81,8 @@ static int restored_config(const struct table_config *head, const struct table_c
     json_auto_t *raised =
         protocol_raise(head->protocol_action, (struct protocol){.features = needed});
     CLEANUP(table_config_unrefp)
-    struct table_config *config = table_config_new(raised ? raised : head->protocol_action, metadata);
+    struct table_config *config =
+        table_config_new(raised ? raised : head->protocol_action, metadata);
     if (table_check_honoured(config, err) < 0 || table_check_partitioning(config, err) < 0)
         return -1;
     *ret_config = TAKE(config);

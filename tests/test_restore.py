@@ -55,7 +55,7 @@ def test_rows_and_schema_come_back_and_the_protocol_stays(make_deltad, request, 
     table = deltalake.DeltaTable(location, storage_options=options)
     assert table.to_pyarrow_table().to_pydict() == {"id": [1, 2], "day": [None, None]}
     assert table.protocol().reader_features == ["timestampNtz"]
-    assert table.history(1)[0]["operation"] == "RESTORE"
+    assert next(iter(table.history(1)))["operation"] == "RESTORE"
 
 
 def test_by_timestamp_to_the_millisecond(deltad):
@@ -85,10 +85,15 @@ def test_files_that_are_gone_are_named(deltad):
 
 def test_a_deletion_vector_is_taken_away_again(deltad):
     folder = folder_with(deltad, "a", properties={"delta.enableDeletionVectors": "true"})
-    place = {"storageType": "i", "pathOrInlineDv": "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"}
+    place = {
+        "storageType": "i",
+        "pathOrInlineDv": "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L",
+    }
     vector = place | {"sizeInBytes": 40, "cardinality": 5}
     version_of(commit(deltad, add("a", **STATS)))
-    version_of(commit(deltad, remove("a"), add("a", deletionVector=vector, **STATS), read_version=1))
+    version_of(
+        commit(deltad, remove("a"), add("a", deletionVector=vector, **STATS), read_version=1)
+    )
 
     version_of(restore(deltad, version=1))
     assert "deletionVector" not in files(deltad)["a"]
@@ -106,7 +111,9 @@ def test_what_only_grows_is_kept(deltad):
 
     version_of(restore(deltad, version=1))
     now = snapshot(deltad)
-    assert now["metadata"]["schemaString"] == snapshot(deltad, version=1)["metadata"]["schemaString"]
+    assert (
+        now["metadata"]["schemaString"] == snapshot(deltad, version=1)["metadata"]["schemaString"]
+    )
     assert now["metadata"]["configuration"]["delta.columnMapping.maxColumnId"] == "3"
     assert now["timestamp_source"] == "commit"
     assert now["transactions"] == {"app": 7}

@@ -9,8 +9,6 @@
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 
-#pragma weak jobs_may_be_deleting
-
 #define TICK_MS 25
 
 static struct live_host *live_of(struct sequencer_host *host)
@@ -65,9 +63,7 @@ static int check_open(struct sequencer_host *host, const char *location, struct 
 
 static bool is_deleting(struct sequencer_host *host, const char *table)
 {
-    const struct jobs *jobs = live_of(host)->services->jobs;
-
-    return !jobs || jobs_may_be_deleting(jobs, table);
+    return jobs_may_be_deleting(live_of(host)->services->jobs, table);
 }
 
 static void run(struct sequencer_host *host, const char *table, bool replays, lane_fn *work,

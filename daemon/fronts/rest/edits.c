@@ -49,16 +49,19 @@ static void restored(void *call, const struct job *job, const struct error *err)
 
 static int restore(struct rest_call *call, struct error *err)
 {
-    struct job_order order = {
+    const char *key = NULL;
+
+    if (call_idempotency_key(call, &key, err) < 0)
+        return -1;
+    json_auto_t *request = json_pack("{sO ss*}", "to", call->json, "idempotency_key", key);
+    const struct job_order order = {
         .type = &task_restore,
         .table = call->name,
         .location = call->location,
         .principal = call->principal,
-        .request = call->json,
+        .request = request,
     };
-
-    if (call_idempotency_key(call, &order.idempotency_key, err) < 0 ||
-        task_restore.check(call->json, err) < 0)
+    if (task_restore.check(request, err) < 0)
         return -1;
     jobs_run(call->services->jobs, &order, restored, call);
     return 0;

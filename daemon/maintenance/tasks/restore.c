@@ -1,6 +1,8 @@
 /* RESTORE. It chooses its own version, as an engine does, and plans again if another writer takes
  * that: so the new version has exactly the target's files. The sequencer refuses it if VACUUM has
- * condemned one of them meanwhile. */
+ * condemned one of them meanwhile.
+ *
+ * Its request is `{to: what the caller sent, idempotency_key?}`. */
 #include "proto/restore.h"
 
 #include <inttypes.h>
@@ -43,7 +45,7 @@ static int read_request(const json_t *json, struct restore_request *request, str
 
 static int check(const json_t *json, struct error *err)
 {
-    return read_request(json, &(struct restore_request){0}, err);
+    return read_request(json_object_get(json, "to"), &(struct restore_request){0}, err);
 }
 
 static int load_target(const struct task *task, const struct table_state *head,
@@ -51,7 +53,7 @@ static int load_target(const struct task *task, const struct table_state *head,
 {
     struct restore_request request = {0};
 
-    if (read_request(task->request, &request, err) < 0 ||
+    if (read_request(json_object_get(task->request, "to"), &request, err) < 0 ||
         (request.version == NO_VERSION &&
          table_version_at(&task->log, head, request.epoch_ms, &request.version, err) < 0))
         return -1;
@@ -115,7 +117,8 @@ static int attempt(const struct task *task, const struct table_state *head,
     const struct restoration restoration = {
         .head = head->snapshot,
         .target = target->snapshot,
-        .author = {.principal = task->principal, .idempotency_key = task->idempotency_key},
+        .author = {.principal = task->principal,
+                   .idempotency_key = json_get_text(task->request, "idempotency_key")},
         .id = task->id,
         .now_ms = clock_wall_ms(),
     };
@@ -125,12 +128,12 @@ static int attempt(const struct task *task, const struct table_state *head,
 
     if (restore_commit(&restoration, &commit, &counts, err) < 0 ||
         check_files(task, &commit, target->anchor.version, err) < 0 ||
-        task_put(task, &version, &commit, err) < 0)
+        task_put(task, version, &commit, err) < 0)
         return -1;
-    *ret_result = json_pack("{sI sI sI sI}", "version", (json_int_t)version, "restored_version",
-                            (json_int_t)target->anchor.version, "added_files",
-                            (json_int_t)counts.added_files, "removed_files",
-                            (json_int_t)counts.removed_files);
+    *ret_result =
+        json_pack("{sI sI sI sI}", "version", (json_int_t)version, "restored_version",
+                  (json_int_t)target->anchor.version, "added_files", (json_int_t)counts.added_files,
+                  "removed_files", (json_int_t)counts.removed_files);
     return 0;
 }
 

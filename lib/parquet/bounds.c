@@ -134,7 +134,7 @@ static void replace(struct buf *bound, struct parquet_bytes value)
     buf_append(bound, value.data, value.length);
 }
 
-void parquet_bounds_add_plain(struct parquet_bounds *bounds, struct parquet_bytes value)
+static void add_plain(struct parquet_bounds *bounds, struct parquet_bytes value)
 {
     enum parquet_order order = parquet_order_of(bounds->leaf);
 
@@ -155,6 +155,15 @@ void parquet_bounds_add_plain(struct parquet_bounds *bounds, struct parquet_byte
     bounds->has_values = true;
 }
 
+void parquet_bounds_add_range(struct parquet_bounds *bounds, struct parquet_bytes min,
+                              struct parquet_bytes max)
+{
+    add_plain(bounds, min);
+    add_plain(bounds, max);
+    if (!bounds->is_unknown && is_below(parquet_order_of(bounds->leaf), max, min))
+        bounds->is_unknown = true;
+}
+
 SPECIALISED void add_integers(struct parquet_bounds *bounds, const char *values, size_t count,
                               size_t size, enum parquet_order order)
 {
@@ -169,7 +178,7 @@ SPECIALISED void add_integers(struct parquet_bounds *bounds, const char *values,
     for (size_t i = 0; i < ARRAY_LEN(ranks); i++) {
         uint64_t value = integer_rank((const char *)&ranks[i], size, order);
 
-        parquet_bounds_add_plain(bounds, (struct parquet_bytes){(const char *)&value, size});
+        add_plain(bounds, (struct parquet_bytes){(const char *)&value, size});
     }
 }
 
@@ -195,8 +204,8 @@ SPECIALISED void add_floats(struct parquet_bounds *bounds, const char *values, s
     const float narrow[] = {(float)least, (float)greatest};
     const char *ends = size == sizeof(float) ? (const char *)narrow : (const char *)wide;
 
-    parquet_bounds_add_plain(bounds, (struct parquet_bytes){ends, size});
-    parquet_bounds_add_plain(bounds, (struct parquet_bytes){ends + size, size});
+    add_plain(bounds, (struct parquet_bytes){ends, size});
+    add_plain(bounds, (struct parquet_bytes){ends + size, size});
 }
 
 SPECIALISED void add_byte_arrays(struct parquet_bounds *bounds, const struct parquet_bytes *values,
@@ -211,8 +220,8 @@ SPECIALISED void add_byte_arrays(struct parquet_bounds *bounds, const struct par
         else if (below(values[i], least))
             least = values[i];
     }
-    parquet_bounds_add_plain(bounds, least);
-    parquet_bounds_add_plain(bounds, greatest);
+    add_plain(bounds, least);
+    add_plain(bounds, greatest);
 }
 
 void parquet_bounds_add(struct parquet_bounds *bounds, const void *values, size_t count)
@@ -245,8 +254,8 @@ void parquet_bounds_merge(struct parquet_bounds *bounds, const struct parquet_bo
     bounds->is_unknown |= other->is_unknown;
     bounds->has_nan |= other->has_nan;
     if (other->has_values) {
-        parquet_bounds_add_plain(bounds, bytes_of(&other->min));
-        parquet_bounds_add_plain(bounds, bytes_of(&other->max));
+        add_plain(bounds, bytes_of(&other->min));
+        add_plain(bounds, bytes_of(&other->max));
     }
 }
 

@@ -31,8 +31,10 @@ void parquet_bounds_done(struct parquet_bounds *bounds);
 
 /* `values` as in a batch. */
 void parquet_bounds_add(struct parquet_bounds *bounds, const void *values, size_t count);
-/* One value in its plain encoding, without a length. */
-void parquet_bounds_add_plain(struct parquet_bounds *bounds, struct parquet_bytes value);
+/* Each in its plain encoding, without a length. If they are unfit for the column, or in the wrong
+ * order, the bounds become unknown. */
+void parquet_bounds_add_range(struct parquet_bounds *bounds, struct parquet_bytes min,
+                              struct parquet_bytes max);
 /* `other` is not closed yet. */
 void parquet_bounds_merge(struct parquet_bounds *bounds, const struct parquet_bounds *other);
 /* Call it once, after the last value. The result points into `bounds`. A zero is -0 as a minimum

@@ -44,14 +44,14 @@ static int read_footer(struct parquet_file *file, struct error *err)
     if (length <= held)
         return footer_parse(input_of(file->tail.data + held - length, length), file, err);
 
-    CLEANUP(buf_done) struct buf footer = {0};
+    struct buf *footer = &file->footer;
     int64_t offset = source->size - TRAILER_BYTES - (int64_t)length;
 
-    buf_reserve(&footer, length);
-    if (source->read(source, offset, length - held, &footer, err) < 0)
+    buf_reserve(footer, length);
+    if (source->read(source, offset, length - held, footer, err) < 0)
         return -1;
-    buf_append(&footer, file->tail.data, held);
-    return footer_parse(input_of(footer.data, length), file, err);
+    buf_append(footer, file->tail.data, held);
+    return footer_parse(input_of(footer->data, length), file, err);
 }
 
 int parquet_open(const struct byte_source *source, struct parquet_file **ret_file,
@@ -71,6 +71,7 @@ void parquet_close(struct parquet_file *file)
     if (!file)
         return;
     footer_done(file);
+    buf_done(&file->footer);
     buf_done(&file->tail);
     free(file);
 }

@@ -164,8 +164,9 @@ static int parse_schema(struct thrift *in, const struct thrift_field *field,
     return 0;
 }
 
-static int64_t parse_null_count(struct thrift *in)
+static void parse_statistics(struct thrift *in, struct parquet_chunk *chunk)
 {
+    const uint8_t *start = in->input.at;
     int64_t count = ABSENT;
 
     for (struct thrift_field field = {0}; thrift_next(in, &field);) {
@@ -174,7 +175,8 @@ static int64_t parse_null_count(struct thrift *in)
         else
             thrift_skip(in, &field);
     }
-    return MAX(count, ABSENT);
+    chunk->null_count = MAX(count, ABSENT);
+    chunk->statistics = (struct parquet_bytes){(const char *)start, (size_t)(in->input.at - start)};
 }
 
 /* Returns the physical type. The reader checks the numbers, so that a fault in one column does not
@@ -210,7 +212,7 @@ static int32_t parse_column_metadata(struct thrift *in, struct parquet_chunk *ch
             break;
         case 12:
             thrift_struct(in, &field);
-            chunk->null_count = parse_null_count(in);
+            parse_statistics(in, chunk);
             break;
         default:
             thrift_skip(in, &field);
@@ -328,12 +330,24 @@ static int parse_properties(struct thrift *in, const struct thrift_field *list,
     return 0;
 }
 
+/* A fault here only costs the bounds. */
+static void parse_orders(struct thrift *in, const struct thrift_field *list,
+                         struct parquet_file *file)
+{
+    if (thrift_struct_list(in, list) != file->column_count)
+        return;
+    file->has_type_order = xcalloc(MAX(file->column_count, 1), sizeof(bool));
+    for (size_t i = 0; i < file->column_count; i++)
+        for (struct thrift_field field = {0}; thrift_next(in, &field); thrift_skip(in, &field))
+            file->has_type_order[i] = field.id == 1;
+}
+
 int footer_parse(struct input footer, struct parquet_file *file, struct error *err)
 {
     struct thrift in = {.input = footer};
-    /* Row groups are read last, since they need the schema and fields may come in any order. */
-    struct thrift row_groups = {0};
-    struct thrift_field row_groups_field = {0};
+    /* These are read last, since they need the schema and fields may come in any order. */
+    struct thrift row_groups = {0}, orders = {0};
+    struct thrift_field row_groups_field = {0}, orders_field = {0};
 
     for (struct thrift_field field = {0}; thrift_next(&in, &field);) {
         switch (field.id) {
@@ -353,6 +367,11 @@ int footer_parse(struct input footer, struct parquet_file *file, struct error *e
         case 6:
             parse_text(&in, &field, &file->created_by);
             break;
+        case 7:
+            orders = in;
+            orders_field = field;
+            thrift_skip(&in, &field);
+            break;
         case 8:
             return encrypted(err);
         default:
@@ -361,6 +380,8 @@ int footer_parse(struct input footer, struct parquet_file *file, struct error *e
     }
     if (in.failed || !file->root || !row_groups.input.at)
         return malformed(err);
+    if (orders.input.at)
+        parse_orders(&orders, &orders_field, file);
     return parse_row_groups(&row_groups, &row_groups_field, file, err);
 }
 
@@ -386,4 +407,5 @@ void footer_done(struct parquet_file *file)
     }
     free(file->properties);
     free(file->created_by);
+    free(file->has_type_order);
 }

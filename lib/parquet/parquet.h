@@ -55,6 +55,7 @@ struct parquet_chunk {
     int64_t uncompressed_bytes;
     int64_t slot_count;
     int64_t null_count; /* slots without a value, by the writer's statistics; -1 if not given */
+    struct parquet_bytes statistics; /* still encoded: see footer_stats.h. NULL `data` if none */
 };
 
 struct parquet_row_group {
@@ -81,7 +82,10 @@ struct parquet_file {
     size_t property_count;
     char *created_by; /* or NULL */
 
-    struct buf tail; /* the last bytes of the file, which readers need not fetch again */
+    bool *has_type_order; /* for each column: its bounds are in its type's order. Or NULL */
+
+    struct buf footer; /* unless `tail` holds it */
+    struct buf tail;   /* the last bytes of the file, which readers need not fetch again */
 };
 
 /* Reads the footer. `source` must outlive the file, and the file its readers. */

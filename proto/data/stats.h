@@ -9,8 +9,12 @@ struct file_stats {
     const struct parquet_node *root; /* the file's schema, with the table's physical names */
     const struct parquet_column_stats *columns; /* one for each of its columns */
     int64_t row_count;
+    /* Indexed whatever the properties say: `clusteringColumns` of the domain delta.clustering, each
+     * a path of physical names. May be NULL. */
+    const json_t *clustering_columns;
 };
 
-/* Appends the JSON text, for the columns that the table indexes. */
+/* Appends the JSON text, for the columns that the table indexes. Arrays, maps, variants and the
+ * columns that the file lacks get nothing. */
 void stats_write(const struct table_config *config, const struct file_stats *stats,
                  struct buf *out);

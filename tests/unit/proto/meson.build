@@ -1,3 +1,3 @@
-foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint']
+foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint', 'rows']
   unit_tests += {'proto_' + topic: [files('test_' + topic + '.c', 'fixture.c'), [proto]]}
 endforeach

@@ -1,0 +1,388 @@
+#include "proto/data/layout.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "lib/parquet/parquet.h"
+#include "lib/text.h"
+#include "proto/schema_check.h"
+
+#define NESTED_IDS "delta.columnMapping.nested.ids"
+/* Where Spark keeps a type such as `array<varchar(5)>`, which the schema calls strings. */
+#define DECLARED_TYPE "__CHAR_VARCHAR_TYPE_STRING"
+#define INT32_DIGITS_MAX 9
+#define INT64_DIGITS_MAX 18
+
+/* What a field is made from. */
+struct origin {
+    const char *name;
+    const char *physical_name;
+    const json_t *type;
+    bool nullable;
+    const json_t *id;
+    const char *declared;     /* its part of a DECLARED_TYPE, or NULL */
+    const json_t *nested_ids; /* of the nearest struct field */
+    const char *id_key;       /* what its parts' keys among those start with */
+};
+
+static int add_field(struct layout *layout, struct layout_field *parent, struct parquet_node *group,
+                     const struct origin *origin, struct error *err);
+
+/* What follows the next `<` or `,` of this depth, or NULL at the end of the list. */
+static const char *next_argument(const char *at)
+{
+    for (int depth = 0; at && *at && depth >= 0; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (*at == ',' && depth == 0)
+            return at + 1;
+    }
+    return NULL;
+}
+
+static const char *first_argument(const char *declared)
+{
+    const char *open = declared ? strchr(declared, '<') : NULL;
+
+    return open ? open + 1 : NULL;
+}
+
+static const char *declared_field(const char *declared, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (const char *at = first_argument(declared); at; at = next_argument(at))
+        if (strncasecmp(at, name, length) == 0 && at[length] == ':')
+            return at + length + 1;
+    return NULL;
+}
+
+static int64_t declared_length(const char *declared)
+{
+    if (!declared || (!text_after(declared, "char(") && !text_after(declared, "varchar(")))
+        return 0;
+    return strtoll(strchr(declared, '(') + 1, NULL, 10);
+}
+
+/* The fewest bytes whose two's complement holds the digits. */
+static int32_t decimal_bytes(int precision)
+{
+    __uint128_t limit = 1;
+    int32_t bytes = 1;
+
+    for (int i = 0; i < precision; i++)
+        limit *= 10;
+    while (limit >> (8 * bytes - 1) > 0)
+        bytes++;
+    return bytes;
+}
+
+static void set_leaf_type(struct parquet_node *leaf, struct data_type type)
+{
+    static const struct {
+        enum parquet_type type;
+        struct parquet_logical logical;
+    } leaves[TYPE_VARIANT] = {
+        [TYPE_BYTE] = {PARQUET_INT32, {PARQUET_LOGICAL_INTEGER, .bit_width = 8, .is_signed = true}},
+        [TYPE_SHORT] = {PARQUET_INT32,
+                        {PARQUET_LOGICAL_INTEGER, .bit_width = 16, .is_signed = true}},
+        [TYPE_INTEGER] = {.type = PARQUET_INT32},
+        [TYPE_LONG] = {.type = PARQUET_INT64},
+        [TYPE_FLOAT] = {.type = PARQUET_FLOAT},
+        [TYPE_DOUBLE] = {.type = PARQUET_DOUBLE},
+        [TYPE_DECIMAL] = {PARQUET_INT32, {.kind = PARQUET_LOGICAL_DECIMAL}},
+        [TYPE_STRING] = {PARQUET_BYTE_ARRAY, {.kind = PARQUET_LOGICAL_STRING}},
+        [TYPE_BINARY] = {.type = PARQUET_BYTE_ARRAY},
+        [TYPE_BOOLEAN] = {.type = PARQUET_BOOLEAN},
+        [TYPE_DATE] = {PARQUET_INT32, {.kind = PARQUET_LOGICAL_DATE}},
+        [TYPE_TIMESTAMP] = {PARQUET_INT64,
+                            {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS, .is_utc = true}},
+        [TYPE_TIMESTAMP_NTZ] = {PARQUET_INT64, {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS}},
+    };
+
+    leaf->type = leaves[type.kind].type;
+    leaf->logical = leaves[type.kind].logical;
+    leaf->logical.precision = type.precision;
+    leaf->logical.scale = type.scale;
+    if (type.precision > INT64_DIGITS_MAX) {
+        leaf->type = PARQUET_FIXED_LEN_BYTE_ARRAY;
+        leaf->type_length = decimal_bytes(type.precision);
+    } else if (type.precision > INT32_DIGITS_MAX) {
+        leaf->type = PARQUET_INT64;
+    }
+}
+
+/* `group` has room for it. */
+static struct parquet_node *add_node(const struct layout *layout, struct parquet_node *group,
+                                     const char *name, enum parquet_repetition repetition)
+{
+    struct parquet_node *node = &group->children[group->child_count++];
+
+    *node = (struct parquet_node){
+        .name = xstrdup(name),
+        .repetition = repetition,
+        .type = PARQUET_GROUP,
+        .definition_level = group->definition_level + (repetition != PARQUET_REQUIRED),
+        .repetition_level = group->repetition_level + (repetition == PARQUET_REPEATED),
+        .first_column = layout->column_count,
+        .parent = group,
+    };
+    return node;
+}
+
+static void make_room(struct layout_field *field, struct parquet_node *group, size_t count)
+{
+    field->children = xcalloc(count + 1, sizeof(*field->children));
+    group->children = xcalloc(count + 1, sizeof(*group->children));
+}
+
+static int add_struct_field(struct layout *layout, struct layout_field *parent,
+                            struct parquet_node *group, const json_t *field, const char *declared,
+                            struct error *err)
+{
+    enum column_mapping mapping = layout->config->mapping;
+    const char *own = json_string_value(field_metadata(field, DECLARED_TYPE));
+    const struct origin origin = {
+        .name = field_name(field),
+        .physical_name = field_physical_name(field, mapping),
+        .type = json_object_get(field, "type"),
+        .nullable = !json_is_false(json_object_get(field, "nullable")),
+        .id = mapping != MAPPING_NONE ? field_metadata(field, COLUMN_ID) : NULL,
+        .declared = own ? own : declared_field(declared, field_name(field)),
+        .nested_ids = mapping != MAPPING_NONE ? field_metadata(field, NESTED_IDS) : NULL,
+        .id_key = field_physical_name(field, mapping),
+    };
+
+    parent->children[parent->child_count].has_default =
+        field_features(field) & FEATURE_COLUMN_DEFAULTS;
+    return add_field(layout, parent, group, &origin, err);
+}
+
+static int fill_struct(struct layout *layout, struct layout_field *field, struct parquet_node *node,
+                       const struct origin *origin, struct error *err)
+{
+    json_t *fields = json_object_get(origin->type, "fields");
+    json_t *member = NULL;
+    size_t i = 0;
+
+    if (json_array_size(fields) == 0)
+        return error_set(err, ERR_INVALID_SCHEMA, "column '%.300s' is a struct without fields",
+                         field->path);
+    make_room(field, node, json_array_size(fields));
+    json_array_foreach (fields, i, member)
+        if (add_struct_field(layout, field, node, member, origin->declared, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int fill_collection(struct layout *layout, struct layout_field *field,
+                           struct parquet_node *node, const struct origin *origin,
+                           struct error *err)
+{
+    bool is_map = field->type.kind == TYPE_MAP;
+    const char *declared = first_argument(origin->declared);
+
+    node->logical.kind = is_map ? PARQUET_LOGICAL_MAP : PARQUET_LOGICAL_LIST;
+    node->children = xcalloc(1, sizeof(*node->children));
+    struct parquet_node *items =
+        add_node(layout, node, is_map ? "key_value" : "list", PARQUET_REPEATED);
+    make_room(field, items, TYPE_PART_COUNT);
+
+    for (const struct type_part *part = type_parts; part < type_parts + TYPE_PART_COUNT; part++) {
+        if (part->container != field->type.kind)
+            continue;
+        CLEANUP(freep) char *id_key = xasprintf("%s.%s", origin->id_key, part->name);
+        const struct origin inner = {
+            .name = part->name,
+            .physical_name = part->name,
+            .type = json_object_get(origin->type, part->type_key),
+            .nullable = part->nullable_key &&
+                        !json_is_false(json_object_get(origin->type, part->nullable_key)),
+            .id = json_object_get(origin->nested_ids, id_key),
+            .declared = declared,
+            .nested_ids = origin->nested_ids,
+            .id_key = id_key,
+        };
+        if (add_field(layout, field, items, &inner, err) < 0)
+            return -1;
+        declared = next_argument(declared);
+    }
+    items->column_count = layout->column_count - items->first_column;
+    return 0;
+}
+
+static int fill_variant(struct layout *layout, struct layout_field *field,
+                        struct parquet_node *node, struct error *err)
+{
+    static const char *const halves[] = {"value", "metadata"};
+    json_auto_t *binary = json_string("binary");
+
+    make_room(field, node, ARRAY_LEN(halves));
+    for (size_t i = 0; i < ARRAY_LEN(halves); i++) {
+        const struct origin half = {.name = halves[i], .physical_name = halves[i], .type = binary};
+        if (add_field(layout, field, node, &half, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int fill_field(struct layout *layout, struct layout_field *field, struct parquet_node *node,
+                      const struct origin *origin, struct error *err)
+{
+    switch (field->type.kind) {
+    case TYPE_UNKNOWN:
+        return error_set(err, ERR_INVALID_SCHEMA,
+                         "column '%.300s' has a type that deltad does not know", field->path);
+    case TYPE_STRUCT:
+        return fill_struct(layout, field, node, origin, err);
+    case TYPE_ARRAY:
+    case TYPE_MAP:
+        return fill_collection(layout, field, node, origin, err);
+    case TYPE_VARIANT:
+        return fill_variant(layout, field, node, err);
+    default:
+        set_leaf_type(node, field->type);
+        field->characters_max = declared_length(origin->declared);
+        layout->columns = array_grow(layout->columns, layout->column_count,
+                                     &layout->column_capacity, sizeof(*layout->columns));
+        layout->columns[layout->column_count++] = field;
+        return 0;
+    }
+}
+
+static int add_field(struct layout *layout, struct layout_field *parent, struct parquet_node *group,
+                     const struct origin *origin, struct error *err)
+{
+    struct layout_field *field = &parent->children[parent->child_count++];
+
+    field->name = origin->name;
+    field->path =
+        parent->parent ? xasprintf("%s.%s", parent->path, origin->name) : xstrdup(origin->name);
+    field->type = data_type_of(origin->type);
+    field->nullable = origin->nullable;
+    field->parent = parent;
+    if (field->type.kind == TYPE_VOID)
+        return 0;
+
+    struct parquet_node *node = add_node(layout, group, origin->physical_name,
+                                         origin->nullable ? PARQUET_OPTIONAL : PARQUET_REQUIRED);
+    field->node = node;
+    node->has_field_id = json_is_integer(origin->id);
+    node->field_id = (int32_t)json_integer_value(origin->id);
+    if (node->definition_level > PARQUET_SCHEMA_DEPTH_MAX)
+        return error_set(err, ERR_INVALID_SCHEMA, "column '%.300s' is nested too deeply",
+                         field->path);
+    if (fill_field(layout, field, node, origin, err) < 0)
+        return -1;
+    node->column_count = layout->column_count - node->first_column;
+    return 0;
+}
+
+/* Its place among the partition columns, or their count. */
+static size_t partition_number(const struct table_config *config, const json_t *field)
+{
+    size_t i = 0;
+
+    while (i < config->partition_count &&
+           struct_field(config->schema, config->partition_columns[i].name) != field)
+        i++;
+    return i;
+}
+
+/* Adds the top-level fields that are in a data file, or those that are not. */
+static int add_top_fields(struct layout *layout, bool in_file, struct error *err)
+{
+    const struct table_config *config = layout->config;
+    json_t *field = NULL;
+    size_t i = 0;
+
+    json_array_foreach (json_object_get(config->schema, "fields"), i, field) {
+        size_t number = partition_number(config, field);
+        bool partitions = number < config->partition_count;
+
+        if (in_file != (!partitions || (config->active & FEATURES_ICEBERG)))
+            continue;
+        if (partitions && data_type_of(json_object_get(field, "type")).kind >= TYPE_VARIANT)
+            return error_set(err, ERR_INVALID_SCHEMA,
+                             "partition column '%.200s' has a type without partition values",
+                             field_name(field));
+        if (partitions)
+            layout->partition_columns[number] = layout->column_count;
+        if (add_struct_field(layout, &layout->top, &layout->root, field, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_hidden_fields(struct layout *layout, const char *const *names, struct error *err)
+{
+    json_auto_t *type = json_string("long");
+
+    for (; names && *names; names++) {
+        const struct origin origin = {*names, *names, type, .nullable = true};
+        struct layout_field *field = &layout->top.children[layout->top.child_count];
+
+        if (add_field(layout, &layout->top, &layout->root, &origin, err) < 0)
+            return -1;
+        field->name = field->path;
+        field->is_hidden = true;
+    }
+    return 0;
+}
+
+int layout_new(struct table_config *config, const char *const *hidden, struct layout **ret_layout,
+               struct error *err)
+{
+    CLEANUP(layout_freep) struct layout *layout = xcalloc(1, sizeof(*layout));
+    size_t count = json_array_size(json_object_get(config->schema, "fields"));
+
+    for (const char *const *name = hidden; name && *name; name++)
+        count++;
+    layout->config = table_config_ref(config);
+    layout->partition_columns = xcalloc(config->partition_count + 1, sizeof(size_t));
+    layout->root = (struct parquet_node){.name = xstrdup("schema"), .type = PARQUET_GROUP};
+    layout->top = (struct layout_field){.type.kind = TYPE_STRUCT, .node = &layout->root};
+    make_room(&layout->top, &layout->root, count);
+
+    if (table_config_check_writable(config, err) < 0 ||
+        schema_check_voids(config->schema, err) < 0 || add_top_fields(layout, true, err) < 0)
+        return -1;
+    if (layout->column_count == 0)
+        return error_set(err, ERR_INVALID_SCHEMA, "the table has no column for a data file");
+    if (add_hidden_fields(layout, hidden, err) < 0)
+        return -1;
+    layout->file_root = layout->root;
+    layout->file_root.column_count = layout->file_column_count = layout->column_count;
+    if (add_top_fields(layout, false, err) < 0)
+        return -1;
+    layout->root.column_count = layout->column_count;
+    *ret_layout = TAKE(layout);
+    return 0;
+}
+
+static void field_done(struct layout_field *field)
+{
+    for (size_t i = 0; i < field->child_count; i++)
+        field_done(&field->children[i]);
+    free(field->children);
+    free(field->path);
+}
+
+static void node_done(struct parquet_node *node)
+{
+    for (size_t i = 0; i < node->child_count; i++)
+        node_done(&node->children[i]);
+    free(node->children);
+    free(node->name);
+}
+
+void layout_free(struct layout *layout)
+{
+    if (!layout)
+        return;
+    field_done(&layout->top);
+    node_done(&layout->root);
+    table_config_unref(layout->config);
+    free(layout->columns);
+    free(layout->partition_columns);
+    free(layout);
+}

@@ -1,0 +1,28 @@
+/* Checks that the levels of a layout's columns describe whole rows, and the same ones. */
+#pragma once
+
+#include "lib/parquet/parquet.h"
+#include "proto/data/layout.h"
+
+/* A digest of a column's levels, as far as they concern the group that it shares with another. */
+struct level_trace {
+    const struct parquet_node *group;
+    uint64_t slots;
+    unsigned last;
+    uint64_t hash;
+};
+
+/* Of one column. */
+struct nesting {
+    const struct layout_field *field;
+    struct level_trace with_previous, with_next;
+    /* For each repetition level, the definition level from which its list has an item. */
+    uint8_t item_levels[PARQUET_SCHEMA_DEPTH_MAX + 1];
+    uint8_t last_definition;
+};
+
+/* The failures are ERR_UNREADABLE_PARQUET. */
+void nesting_start(struct nesting *nesting, const struct layout *layout, size_t column);
+int nesting_add(struct nesting *nesting, const struct parquet_batch *batch, struct error *err);
+/* For neighbours that have seen the same rows. If all of those agree, then all columns do. */
+int nesting_compare(const struct nesting *left, const struct nesting *right, struct error *err);

@@ -169,7 +169,8 @@ static int read_v2(const char *features, const char *more, struct snapshot **ret
                             "{'protocol':{'minReaderVersion':3,"
                             "'minWriterVersion':7,'readerFeatures':[%s]}}\n%s",
                             features, more);
-    struct checkpoint_files files = {9, with_lines(&file, lines), 1, true, open_no_sidecar, NULL};
+    struct checkpoint_files files = {9,   with_lines(&file, lines), 1, true, open_no_sidecar, NULL,
+                                     NULL};
 
     if (replay_checkpoint(replay, &files, &err) < 0)
         return -1;

@@ -111,6 +111,7 @@ static bool match_entry(void *context, const struct store_entry *entry)
         if (order == 0) {
             file->state = FILE_PRESENT;
             file->stored_size = entry->info.size;
+            file->modified_ms = entry->info.modified_ms;
         }
     }
     task_progress(search->task, "looking for files", (int64_t)search->next,
@@ -137,6 +138,7 @@ static void stat_file(void *context, size_t index)
     } else if (store_stat(log->store, location, &info, &err) == 0) {
         file->state = FILE_PRESENT;
         file->stored_size = info.size;
+        file->modified_ms = info.modified_ms + (log->store->is_local ? 0 : 999);
     } else if (err.kind != ERR_NOT_FOUND) {
         pthread_mutex_lock(&search->lock);
         search->err = err;

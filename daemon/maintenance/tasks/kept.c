@@ -1,0 +1,159 @@
+#include "daemon/maintenance/tasks/kept.h"
+
+#include <sys/stat.h>
+
+#include "lib/uri.h"
+#include "proto/vector_file.h"
+
+#define FILE_SCHEME "file://"
+
+/* What a mark was made from. */
+enum mark_kind {
+    MARK_KEY,
+    MARK_NAME, /* a file's last segment, in whatever folder */
+    MARK_INODE,
+};
+
+static uint64_t mark_of(enum mark_kind kind, const void *data, size_t length)
+{
+    uint64_t mark = hash_bytes(data, length) + kind;
+
+    return mark ? mark : 1;
+}
+
+/* Where the mark is, or would go. */
+static uint64_t *slot_of(const struct kept *kept, uint64_t mark)
+{
+    size_t at = mark & (kept->capacity - 1);
+
+    while (kept->slots[at] != 0 && kept->slots[at] != mark)
+        at = (at + 1) & (kept->capacity - 1);
+    return &kept->slots[at];
+}
+
+static bool has_mark(const struct kept *kept, uint64_t mark)
+{
+    return kept->count > 0 && *slot_of(kept, mark) != 0;
+}
+
+static void add_mark(struct kept *kept, uint64_t mark)
+{
+    if (kept->count >= kept->capacity / 4 * 3) {
+        CLEANUP(freep) uint64_t *old = kept->slots;
+        size_t old_capacity = kept->capacity;
+
+        kept->capacity = MAX(old_capacity * 2, 64);
+        kept->slots = xcalloc(kept->capacity, sizeof(*kept->slots));
+        for (size_t i = 0; i < old_capacity; i++)
+            if (old[i] != 0)
+                *slot_of(kept, old[i]) = old[i];
+    }
+    uint64_t *slot = slot_of(kept, mark);
+    kept->count += *slot == 0;
+    *slot = mark;
+}
+
+static uint64_t name_mark(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+
+    return mark_of(MARK_NAME, name, strlen(name));
+}
+
+/* Of the file that `path` leads to; 0 if there is none, or no path. */
+static uint64_t inode_mark(const char *path)
+{
+    struct stat status;
+
+    if (!path || stat(path, &status) < 0)
+        return 0;
+    const uint64_t identity[] = {status.st_dev, status.st_ino};
+    return mark_of(MARK_INODE, identity, sizeof(identity));
+}
+
+char *local_path(const struct table_log *log, const char *key)
+{
+    const char *folder = text_after(log->table, FILE_SCHEME);
+
+    return folder ? xasprintf("%s/%s", folder, key) : NULL;
+}
+
+static void add_key(struct kept *kept, struct file_key key)
+{
+    CLEANUP(freep) char *text = xmemdup(key.text.data, key.text.length);
+    CLEANUP(freep)
+    char *path = key.foreign ? xstrdup(text_after(text, FILE_SCHEME)) : local_path(kept->log, text);
+    uint64_t inode = inode_mark(path);
+
+    if (inode != 0)
+        add_mark(kept, inode);
+    if (!key.foreign)
+        add_mark(kept, mark_of(MARK_KEY, key.text.data, key.text.length));
+
+    /* A mount, another scheme or a `..` may lead back into the table. */
+    if (key.foreign || strstr(text, "../")) {
+        CLEANUP(freep) char *decoded = uri_decode(key.text.data, key.text.length);
+        add_mark(kept, name_mark(text));
+        if (decoded)
+            add_mark(kept, name_mark(decoded));
+    }
+}
+
+/* Some writers do not encode a path, and some readers end it at a `?` or `#`. */
+static void add_other_readings(struct kept *kept, struct span uri)
+{
+    if (memchr(uri.data, '%', uri.length))
+        add_mark(kept, mark_of(MARK_KEY, uri.data, uri.length));
+    for (size_t i = 0; i < uri.length; i++) {
+        if (uri.data[i] == '?' || uri.data[i] == '#') {
+            add_key(kept, path_key(kept->log->table, (struct span){uri.data, i}, &kept->scratch));
+            return;
+        }
+    }
+}
+
+int kept_add_action(void *context, const struct action *action, struct error *err)
+{
+    struct kept *kept = context;
+    struct file_key vector;
+
+    if (!action_is_file(action->kind))
+        return 0;
+    add_key(kept, path_key(kept->log->table, action->subject, &kept->scratch));
+    add_other_readings(kept, action->subject);
+    if (!vector_file_key(kept->log->table, action, &kept->scratch, &vector))
+        return 0;
+    if (vector.text.length == 0)
+        return error_set(err, ERR_CORRUPT_LOG,
+                         "the deletion vector of '%.*s' names no file, so any file may be needed",
+                         (int)action->subject.length, action->subject.data);
+    add_key(kept, vector);
+    return 0;
+}
+
+bool kept_has(const struct kept *kept, const char *key)
+{
+    if (has_mark(kept, mark_of(MARK_KEY, key, strlen(key))) || has_mark(kept, name_mark(key)))
+        return true;
+    CLEANUP(freep) char *path = local_path(kept->log, key);
+    uint64_t inode = inode_mark(path);
+
+    return inode != 0 && has_mark(kept, inode);
+}
+
+void kept_add_if_link(struct kept *kept, const char *key)
+{
+    CLEANUP(freep) char *path = local_path(kept->log, key);
+    struct stat status;
+
+    if (path && lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        add_key(kept, (struct file_key){.text = span_of(key)});
+}
+
+void kept_done(struct kept *kept)
+{
+    free(kept->slots);
+    buf_done(&kept->scratch);
+    *kept = (struct kept){0};
+}

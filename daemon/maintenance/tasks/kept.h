@@ -1,0 +1,30 @@
+/* The files of a table that must not be deleted. It holds 64 bits of each, and every doubt, a
+ * collision included, keeps a file. In a folder it also knows a file under any of its links. */
+#pragma once
+
+#include "daemon/catalog/table_log.h"
+
+/* `{.log = ...}` is an empty one. */
+struct kept {
+    const struct table_log *log;
+    uint64_t *slots;
+    size_t capacity;
+    size_t count;
+    struct buf scratch;
+};
+
+/* Keeps the file of a file action, and that of its deletion vector, wherever some engine may take
+ * them to be. It is an action_visitor, and passes over other actions. Fails with ERR_CORRUPT_LOG
+ * for a vector that cannot be decoded. */
+int kept_add_action(void *kept, const struct action *action, struct error *err);
+
+/* These take a path below the table. */
+bool kept_has(const struct kept *kept, const char *key);
+/* If that is a symbolic link, keeps it and its target. */
+void kept_add_if_link(struct kept *kept, const char *key);
+
+void kept_done(struct kept *kept);
+
+/* Where a path below the table is on this machine; NULL unless the table is in a folder. The caller
+ * frees it. */
+char *local_path(const struct table_log *log, const char *key);

@@ -1,0 +1,112 @@
+#include "daemon/maintenance/tasks/territory.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "daemon/maintenance/tasks/kept.h"
+#include "lib/lane.h"
+
+#define LISTINGS_AT_ONCE 32
+
+void territory_note_object(struct territory *territory, const char *key)
+{
+    const char *log = strstr(key, "/" LOG_FOLDER "/");
+
+    if (log) {
+        CLEANUP(freep) char *folder = xmemdup(key, (size_t)(log - key));
+        map_put(&territory->foreign, folder, territory);
+    }
+}
+
+void territory_note_folders(struct territory *territory, const char *key)
+{
+    for (const char *slash = key; (slash = strchr(slash, '/')); slash++) {
+        CLEANUP(freep) char *folder = xmemdup(key, (size_t)(slash - key));
+        if (!map_put(&territory->seen, folder, territory))
+            text_list_add(&territory->unexamined, TAKE(folder));
+    }
+}
+
+/* A listing would pass over a log that is empty or a link. Any doubt makes the folder foreign. */
+static bool is_foreign_folder(const char *path)
+{
+    CLEANUP(freep) char *log = xasprintf("%s/" LOG_FOLDER, path);
+    struct stat status;
+
+    return lstat(path, &status) < 0 || !S_ISDIR(status.st_mode) || lstat(log, &status) == 0 ||
+           errno != ENOENT;
+}
+
+static bool note_any(void *found, UNUSED const struct store_entry *entry)
+{
+    *(bool *)found = true;
+    return false;
+}
+
+struct examination {
+    struct territory *territory;
+    pthread_mutex_t lock;
+    _Atomic bool failed;
+    struct error err;
+};
+
+static void examine_folder(void *context, size_t index)
+{
+    struct examination *examination = context;
+    struct territory *territory = examination->territory;
+    const char *folder = territory->unexamined.items[index];
+    CLEANUP(freep) char *path = local_path(territory->log, folder);
+    CLEANUP(freep) char *log = xasprintf("%s/%s/" LOG_FOLDER, territory->log->table, folder);
+    bool foreign = path && is_foreign_folder(path);
+    const struct store_listing listing = {.folder = log, .visit = note_any, .context = &foreign};
+    struct error err;
+
+    if (examination->failed)
+        return;
+    bool failed = !path && store_list(territory->log->store, &listing, &err) < 0;
+
+    pthread_mutex_lock(&examination->lock);
+    if (foreign)
+        map_put(&territory->foreign, folder, territory);
+    if (failed) {
+        examination->err = err;
+        examination->failed = true;
+    }
+    pthread_mutex_unlock(&examination->lock);
+}
+
+int territory_examine(struct territory *territory, struct error *err)
+{
+    struct examination examination = {.territory = territory, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+    run_in_parallel(territory->unexamined.count,
+                    territory->log->store->is_local ? 1 : LISTINGS_AT_ONCE, examine_folder,
+                    &examination);
+    text_list_done(&territory->unexamined);
+    if (!examination.failed)
+        return 0;
+    *err = examination.err;
+    return -1;
+}
+
+bool territory_owns(const struct territory *territory, const char *key)
+{
+    if (territory->foreign.count == 0)
+        return true;
+    CLEANUP(freep) char *folder = xstrdup(key);
+
+    for (char *slash = NULL; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        if (map_get(&territory->foreign, folder))
+            return false;
+    }
+    return true;
+}
+
+void territory_done(struct territory *territory)
+{
+    map_done(&territory->foreign);
+    map_done(&territory->seen);
+    text_list_done(&territory->unexamined);
+}

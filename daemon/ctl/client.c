@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/ctl/errors.h"
 #include "lib/clock.h"
@@ -28,11 +29,12 @@ struct client {
 struct exchange {
     struct client *client;
     const struct call *call;
-    int64_t deadline_ms;       /* 0 for a stream */
+    int64_t deadline_ms;       /* 0 for a stream or an upload */
     client_line_fn *take_line; /* NULL keeps the whole body */
     void *context;
     struct error *err;
     struct buf body;
+    int64_t uploaded_bytes;
     bool stopped; /* by us, with `err` filled */
     bool sent;    /* deltad may have seen the request */
     int64_t retry_after_ms;
@@ -132,6 +134,51 @@ static size_t receive(char *data, UNUSED size_t one, size_t length, void *contex
     return exchange->stopped ? 0 : length;
 }
 
+static size_t supply(char *data, UNUSED size_t one, size_t room, void *context)
+{
+    struct exchange *exchange = context;
+    const struct upload *upload = exchange->call->upload;
+    size_t wanted = MIN(room, (size_t)(upload->size_bytes - exchange->uploaded_bytes));
+    ssize_t got = pread(upload->fd, data, wanted, exchange->uploaded_bytes);
+
+    if (got < 0 || (got == 0 && wanted > 0)) {
+        error_format(exchange->err, ERR_INTERNAL, "cannot read the file: %s",
+                     got < 0 ? strerror(errno) : "it has shrunk");
+        exchange->stopped = true;
+        return CURL_READFUNC_ABORT;
+    }
+    exchange->uploaded_bytes += got;
+    return (size_t)got;
+}
+
+/* libcurl starts again if the connection that it reused has closed. */
+static int seek_upload(void *context, curl_off_t offset, UNUSED int from_start)
+{
+    struct exchange *exchange = context;
+
+    exchange->uploaded_bytes = offset;
+    return CURL_SEEKFUNC_OK;
+}
+
+static void attach_body(struct exchange *exchange)
+{
+    const struct call *call = exchange->call;
+    CURL *curl = exchange->client->curl;
+
+    if (call->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buf_text(call->body));
+        return;
+    }
+    exchange->uploaded_bytes = 0;
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)call->upload->size_bytes);
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, supply);
+    curl_easy_setopt(curl, CURLOPT_READDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, seek_upload);
+    curl_easy_setopt(curl, CURLOPT_SEEKDATA, exchange);
+}
+
 static void add_header(struct curl_slist **headers, const char *start, const char *value)
 {
     CLEANUP(freep) char *line = xasprintf("%s%s", start, value);
@@ -168,18 +215,22 @@ static struct curl_slist *prepare(struct exchange *exchange)
         curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)left_ms);
     } else {
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-        curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)client->timeout_s);
+        curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)(client->timeout_s + call->wait_s));
     }
-    if (call->body) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->length);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buf_text(call->body));
+    if (call->body || call->upload) {
+        attach_body(exchange);
         add_header(&headers,
                    "Content-Type: ", call->content_type ? call->content_type : "application/json");
     }
     if (client->token)
         add_header(&headers, "Authorization: Bearer ", client->token);
-    if (call->idempotency_key)
-        add_header(&headers, "Idempotency-Key: ", call->idempotency_key);
+    if (call->idempotency_key) {
+        CLEANUP(buf_done) struct buf key = {0};
+        buf_puts(&key, call->idempotency_key);
+        if (call->key_part > 0)
+            buf_printf(&key, ":%zu", call->key_part);
+        add_header(&headers, "Idempotency-Key: ", buf_text(&key));
+    }
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     return headers;
 }
@@ -235,6 +286,8 @@ static int perform(struct exchange *exchange, struct error *err)
 /* Once a commit may have landed, only deltad's verdict on that very commit settles the matter. */
 static int perform_commit(struct exchange *exchange, struct error *err)
 {
+    const struct call *call = exchange->call;
+    int64_t deadline_ms = exchange->deadline_ms;
     bool in_doubt = false;
 
     for (int64_t pause_ms = RETRY_MS_MIN;; pause_ms = MIN(2 * pause_ms, RETRY_MS_MAX)) {
@@ -243,12 +296,15 @@ static int perform_commit(struct exchange *exchange, struct error *err)
         in_doubt |= exchange->sent && (err->kind == ERR_UNAVAILABLE || err->kind == ERR_INTERNAL);
         if (!in_doubt || err->kind == ERR_CONFLICT || err->kind == ERR_INVALID_ARGUMENT)
             return -1;
+        if (deadline_ms == 0)
+            deadline_ms = clock_steady_ms() + exchange->client->timeout_s * 1000;
         int64_t wait_ms = MAX(pause_ms, exchange->retry_after_ms);
-        if (err->kind != ERR_UNAVAILABLE || clock_steady_ms() + wait_ms >= exchange->deadline_ms)
-            return error_set(err, ERR_IN_DOUBT,
-                             "the commit may or may not have landed; to find out, run the same "
-                             "command with --idempotency-key '%s': %s",
-                             exchange->call->idempotency_key, err->message);
+        if (err->kind != ERR_UNAVAILABLE || clock_steady_ms() + wait_ms >= deadline_ms)
+            return error_set(
+                err, ERR_IN_DOUBT,
+                "%s; to find out, run the same command with --idempotency-key '%s': %s",
+                call->doubt ? call->doubt : "the commit may or may not have landed",
+                call->idempotency_key, err->message);
         clock_sleep_ms(wait_ms);
     }
 }
@@ -260,7 +316,8 @@ int client_call(struct client *client, const struct call *call, json_t **ret_rep
     struct exchange exchange = {
         .client = client,
         .call = call,
-        .deadline_ms = clock_steady_ms() + (client->timeout_s + call->wait_s) * 1000,
+        .deadline_ms =
+            call->upload ? 0 : clock_steady_ms() + (client->timeout_s + call->wait_s) * 1000,
     };
 
     if ((call->idempotency_key ? perform_commit(&exchange, err) : perform(&exchange, err)) < 0)
@@ -272,6 +329,17 @@ int client_call(struct client *client, const struct call *call, json_t **ret_rep
                          client->url);
     *ret_reply = TAKE(reply);
     return 0;
+}
+
+int client_post(struct client *client, struct call call, const json_t *request, json_t **ret_reply,
+                struct error *err)
+{
+    CLEANUP(buf_done) struct buf body = {0};
+
+    json_append(&body, request);
+    call.method = "POST";
+    call.body = &body;
+    return client_call(client, &call, ret_reply, err);
 }
 
 int client_get(struct client *client, const char *target, json_t **ret_reply, struct error *err)
@@ -290,7 +358,7 @@ int client_get_pages(struct client *client, const char *path, const char *member
         int64_t wanted = MIN(count_max - (int64_t)json_array_size(entries), PAGE_ENTRIES_MAX);
         json_auto_t *page = NULL;
 
-        buf_printf(&target, "%s?limit=%" PRId64, path, wanted);
+        buf_printf(&target, "%s%climit=%" PRId64, path, strchr(path, '?') ? '&' : '?', wanted);
         if (token) {
             buf_puts(&target, "&page_token=");
             uri_encode(&target, token, "");

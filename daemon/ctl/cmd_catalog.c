@@ -1,12 +1,12 @@
 /* Commands about the catalog: which tables there are, and where. */
 #include <stdio.h>
-#include <string.h>
 
 #include "daemon/ctl/columns.h"
 #include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/input.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/request.h"
 
 static void print_tables(const json_t *reply)
 {
@@ -56,15 +56,13 @@ static void print_table(const json_t *table)
 static int post_table(const struct invocation *invocation, json_t *request, const char *location,
                       struct error *err)
 {
-    CLEANUP(buf_done) struct buf body = {0};
-    const struct call call = {.method = "POST", .target = "/v1/tables", .body = &body};
     json_auto_t *table = NULL;
 
     json_object_set_new(request, "name", json_string(operand(invocation, 0)));
     if (location)
         json_object_set_new(request, "location", json_string(location));
-    json_append(&body, request);
-    if (client_call(invocation->client, &call, &table, err) < 0)
+    if (client_post(invocation->client, (struct call){.target = "/v1/tables"}, request, &table,
+                    err) < 0)
         return -1;
     print_reply(invocation, table, print_table);
     return 0;
@@ -79,7 +77,7 @@ static int read_schema(const struct invocation *invocation, json_t **ret_schema,
     if (!columns == !path)
         return error_set(err, ERR_USAGE, "create takes either --columns or --schema");
     if (columns)
-        return columns_parse(columns, ret_schema, err);
+        return columns_parse("columns", columns, COLUMN_NAMES, ret_schema, err);
     if (input_read_json(path, &values, err) < 0)
         return -1;
     if (json_array_size(values) != 1 || !json_is_object(json_array_get(values, 0)))
@@ -88,43 +86,20 @@ static int read_schema(const struct invocation *invocation, json_t **ret_schema,
     return 0;
 }
 
-static json_t *read_partition_columns(const struct invocation *invocation)
-{
-    json_t *columns = json_array();
-    size_t cursor = 0;
-
-    for (const char *given; (given = option_next(invocation, "partition-by", &cursor));) {
-        CLEANUP(freep) char *list = xstrdup(given);
-        for (char *rest = list; rest;)
-            json_array_append_new(columns, json_string(text_trim(strsep(&rest, ","))));
-    }
-    return columns;
-}
-
-static int read_properties(const struct invocation *invocation, json_t *properties,
-                           struct error *err)
-{
-    size_t cursor = 0;
-
-    for (const char *given; (given = option_next(invocation, "property", &cursor));) {
-        size_t key_length = strcspn(given, "=");
-        if (key_length == 0 || given[key_length] == '\0')
-            return error_set(err, ERR_USAGE, "--property takes KEY=VALUE, not '%s'", given);
-        json_object_setn_new(properties, given, key_length, json_string(given + key_length + 1));
-    }
-    return 0;
-}
-
 static int run_create(const struct invocation *invocation, struct error *err)
 {
-    json_auto_t *properties = json_object();
+    static const struct field fields[] = {
+        {"property", "properties", read_pairs},
+        {"partition-by", "partition_columns", read_names},
+        {0},
+    };
     json_auto_t *schema = NULL;
+    json_auto_t *request = NULL;
 
     if (read_schema(invocation, &schema, err) < 0 ||
-        read_properties(invocation, properties, err) < 0)
+        request_of_options(invocation, fields, &request, err) < 0)
         return -1;
-    json_auto_t *request = json_pack("{sO sO so}", "schema", schema, "properties", properties,
-                                     "partition_columns", read_partition_columns(invocation));
+    json_object_set(request, "schema", schema);
     return post_table(invocation, request, option_text(invocation, "location"), err);
 }
 

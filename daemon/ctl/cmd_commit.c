@@ -1,36 +1,7 @@
 /* Commands that write to a table's log. */
-#include <stdio.h>
-
 #include "daemon/ctl/command.h"
-#include "daemon/ctl/errors.h"
 #include "daemon/ctl/input.h"
-#include "daemon/ctl/output.h"
-#include "lib/random.h"
-
-#define KEY_HELP "marks this as a retry of an earlier command (default: a new key)"
-
-static void print_committed(const json_t *reply)
-{
-    printf("Committed version %lld\n", json_integer_value(json_object_get(reply, "version")));
-}
-
-static int send_commit(const struct invocation *invocation, struct call call, struct error *err)
-{
-    const char *key = option_text(invocation, "idempotency-key");
-    struct uuid_text fresh = random_uuid();
-    json_auto_t *reply = NULL;
-
-    if (key && !is_header_value(key))
-        return error_set(err, ERR_USAGE,
-                         "--idempotency-key must be one line, with no outer spaces");
-    call.idempotency_key = key ? key : fresh.text;
-    if (client_call(invocation->client, &call, &reply, err) < 0)
-        return -1;
-    if (!json_is_integer(json_object_get(reply, "version")))
-        return error_set(err, ERR_INTERNAL, "the reply names no version");
-    print_reply(invocation, reply, print_committed);
-    return 0;
-}
+#include "daemon/ctl/request.h"
 
 /* `values` is one request, or else actions and arrays of them. */
 static json_t *make_request(const json_t *values)
@@ -71,7 +42,7 @@ static int run_commit(const struct invocation *invocation, struct error *err)
         json_object_set_new(request, "batch", json_false());
     json_append(&body, request);
     return send_commit(invocation, (struct call){.method = "POST", .target = target, .body = &body},
-                       err);
+                       print_committed, err);
 }
 
 const struct command command_commit = {
@@ -87,7 +58,7 @@ const struct command command_commit = {
             {"read-version", "N", "the version that was read (default: a blind append)", false},
             {"operation", "NAME", "what the history calls it (default: WRITE)", false},
             {"no-batch", NULL, "do not share a version with other appends", false},
-            {"idempotency-key", "KEY", KEY_HELP, false},
+            KEY_OPTION,
         },
     .run = run_commit,
 };
@@ -101,7 +72,7 @@ static int run_put(const struct invocation *invocation, struct error *err)
 
     if (input_read(operand(invocation, 1), &body, err) < 0)
         return -1;
-    return send_commit(invocation, call, err);
+    return send_commit(invocation, call, print_committed, err);
 }
 
 const struct command command_put = {
@@ -110,6 +81,6 @@ const struct command command_put = {
     .summary = "Publish a commit's bytes as exactly one version",
     .details = "The bytes of FILE, or of standard input, go into the log unchanged.\n\n"
                "  deltactl put s3://lake/orders/_delta_log/00000000000000000007.json commit.json",
-    .options = {{"idempotency-key", "KEY", KEY_HELP, false}},
+    .options = {KEY_OPTION},
     .run = run_put,
 };

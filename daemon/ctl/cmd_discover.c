@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "daemon/ctl/command.h"
+#include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
-
-#define ERASE_LINE "\r\033[K"
+#include "daemon/ctl/terminal.h"
 
 struct report {
     bool as_json;
@@ -51,20 +51,6 @@ static void add_table(struct report *report, const json_t *event)
         text_list_add(&report->reasons, xasprintf("Skipped %s: %s", location, reason));
 }
 
-/* The reply's status was sent long before, so the code alone tells what kind of failure it is. */
-static int explain_error(const json_t *event, struct error *err)
-{
-    CLEANUP(freep) char *code = show_value(json_object_get(event, "code"));
-    CLEANUP(freep) char *message = show_value(json_object_get(event, "message"));
-    const struct error_kind *kind = ERR_INTERNAL;
-
-    if (text_ends_with(code, ERR_UNAVAILABLE->code) || text_equal(code, ERR_STORE_REFUSED->code))
-        kind = ERR_UNAVAILABLE;
-    else if (text_equal(code, ERR_TOO_LARGE->code))
-        kind = ERR_INVALID_ARGUMENT;
-    return error_set(err, kind, "%s: %s", code, message);
-}
-
 static int take_event(void *context, const char *line, size_t length, struct error *err)
 {
     struct report *report = context;
@@ -88,7 +74,7 @@ static int take_event(void *context, const char *line, size_t length, struct err
     }
     if (text_equal(kind, "done") && !report->totals)
         report->totals = json_incref(event);
-    return text_equal(kind, "error") ? explain_error(event, err) : 0;
+    return text_equal(kind, "error") ? error_of_failure(event, err) : 0;
 }
 
 /* After a failure too: what was registered until then stays so. */

@@ -1,12 +1,10 @@
 /* Commands that read a table's log. */
 #include <stdio.h>
-#include <string.h>
 
 #include "daemon/ctl/columns.h"
 #include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
-#include "lib/uri.h"
 
 #define VERSION_HELP "at this version (default: the newest)"
 #define TIMESTAMP_HELP "as it was then: a date, '2026-05-10 14:00:00', RFC 3339 or epoch ms"
@@ -15,7 +13,7 @@
 static int versioned_target(const struct invocation *invocation, const char *route,
                             char **ret_target, struct error *err)
 {
-    static const char *const parameters[] = {"version", "timestamp", "where"};
+    static const char *const parameters[] = {"version", "timestamp", "where", NULL};
     CLEANUP(buf_done) struct buf suffix = {0};
     int64_t version = -1;
 
@@ -24,13 +22,7 @@ static int versioned_target(const struct invocation *invocation, const char *rou
     if (version >= 0 && option_text(invocation, "timestamp"))
         return error_set(err, ERR_USAGE, "give --version or --timestamp, not both");
     buf_puts(&suffix, route);
-    for (size_t i = 0; i < ARRAY_LEN(parameters); i++) {
-        const char *value = option_text(invocation, parameters[i]);
-        if (!value)
-            continue;
-        buf_printf(&suffix, "%c%s=", strchr(suffix.data, '?') ? '&' : '?', parameters[i]);
-        uri_encode(&suffix, value, "");
-    }
+    options_to_query(invocation, parameters, &suffix);
     *ret_target = operand_target(invocation, "/v1/tables/", buf_text(&suffix));
     return 0;
 }

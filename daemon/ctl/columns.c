@@ -21,6 +21,7 @@ static const char *const aliases[][2] = {
 struct scanner {
     const char *at;
     const char *expected;
+    enum column_naming naming;
 };
 
 static bool take(struct scanner *in, const char *token)
@@ -33,15 +34,32 @@ static bool take(struct scanner *in, const char *token)
     return true;
 }
 
-static char *take_word(struct scanner *in, const char *what)
+static char *take_until(struct scanner *in, const char *stops, const char *what)
 {
     bool quoted = take(in, "`");
-    size_t length = strcspn(in->at, quoted ? "`" : PUNCTUATION);
+    size_t length = strcspn(in->at, quoted ? "`" : stops);
     CLEANUP(freep) char *word = xmemdup(in->at, length);
 
     in->at += length;
     in->expected = what;
     return length > 0 && (!quoted || take(in, "`")) ? TAKE(word) : NULL;
+}
+
+static char *take_word(struct scanner *in, const char *what)
+{
+    return take_until(in, PUNCTUATION, what);
+}
+
+/* Returns the last name of a path, and leaves those before it in `parent`. */
+static char *take_path(struct scanner *in, struct buf *parent)
+{
+    for (;;) {
+        CLEANUP(freep) char *name = take_until(in, "." PUNCTUATION, "a column's name");
+        if (!name || !take(in, "."))
+            return TAKE(name);
+        const char *quote = strchr(name, '.') ? "`" : "";
+        buf_printf(parent, "%s%s%s%s", parent->length > 0 ? "." : "", quote, name, quote);
+    }
 }
 
 static json_t *take_type(struct scanner *in, int depth);
@@ -51,7 +69,10 @@ static json_t *take_fields(struct scanner *in, int depth)
     json_auto_t *fields = json_array();
 
     do {
-        CLEANUP(freep) char *name = take_word(in, "a column's name");
+        CLEANUP(buf_done) struct buf parent = {0};
+        bool is_path = depth == 0 && in->naming == COLUMN_PATHS;
+        CLEANUP(freep)
+        char *name = is_path ? take_path(in, &parent) : take_word(in, "a column's name");
         if (!name)
             return NULL;
         take(in, ":");
@@ -61,8 +82,9 @@ static json_t *take_fields(struct scanner *in, int depth)
         bool required = take(in, "not");
         if (required && !take(in, "null"))
             return NULL;
-        json_array_append_new(fields, json_pack("{ss sO sb s{}}", "name", name, "type", type,
-                                                "nullable", !required, "metadata"));
+        json_array_append_new(fields,
+                              json_pack("{ss sO sb s{} ss*}", "name", name, "type", type,
+                                        "nullable", !required, "metadata", "parent", parent.data));
     } while (take(in, ","));
     return json_pack("{ss sO}", "type", "struct", "fields", fields);
 }
@@ -114,14 +136,15 @@ static json_t *take_type(struct scanner *in, int depth)
     return json_string(word);
 }
 
-int columns_parse(const char *text, json_t **ret_schema, struct error *err)
+int columns_parse(const char *option, const char *text, enum column_naming naming,
+                  json_t **ret_schema, struct error *err)
 {
-    struct scanner in = {.at = text};
+    struct scanner in = {.at = text, .naming = naming};
     json_auto_t *schema = take_fields(&in, 0);
 
     if (!schema || *in.at != '\0') {
         const char *quote = strchr(in.expected, ' ') ? "" : "'";
-        return error_set(err, ERR_USAGE, "--columns: expected %s%s%s after '%.*s'", quote,
+        return error_set(err, ERR_USAGE, "--%s: expected %s%s%s after '%.*s'", option, quote,
                          in.expected, quote, (int)(in.at - text), text);
     }
     *ret_schema = TAKE(schema);

@@ -85,6 +85,8 @@ static int check_operands(const struct invocation *invocation, struct error *err
         required += *at != '[';
         allowed++;
     }
+    if (command->operands && text_ends_with(command->operands, "..."))
+        allowed = SIZE_MAX;
     if (invocation->operands.count < required || invocation->operands.count > allowed ||
         text_list_has(&invocation->operands, ""))
         return error_set(err, ERR_USAGE, "%s takes %s", command->name,
@@ -97,6 +99,7 @@ int invocation_parse(struct invocation *invocation, const struct command *const 
 {
     bool options_ended = false;
 
+    invocation->fresh_key = random_uuid();
     /* Arguments go into JSON, and jansson leaves out a string that is not UTF-8. */
     for (char **at = arguments; *at; at++)
         if (!utf8_valid(*at, strlen(*at)))
@@ -153,6 +156,29 @@ int option_number(const struct invocation *invocation, const char *name, int64_t
     if (value > max)
         return error_set(err, ERR_USAGE, "--%s is at most %" PRId64, name, max);
     *ret_value = value;
+    return 0;
+}
+
+void options_to_query(const struct invocation *invocation, const char *const *names,
+                      struct buf *target)
+{
+    for (; *names; names++) {
+        const char *value = option_text(invocation, *names);
+        if (!value)
+            continue;
+        buf_printf(target, "%c%s=", strchr(buf_text(target), '?') ? '&' : '?', *names);
+        uri_encode(target, value, "");
+    }
+}
+
+int option_key(const struct invocation *invocation, const char **ret_key, struct error *err)
+{
+    const char *key = option_text(invocation, "idempotency-key");
+
+    if (key && !is_header_value(key))
+        return error_set(err, ERR_USAGE,
+                         "--idempotency-key must be one line, with no outer spaces");
+    *ret_key = key ? key : invocation->fresh_key.text;
     return 0;
 }
 

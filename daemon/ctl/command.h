@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/ctl/client.h"
+#include "lib/random.h"
 #include "lib/text.h"
 
 #define COMMAND_OPTIONS_MAX 8
@@ -14,11 +15,17 @@ struct command_option {
     bool repeats;
 };
 
+#define KEY_OPTION                                                                    \
+    {                                                                                 \
+        "idempotency-key", "KEY",                                                     \
+            "marks this as a retry of an earlier command (default: a new key)", false \
+    }
+
 struct invocation;
 
 struct command {
     const char *name;
-    const char *operands; /* such as "TABLE [FILE]", from which their number is taken; or NULL */
+    const char *operands; /* such as "TABLE [FILE]" or "FILE...", which tells how many; or NULL */
     const char *summary;
     const char *details; /* may be NULL */
     struct command_option options[COMMAND_OPTIONS_MAX];
@@ -30,6 +37,7 @@ struct invocation {
     struct text_list operands;
     struct text_list option_names; /* in the order given */
     struct text_list option_values;
+    struct uuid_text fresh_key;
     struct client *client;
 };
 
@@ -46,6 +54,11 @@ const char *option_next(const struct invocation *invocation, const char *name, s
 /* Leaves *ret_value as it is if the option was not given. */
 int option_number(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
                   int64_t *ret_value, struct error *err);
+/* Appends those of `names`, which ends with NULL, that were given. */
+void options_to_query(const struct invocation *invocation, const char *const *names,
+                      struct buf *target);
+/* The value of KEY_OPTION, or else a key that is new with this run. */
+int option_key(const struct invocation *invocation, const char **ret_key, struct error *err);
 /* NULL past the last. */
 const char *operand(const struct invocation *invocation, size_t index);
 
@@ -78,3 +91,15 @@ extern const struct command command_snapshot, command_files, command_history;
 extern const struct command command_changes;
 /* cmd_commit.c */
 extern const struct command command_commit, command_put;
+/* cmd_append.c */
+extern const struct command command_append;
+/* cmd_edit.c */
+extern const struct command command_alter, command_restore;
+/* cmd_maintain.c */
+extern const struct command command_checkpoint, command_cleanup, command_vacuum, command_check,
+    command_convert;
+/* cmd_jobs.c */
+extern const struct command command_jobs, command_cancel;
+/* cmd_schedule.c */
+extern const struct command command_plan, command_hold, command_unhold, command_holds, command_pin,
+    command_unpin, command_pins;

@@ -2,6 +2,10 @@
 
 #include <stdio.h>
 
+#include "daemon/errors.h"
+#include "lib/parquet/parquet.h"
+#include "lib/text.h"
+
 CTL_ERROR_KINDS(ERROR_KIND_DEFINE)
 
 /* Scripts depend on these numbers. */
@@ -12,12 +16,14 @@ static const struct {
 } exits[] = {
     {1, ERR_INTERNAL, "any other failure"},
     {2, ERR_USAGE, "the command line is wrong"},
-    {3, ERR_NOT_FOUND, "no such table, version or storage"},
+    {3, ERR_NOT_FOUND, "no such table, version, storage, job, hold or pin"},
     {4, ERR_CONFLICT, "a conflict, or it already exists"},
     {5, ERR_PERMISSION_DENIED, "the token is missing or wrong, or lacks a grant"},
     {6, ERR_UNAVAILABLE, "deltad cannot be reached or is not ready"},
     {7, ERR_INVALID_ARGUMENT, "the input is invalid"},
     {8, ERR_IN_DOUBT, "the commit may or may not have landed"},
+    {9, ERR_UNHEALTHY, "check found damage"},
+    {10, ERR_CANCELLED, "the job was cancelled"},
 };
 
 const struct error_kind *error_kind_of_status(long status)
@@ -41,6 +47,27 @@ const struct error_kind *error_kind_of_status(long status)
     }
 }
 
+#define KIND_ROW(name, status) {#name, status},
+#define API_ERROR_KINDS(X) \
+    BASE_ERROR_KINDS(X) PARQUET_ERROR_KINDS(X) PROTO_ERROR_KINDS(X) DAEMON_ERROR_KINDS(X)
+
+int error_of_failure(const json_t *failure, struct error *err)
+{
+    static const struct error_kind known[] = {API_ERROR_KINDS(KIND_ROW)};
+    const char *code = json_get_text(failure, "code");
+    const char *message = json_get_text(failure, "message");
+    const struct error_kind *kind = ERR_INTERNAL;
+
+    if (!code || !message)
+        return error_set(err, kind, "deltad reported a failure without its cause");
+    for (size_t i = 0; i < ARRAY_LEN(known); i++)
+        if (text_equal(code, known[i].code))
+            kind = error_kind_of_status(known[i].status);
+    if (text_equal(code, "COMMIT_OUTCOME_UNKNOWN"))
+        kind = ERR_IN_DOUBT;
+    return error_set(err, kind, "%s: %s", code, message);
+}
+
 int exit_status_of(const struct error_kind *kind)
 {
     for (size_t i = 0; i < ARRAY_LEN(exits); i++)
@@ -53,5 +80,5 @@ void exit_statuses_print(void)
 {
     puts("  0  success");
     for (size_t i = 0; i < ARRAY_LEN(exits); i++)
-        printf("  %d  %s\n", exits[i].status, exits[i].meaning);
+        printf("%3d  %s\n", exits[i].status, exits[i].meaning);
 }

@@ -110,6 +110,13 @@ char *show_list(const json_t *values)
     return buf_take(&text);
 }
 
+char *show_count(const json_t *count, const char *noun)
+{
+    CLEANUP(freep) char *number = show_value(count);
+
+    return xasprintf("%s %s%s", number, noun, json_integer_value(count) == 1 ? "" : "s");
+}
+
 void print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2));

@@ -17,6 +17,8 @@ char *show_time(const json_t *epoch_ms);
 char *show_version_time(const json_t *version);
 /* An array as `a, b`; an object as `k=v, l=w`. */
 char *show_list(const json_t *values);
+/* Such as "1 file" or "3 files". */
+char *show_count(const json_t *count, const char *noun);
 
 void print_json(const json_t *value);
 /* Fails if anything printed so far could not be written. */

@@ -1,0 +1,122 @@
+#include <stdio.h>
+
+#include "daemon/ctl/job.h"
+#include "daemon/ctl/output.h"
+
+static void print_each(const char *label, const json_t *values)
+{
+    json_t *value = NULL;
+    size_t index = 0;
+
+    json_array_foreach (values, index, value) {
+        CLEANUP(freep) char *text = show_value(value);
+        printf("%s%s\n", label, text);
+    }
+}
+
+static void print_checkpoint(const json_t *result)
+{
+    long long version = json_integer_value(json_object_get(result, "version"));
+    CLEANUP(freep) char *actions = show_count(json_object_get(result, "actions"), "action");
+    CLEANUP(freep) char *size = show_size(json_object_get(result, "size_bytes"));
+
+    if (json_is_true(json_object_get(result, "written")))
+        printf("Wrote the checkpoint of version %lld: %s, %s\n", version, actions, size);
+    else
+        printf("Version %lld has a checkpoint already\n", version);
+}
+
+/* Leaves the last line open. */
+static void print_deleted(const json_t *result)
+{
+    CLEANUP(freep) char *files = show_count(json_object_get(result, "files"), "file");
+    CLEANUP(freep) char *size = show_size(json_object_get(result, "bytes"));
+    bool dry_run = json_is_true(json_object_get(result, "dry_run"));
+
+    print_each("", json_object_get(result, "paths"));
+    printf("%s %s (%s)", dry_run ? "Would delete" : "Deleted", files, size);
+}
+
+static void print_cleanup(const json_t *result)
+{
+    const json_t *oldest = json_object_get(result, "oldest_version");
+
+    print_deleted(result);
+    if (json_is_integer(oldest))
+        printf(", leaving the log from version %lld on", json_integer_value(oldest));
+    putchar('\n');
+}
+
+static void print_vacuum(const json_t *result)
+{
+    print_deleted(result);
+    printf(", with a retention of %g h\n",
+           json_number_value(json_object_get(result, "retention_hours")));
+}
+
+static void print_check(const json_t *result)
+{
+    const json_t *missing = json_object_get(result, "missing_files");
+    long long unlisted = json_integer_value(json_object_get(result, "missing_count")) -
+                         (long long)json_array_size(missing);
+    CLEANUP(grid_done) struct grid facts = {.columns = 2};
+    json_t *gap = NULL;
+    size_t index = 0;
+
+    grid_add_pair(&facts, "Healthy",
+                  xstrdup(json_is_true(json_object_get(result, "healthy")) ? "yes" : "no"));
+    grid_add_pair(&facts, "Version", show_value(json_object_get(result, "version")));
+    grid_add_pair(&facts, "Oldest readable",
+                  show_value(json_object_get(result, "oldest_readable_version")));
+    grid_print(&facts);
+    print_each("Problem: ", json_object_get(result, "problems"));
+    json_array_foreach (json_object_get(result, "gaps"), index, gap) {
+        printf("Gap in the log: versions %lld to %lld\n",
+               json_integer_value(json_object_get(gap, "first")),
+               json_integer_value(json_object_get(gap, "last")));
+    }
+    print_each("Missing: ", missing);
+    if (unlisted > 0)
+        printf("Missing: %lld more\n", unlisted);
+}
+
+static void print_convert(const json_t *result)
+{
+    CLEANUP(freep) char *name = show_value(json_object_get(result, "name"));
+    CLEANUP(freep) char *files = show_count(json_object_get(result, "files"), "file");
+    CLEANUP(freep) char *rows = show_count(json_object_get(result, "rows"), "row");
+    CLEANUP(freep) char *size = show_size(json_object_get(result, "bytes"));
+
+    printf("Converted to the table %s: %s, %s, %s\n", name, files, rows, size);
+}
+
+static void print_any(const json_t *result)
+{
+    CLEANUP(grid_done) struct grid facts = {.columns = 2};
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach ((json_t *)result, key, value) {
+        grid_add_pair(&facts, key, show_value(value));
+    }
+    grid_print(&facts);
+}
+
+void job_print_result(const json_t *job)
+{
+    static const struct {
+        const char *type;
+        void (*print)(const json_t *result);
+    } printers[] = {
+        {"checkpoint", print_checkpoint}, {"cleanup", print_cleanup}, {"vacuum", print_vacuum},
+        {"check", print_check},           {"convert", print_convert},
+    };
+    const json_t *result = json_object_get(job, "result");
+    void (*print)(const json_t *result) = print_any;
+
+    for (size_t i = 0; i < ARRAY_LEN(printers); i++)
+        if (text_equal(json_get_text(job, "type"), printers[i].type))
+            print = printers[i].print;
+    if (json_is_object(result))
+        print(result);
+}

@@ -67,3 +67,8 @@ void reply_table_change(struct rest_call *call, unsigned status, const struct ta
 
 /* The first table after `name` that the caller may read, or NULL. */
 const struct table *next_readable_table(const struct rest_call *call, const char *name);
+
+/* Sets `asked.limit`, and `name` to the name after which the page starts. */
+int call_read_table_page(struct rest_call *call, struct error *err);
+typedef json_t *table_describer(const struct rest_call *call, const struct table *table);
+int reply_table_page(struct rest_call *call, table_describer *describe);

@@ -25,26 +25,43 @@ const struct table *next_readable_table(const struct rest_call *call, const char
     return table;
 }
 
-int get_tables(struct rest_call *call, struct error *err)
+int call_read_table_page(struct rest_call *call, struct error *err)
 {
     const char *token = call_query(call, "page_token");
-    CLEANUP(freep) char *after = NULL;
-    const char *last = NULL;
-    int64_t limit = PAGE_ENTRIES_MAX;
 
-    if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &limit, err) < 0)
+    call->asked.limit = PAGE_ENTRIES_MAX;
+    if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &call->asked.limit, err) < 0)
         return -1;
-    if (token && (table_name_parse(token, &after, err) < 0 || strcmp(token, after) != 0))
+    if (!token)
+        call->name = xstrdup("");
+    else if (table_name_parse(token, &call->name, err) < 0 || strcmp(token, call->name) != 0)
         return error_set(err, ERR_INVALID_ARGUMENT, "'page_token' is not one that a page gave");
+    return 0;
+}
 
+int reply_table_page(struct rest_call *call, table_describer *describe)
+{
     json_t *tables = json_array();
-    const struct table *table = next_readable_table(call, after ? after : "");
-    for (; table && limit > 0; table = next_readable_table(call, table->name), limit--) {
-        json_array_append_new(tables, describe_table(table));
+    const struct table *table = next_readable_table(call, call->name);
+    const char *last = NULL;
+
+    for (int64_t left = call->asked.limit; table && left > 0; left--) {
+        json_array_append_new(tables, describe(call, table));
         last = table->name;
+        table = next_readable_table(call, last);
     }
     return call_reply(
         call, 200, json_pack("{so ss?}", "tables", tables, "next_page_token", table ? last : NULL));
+}
+
+static json_t *describe_listed(UNUSED const struct rest_call *call, const struct table *table)
+{
+    return describe_table(table);
+}
+
+int get_tables(struct rest_call *call, struct error *err)
+{
+    return call_read_table_page(call, err) < 0 ? -1 : reply_table_page(call, describe_listed);
 }
 
 void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,

@@ -1,40 +1,416 @@
-#include "daemon/maintenance/schedule/scheduler.h"
+/* Each ward says when it next needs a look, and anything that could change that wakes it. A pass
+ * considers those whose time has come: it surveys them and submits their jobs as room allows. A
+ * steady pulse watches what sends no event: storages and expiries. */
+#include "daemon/maintenance/schedule/internal.h"
+#include "lib/clock.h"
+#include "lib/location.h"
+#include "lib/random.h"
 
-#include "lib/lane.h"
+/* Events that come together share a pass. */
+#define PASS_DELAY_MS 20
+#define PULSE_MS 500
+#define SURVEY_NICENESS 10
+/* Throttling persists once it has lasted for this part of `throttle_pause`. */
+#define PERSISTENCE_DIVISOR 6
 
-#define SURVEY_THREADS_MAX 4
+static void pass(uv_timer_t *timer);
 
-struct scheduler {
-    struct services *services;
-    struct lane *lane;
-    bool stopping;
+static void request_pass(struct scheduler *scheduler)
+{
+    if (!scheduler->stopping && !uv_is_active((uv_handle_t *)&scheduler->pass_timer))
+        uv_timer_start(&scheduler->pass_timer, pass, PASS_DELAY_MS, 0);
+}
+
+void ward_wake(struct ward *ward)
+{
+    ward->look_ms = 0;
+    request_pass(ward->scheduler);
+}
+
+static void ward_free(struct ward *ward)
+{
+    dossier_done(&ward->dossier);
+    free(ward->survey_failure);
+    free(ward->location);
+    free(ward);
+}
+
+static void free_if_unused(struct ward *ward)
+{
+    if (ward->dropped && !ward->surveying && !ward->submitting)
+        ward_free(ward);
+}
+
+void ward_release(struct ward *ward)
+{
+    ward->scheduler->under_way--;
+    ward_wake(ward);
+    free_if_unused(ward);
+}
+
+void ward_save(const struct ward *ward)
+{
+    CLEANUP(freep) char *record = dossier_format(&ward->dossier);
+
+    if (!ward->dropped)
+        state_note_upkeep(catalog_state(ward->scheduler->services->catalog), ward->location,
+                          record);
+}
+
+/* NULL for a table that no policy looks after. */
+static struct ward *take_on(struct scheduler *scheduler, const struct table *table)
+{
+    const struct config *config = scheduler->services->config;
+    const struct policy_config *policy = policy_for(config, table);
+
+    if (!policy || !policy->enabled)
+        return NULL;
+    struct ward *ward = xmalloc(sizeof(*ward));
+    int64_t now_ms = clock_wall_ms();
+    int64_t spread_ms = (int64_t)random_below((uint64_t)config->maintenance.survey_interval_ms);
+
+    *ward = (struct ward){.scheduler = scheduler,
+                          .location = xstrdup(table->location),
+                          .policy = policy,
+                          .routine_ms = now_ms + spread_ms};
+    dossier_init(&ward->dossier);
+    ward->dossier.opened_ms = now_ms;
+    map_put(&scheduler->wards, ward->location, ward);
+    return ward;
+}
+
+static void table_changed(void *context, const char *location, const struct table *table)
+{
+    struct scheduler *scheduler = context;
+    struct ward *ward = map_get(&scheduler->wards, location);
+
+    if (table && (ward || (ward = take_on(scheduler, table)))) {
+        ward->stirred = true;
+        ward_wake(ward);
+    } else if (!table) {
+        state_note_upkeep(catalog_state(scheduler->services->catalog), location, NULL);
+        if (map_remove(&scheduler->wards, location)) {
+            ward->dropped = true;
+            free_if_unused(ward);
+        }
+    }
+}
+
+static void restraints_changed(void *context, const char *location)
+{
+    struct scheduler *scheduler = context;
+    struct ward *ward = map_get(&scheduler->wards, location);
+
+    if (ward)
+        ward_wake(ward);
+    if (!scheduler->stopping)
+        jobs_wake(scheduler->services->jobs);
+}
+
+static void note_failure(struct step_run *run, const char *message)
+{
+    run->failures++;
+    run->failed_ms = clock_wall_ms();
+    free(run->failure);
+    run->failure = xstrdup(message);
+}
+
+static void job_ended(void *context, const struct job *job)
+{
+    struct scheduler *scheduler = context;
+    struct ward *ward = map_get(&scheduler->wards, job->location);
+    enum step step = step_of(job);
+
+    request_pass(scheduler);
+    if (!ward || step == STEP_COUNT)
+        return;
+    struct step_run *run = &ward->dossier.runs[step];
+    if (job->state == JOB_SUCCEEDED && !json_is_true(json_object_get(job->request, "dry_run"))) {
+        json_auto_t *pins = restraints_pinned_versions(scheduler->restraints, job->location);
+
+        free(run->failure);
+        *run = (struct step_run){.ended_ms = job->finished_ms,
+                                 .took_ms = MAX(job->finished_ms - job->started_ms, 0)};
+        if (step_types[step].learn)
+            step_types[step].learn(&ward->dossier, job, pins);
+        ward->recut |= step == STEP_CLEANUP ||
+                       (step == STEP_CHECKPOINT && ward->dossier.facts.cut_version == NO_VERSION);
+    } else if (job->scheduled) {
+        note_failure(run, job->state == JOB_FAILED ? job->failure.message : "it was cancelled");
+    }
+    ward_save(ward);
+    ward_wake(ward);
+}
+
+static const char *reason_to_wait(void *context, const struct job *job)
+{
+    struct scheduler *scheduler = context;
+    struct buf *reason = &scheduler->reason;
+
+    buf_truncate(reason, 0);
+    if (restraints_bar(scheduler->restraints, job, reason) ||
+        (job->scheduled && plan_bars(scheduler, job, reason)))
+        return buf_text(reason);
+    return NULL;
+}
+
+static json_t *pinned_versions(void *context, const char *location)
+{
+    const struct scheduler *scheduler = context;
+
+    return restraints_pinned_versions(scheduler->restraints, location);
+}
+
+static enum room room_of(enum step step)
+{
+    return step_types[step].prompt ? ROOM_PROMPT_JOB : ROOM_ROUTINE_JOB;
+}
+
+/* Routine jobs leave a worker for those that people ask for, where there are two. */
+static bool has_room(const struct scheduler *scheduler, enum room room)
+{
+    size_t workers = scheduler->services->config->maintenance.workers;
+    const size_t sizes[ROOM_COUNT] = {
+        [ROOM_PROMPT_SURVEY] = SURVEYS_PER_ROOM,
+        [ROOM_ROUTINE_SURVEY] = SURVEYS_PER_ROOM,
+        [ROOM_PROMPT_JOB] = 2 * workers,
+        [ROOM_ROUTINE_JOB] = MAX(workers - 1, 1),
+    };
+
+    return scheduler->taken[room] < sizes[room];
+}
+
+static bool find_room(struct ward *ward, enum room room)
+{
+    if (has_room(ward->scheduler, room))
+        return true;
+    ward->awaits |= BIT(room);
+    return false;
+}
+
+struct submission_note {
+    struct ward *ward;
+    enum step step;
 };
 
-int scheduler_open(struct services *services, struct scheduler **ret_scheduler,
-                   UNUSED struct error *err)
+static void submitted(void *context, UNUSED const struct job *job, const struct error *err)
+{
+    CLEANUP(freep) struct submission_note *note = context;
+
+    if (err)
+        note_failure(&note->ward->dossier.runs[note->step], err->message);
+    note->ward->submitting &= ~BIT(note->step);
+    ward_release(note->ward);
+}
+
+static void submit(struct ward *ward, const struct table *table, enum step step,
+                   const struct need *need)
+{
+    struct scheduler *scheduler = ward->scheduler;
+    struct submission_note *note = xmalloc(sizeof(*note));
+    json_auto_t *request = need->request ? json_incref(need->request) : json_object();
+    const struct job_order order = {.type = task_type_find(step_types[step].name),
+                                    .table = table->name,
+                                    .location = table->location,
+                                    .request = request};
+
+    *note = (struct submission_note){ward, step};
+    ward->submitting |= BIT(step);
+    scheduler->taken[room_of(step)]++;
+    scheduler->under_way++;
+    jobs_submit(scheduler->services->jobs, &order, submitted, note);
+}
+
+static void consider(struct ward *ward, int64_t now_ms)
+{
+    const struct table *table = catalog_at(ward->scheduler->services->catalog, ward->location);
+    CLEANUP(buf_done) struct buf obstacle = {0};
+    bool is_free = !plan_find_obstacle(ward->scheduler, table, &obstacle);
+    int64_t survey_ms = is_free ? ward_next_survey_ms(ward, table) : NEVER;
+
+    ward->look_ms = NEVER;
+    ward->awaits = 0;
+    if (ward->surveying)
+        return;
+    /* Findings that are fresh come first, or a table surveyed without a pause would get no job. */
+    bool may_act = is_free && ward->survey_failures == 0 &&
+                   (survey_ms > now_ms || now_ms - ward->surveyed_ms < PULSE_MS);
+    for (enum step step = 0; may_act && step < STEP_COUNT; step++) {
+        CLEANUP(need_done) struct need need = {0};
+
+        plan_step(ward, step, now_ms, &need);
+        if (need.at_ms > now_ms)
+            ward->look_ms = MIN(ward->look_ms, need.at_ms);
+        else if (!(ward->submitting & BIT(step)) && !plan_find_job(ward, step) &&
+                 find_room(ward, room_of(step)))
+            submit(ward, table, step, &need);
+    }
+
+    enum room room = ward->stirred ? ROOM_PROMPT_SURVEY : ROOM_ROUTINE_SURVEY;
+    if (!ward->wanted && survey_ms > now_ms)
+        ward->look_ms = MIN(ward->look_ms, survey_ms);
+    else if (find_room(ward, room))
+        ward_survey(ward, table, room);
+}
+
+/* A job that is barred takes no room, or one held table would stop the care of all. */
+static bool count_job(void *context, const struct job *job)
+{
+    struct scheduler *scheduler = context;
+    enum step step = step_of(job);
+
+    if (job->scheduled && step != STEP_COUNT &&
+        (job->state == JOB_RUNNING || !reason_to_wait(scheduler, job)))
+        scheduler->taken[room_of(step)]++;
+    return false;
+}
+
+static unsigned free_rooms(const struct scheduler *scheduler)
+{
+    unsigned rooms = 0;
+
+    for (enum room room = 0; room < ROOM_COUNT; room++)
+        rooms |= has_room(scheduler, room) ? BIT(room) : 0;
+    return rooms;
+}
+
+static void pass(uv_timer_t *timer)
+{
+    struct scheduler *scheduler = timer->data;
+    int64_t now_ms = clock_wall_ms();
+    size_t cursor = scheduler->cursor;
+
+    scheduler->taken[ROOM_PROMPT_JOB] = scheduler->taken[ROOM_ROUTINE_JOB] = 0;
+    jobs_any(scheduler->services->jobs, count_job, scheduler);
+    unsigned rooms = free_rooms(scheduler);
+    for (size_t left = scheduler->wards.count; left > 0; left--) {
+        struct ward *ward = map_next(&scheduler->wards, &cursor);
+
+        if (!ward) {
+            cursor = 0;
+            ward = map_next(&scheduler->wards, &cursor);
+        }
+        if (ward->look_ms > now_ms && !(ward->awaits & rooms))
+            continue;
+        consider(ward, now_ms);
+        /* Those behind the last to get room are the first to get it next time. */
+        if (free_rooms(scheduler) != rooms)
+            scheduler->cursor = cursor;
+        rooms = free_rooms(scheduler);
+    }
+    refreshes_settle(scheduler);
+}
+
+static bool is_scheduled_in(void *context, const struct job *job)
+{
+    const struct storage *storage = context;
+
+    return job->scheduled && location_contains(storage->config->url, job->location);
+}
+
+/* Returns whether the storage has become usable. */
+static bool watch_storage(struct scheduler *scheduler, struct storage *storage,
+                          struct storage_mood *mood)
+{
+    int64_t pause_ms = scheduler->services->config->maintenance.throttle_pause_ms;
+    bool throttling = storage_is_throttling(scheduler, storage);
+    int64_t throttled_ms = storage->store->throttled_ms;
+    bool was_usable = mood->usable;
+
+    if (!throttling)
+        mood->throttled_since_ms = 0;
+    else if (mood->throttled_since_ms == 0)
+        mood->throttled_since_ms = throttled_ms;
+    else if (throttled_ms - mood->throttled_since_ms > pause_ms / PERSISTENCE_DIVISOR)
+        jobs_interrupt(scheduler->services->jobs, is_scheduled_in, NULL, storage);
+    mood->usable = !throttling && owner_status(storage->owner).ownership == OWNERSHIP_OWNED;
+    return mood->usable && !was_usable;
+}
+
+static void pulse(uv_timer_t *timer)
+{
+    struct scheduler *scheduler = timer->data;
+    struct storages *storages = scheduler->services->storages;
+    bool recovered = false;
+    size_t cursor = 0;
+
+    for (size_t i = 0; i < storages->count; i++)
+        recovered |= watch_storage(scheduler, &storages->items[i], &scheduler->moods[i]);
+    for (struct ward *ward; recovered && (ward = map_next(&scheduler->wards, &cursor));)
+        ward->look_ms = 0;
+    restraints_tick(scheduler->restraints);
+    jobs_wake(scheduler->services->jobs);
+    request_pass(scheduler);
+}
+
+static void load_dossier(void *context, const char *location, const char *record)
+{
+    struct scheduler *scheduler = context;
+    struct ward *ward = map_get(&scheduler->wards, location);
+
+    if (ward)
+        dossier_parse(&ward->dossier, record);
+}
+
+int scheduler_open(struct services *services, struct scheduler **ret_scheduler, struct error *err)
 {
     struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
+    struct catalog *catalog = services->catalog;
 
     scheduler->services = services;
-    scheduler->lane = lane_new(services->loop, SURVEY_THREADS_MAX, 0);
+    scheduler->moods = xcalloc(services->storages->count, sizeof(*scheduler->moods));
+    scheduler->lane = lane_new(services->loop, 2 * SURVEYS_PER_ROOM, SURVEY_NICENESS);
+    for (const struct table *table = catalog_after(catalog, ""); table;
+         table = catalog_after(catalog, table->name))
+        take_on(scheduler, table);
+    if (restraints_open(services, restraints_changed, scheduler, &scheduler->restraints, err) < 0 ||
+        state_load_upkeep(catalog_state(catalog), load_dossier, scheduler, err) < 0) {
+        scheduler_free(scheduler);
+        return -1;
+    }
+    uv_timer_init(services->loop, &scheduler->pass_timer);
+    uv_timer_init(services->loop, &scheduler->pulse_timer);
+    scheduler->pass_timer.data = scheduler->pulse_timer.data = scheduler;
+    uv_timer_start(&scheduler->pulse_timer, pulse, PULSE_MS, PULSE_MS);
+    catalog_observe(catalog, table_changed, scheduler);
+    jobs_set_overseer(services->jobs, &(struct job_overseer){reason_to_wait, pinned_versions,
+                                                             job_ended, scheduler});
     *ret_scheduler = scheduler;
     return 0;
+}
+
+struct restraints *scheduler_restraints(const struct scheduler *scheduler)
+{
+    return scheduler->restraints;
 }
 
 void scheduler_stop(struct scheduler *scheduler)
 {
     scheduler->stopping = true;
+    uv_close((uv_handle_t *)&scheduler->pass_timer, NULL);
+    uv_close((uv_handle_t *)&scheduler->pulse_timer, NULL);
+    restraints_stop(scheduler->restraints);
+    refreshes_settle(scheduler);
 }
 
 bool scheduler_busy(const struct scheduler *scheduler)
 {
-    return lane_pending(scheduler->lane) > 0;
+    return scheduler->under_way > 0 || restraints_busy(scheduler->restraints);
 }
 
 void scheduler_free(struct scheduler *scheduler)
 {
+    size_t cursor = 0;
+
     if (!scheduler)
         return;
+    catalog_observe(scheduler->services->catalog, NULL, NULL);
+    for (struct ward *ward; (ward = map_next(&scheduler->wards, &cursor));)
+        ward_free(ward);
+    map_done(&scheduler->wards);
+    restraints_free(scheduler->restraints);
     lane_free(scheduler->lane);
+    buf_done(&scheduler->reason);
+    free(scheduler->moods);
     free(scheduler);
 }

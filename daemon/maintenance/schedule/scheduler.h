@@ -1,7 +1,9 @@
 /* Decides what each table needs, and submits the jobs. For the loop thread. */
 #pragma once
 
+#include "daemon/catalog/catalog.h"
 #include "daemon/services.h"
+#include "lib/json.h"
 
 struct scheduler;
 
@@ -13,3 +15,13 @@ void scheduler_stop(struct scheduler *scheduler);
 bool scheduler_busy(const struct scheduler *scheduler);
 /* Once the jobs are no longer busy, and before the catalog is freed. It takes NULL. */
 void scheduler_free(struct scheduler *scheduler);
+
+struct restraints *scheduler_restraints(const struct scheduler *scheduler);
+
+/* Surveys those of the tables at `locations` that are known to have changed, or with `all` each of
+ * them. `done` is called once that is over or has taken too long, perhaps at once. It takes the
+ * list's items. */
+void scheduler_refresh(struct scheduler *scheduler, struct text_list *locations, bool all,
+                       void (*done)(void *context), void *context);
+/* What would be done to the table next and why, as the API shows it. */
+json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *table);

@@ -10,8 +10,8 @@
 #pragma weak task_convert
 
 static const struct task_type *const types[] = {
-    &task_checkpoint, &task_cleanup, &task_vacuum,  &task_check,
-    &task_restore,    &task_append,  &task_inspect, &task_convert,
+    &task_checkpoint, &task_cleanup, &task_vacuum,  &task_check,      &task_restore,
+    &task_append,     &task_inspect, &task_convert, &task_properties,
 };
 
 const struct task_type *task_type_find(const char *name)

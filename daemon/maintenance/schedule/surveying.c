@@ -1,0 +1,221 @@
+/* When tables are surveyed, and what becomes of the findings. */
+#include "daemon/maintenance/schedule/internal.h"
+#include "daemon/maintenance/schedule/survey.h"
+#include "daemon/maintenance/tasks/tasks.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+
+#define REST_MS_MIN 1000
+/* A table rests for so many times as long as its survey took. */
+#define REST_FACTOR 10
+#define REST_MS_MAX (INT64_C(60) * 1000)
+/* For commits that cannot have made a checkpoint due. */
+#define UNHURRIED_MS 10000
+#define RETRY_MS_FIRST 5000
+#define REFRESH_MS_MAX 10000
+
+bool ward_is_stale(const struct ward *ward, const struct table *table)
+{
+    return ward->dossier.facts.version != table->version || ward->recut;
+}
+
+int64_t ward_next_survey_ms(const struct ward *ward, const struct table *table)
+{
+    const struct log_facts *facts = &ward->dossier.facts;
+    int64_t rested_ms = ward->surveyed_ms + ward->rest_ms;
+
+    if (ward->survey_failures > 0)
+        return rested_ms;
+    if (!ward_is_stale(ward, table))
+        return ward->routine_ms;
+    if (ward->policy->checkpoint &&
+        table->version - MAX(facts->checkpoint, 0) >= checkpoint_threshold(ward->policy, facts))
+        return rested_ms;
+    return MIN(MAX(rested_ms, ward->surveyed_ms + UNHURRIED_MS), ward->routine_ms);
+}
+
+struct visit {
+    struct ward *ward;
+    enum room room;
+    char *table;
+    int64_t catalog_version;
+    int64_t started_ms; /* by the steady clock */
+    struct survey survey;
+    int result;
+    struct error err;
+};
+
+static void take_findings(struct ward *ward, const struct visit *visit)
+{
+    const struct survey *survey = &visit->survey;
+    struct dossier *dossier = &ward->dossier;
+    int64_t checkpoint = dossier->facts.checkpoint; /* a job may have ended meanwhile */
+    CLEANUP(freep) char *before = dossier_format(dossier);
+
+    dossier->facts = survey->facts;
+    if (survey->started_over)
+        dossier->removals = (struct removals){0};
+    else
+        dossier->facts.checkpoint = MAX(dossier->facts.checkpoint, checkpoint);
+    for (size_t i = 0; i < survey->removals.count; i++)
+        removals_add(&dossier->removals, survey->removals.buckets[i].latest_ms,
+                     survey->removals.buckets[i].bytes);
+    removals_forget(&dossier->removals, dossier->vacuumed_until_ms);
+
+    CLEANUP(freep) char *after = dossier_format(dossier);
+    if (!text_equal(before, after))
+        ward_save(ward);
+    catalog_note_listing(ward->scheduler->services->catalog, ward->location, visit->catalog_version,
+                         dossier->facts.version);
+}
+
+static void finish_visit(struct visit *visit, const struct error *err)
+{
+    struct ward *ward = visit->ward;
+    struct scheduler *scheduler = ward->scheduler;
+    int64_t interval_ms = scheduler->services->config->maintenance.survey_interval_ms;
+    int64_t rest_ms = (clock_steady_ms() - visit->started_ms) * REST_FACTOR;
+
+    ward->surveyed_ms = clock_wall_ms();
+    ward->routine_ms = ward->surveyed_ms + interval_ms;
+    free(TAKE(ward->survey_failure));
+    if (err) {
+        if (ward->survey_failures++ == 0 && !scheduler->stopping)
+            log_warning("surveying table %s: %s", visit->table, err->message);
+        ward->survey_failure = xstrdup(err->message);
+        ward->rest_ms = backoff_ms(ward->survey_failures, RETRY_MS_FIRST, interval_ms);
+        ward->recut |= visit->survey.recut;
+    } else {
+        ward->survey_failures = 0;
+        ward->rest_ms = MIN(MAX(rest_ms, REST_MS_MIN), REST_MS_MAX);
+        if (!ward->dropped)
+            take_findings(ward, visit);
+    }
+    ward->surveying = ward->answering = false;
+    scheduler->taken[visit->room]--;
+    free(visit->table);
+    free(visit);
+    ward_release(ward);
+}
+
+static void described(void *context, const struct job *job, const struct error *err)
+{
+    struct visit *visit = context;
+
+    if (job)
+        visit->survey.facts.terms = table_terms_of(json_object_get(job->result, "properties"));
+    finish_visit(visit, err);
+}
+
+static void run_survey(void *context)
+{
+    struct visit *visit = context;
+
+    visit->result = survey_run(&visit->survey, &visit->err);
+}
+
+static void surveyed(void *context)
+{
+    struct visit *visit = context;
+    struct scheduler *scheduler = visit->ward->scheduler;
+
+    if (visit->result == 0 && visit->survey.lacks_terms && scheduler->stopping)
+        visit->result = error_set(&visit->err, ERR_UNAVAILABLE, "deltad is stopping");
+    if (visit->result < 0 || !visit->survey.lacks_terms) {
+        finish_visit(visit, visit->result < 0 ? &visit->err : NULL);
+        return;
+    }
+    json_auto_t *request = json_object();
+    const struct job_order order = {.type = &task_properties,
+                                    .table = visit->table,
+                                    .location = visit->ward->location,
+                                    .request = request};
+    jobs_run(scheduler->services->jobs, &order, described, visit);
+}
+
+void ward_survey(struct ward *ward, const struct table *table, enum room room)
+{
+    struct scheduler *scheduler = ward->scheduler;
+    struct visit *visit = xmalloc(sizeof(*visit));
+    struct storage *storage = NULL;
+
+    *visit = (struct visit){.ward = ward,
+                            .room = room,
+                            .table = xstrdup(table->name),
+                            .catalog_version = table->version,
+                            .started_ms = clock_steady_ms(),
+                            .survey = {.log.table = ward->location,
+                                       .cache = scheduler->services->cache,
+                                       .likely_version = table->version,
+                                       .facts = ward->dossier.facts,
+                                       .recut = ward->recut}};
+    ward->surveying = true;
+    ward->answering = ward->wanted;
+    ward->wanted = ward->stirred = ward->recut = false;
+    scheduler->taken[room]++;
+    scheduler->under_way++;
+    if (storages_find(scheduler->services->storages, ward->location, &storage, &visit->err) < 0) {
+        finish_visit(visit, &visit->err);
+        return;
+    }
+    visit->survey.log.store = storage->store;
+    lane_run(scheduler->lane, run_survey, surveyed, visit);
+}
+
+struct refresh {
+    struct text_list locations;
+    int64_t deadline_ms; /* by the steady clock */
+    void (*done)(void *context);
+    void *context;
+    LIST_ENTRY(refresh) link;
+};
+
+static bool is_over(const struct scheduler *scheduler, const struct refresh *refresh)
+{
+    if (scheduler->stopping || clock_steady_ms() >= refresh->deadline_ms)
+        return true;
+    for (size_t i = 0; i < refresh->locations.count; i++) {
+        const struct ward *ward = map_get(&scheduler->wards, refresh->locations.items[i]);
+        if (ward && (ward->wanted || ward->answering))
+            return false;
+    }
+    return true;
+}
+
+void refreshes_settle(struct scheduler *scheduler)
+{
+    for (struct refresh *refresh, *next = LIST_FIRST(&scheduler->refreshes); (refresh = next);) {
+        next = LIST_NEXT(refresh, link);
+        if (!is_over(scheduler, refresh))
+            continue;
+        LIST_REMOVE(refresh, link);
+        refresh->done(refresh->context);
+        text_list_done(&refresh->locations);
+        free(refresh);
+    }
+}
+
+void scheduler_refresh(struct scheduler *scheduler, struct text_list *locations, bool all,
+                       void (*done)(void *context), void *context)
+{
+    struct refresh *refresh = xmalloc(sizeof(*refresh));
+
+    *refresh = (struct refresh){.locations = *locations,
+                                .deadline_ms = clock_steady_ms() + REFRESH_MS_MAX,
+                                .done = done,
+                                .context = context};
+    *locations = (struct text_list){0};
+    for (size_t i = 0; i < refresh->locations.count; i++) {
+        const char *location = refresh->locations.items[i];
+        struct ward *ward = map_get(&scheduler->wards, location);
+        const struct table *table = catalog_at(scheduler->services->catalog, location);
+
+        if (ward && (all || (ward_is_stale(ward, table) && ward->survey_failures == 0))) {
+            ward->wanted = true;
+            ward->stirred |= all;
+            ward_wake(ward);
+        }
+    }
+    LIST_INSERT_HEAD(&scheduler->refreshes, refresh, link);
+    refreshes_settle(scheduler);
+}

@@ -150,26 +150,22 @@ static int change_metadata(const struct table_config *config, const struct chang
 {
     json_auto_t *schema = json_deep_copy(config->schema);
     json_t *properties = config->properties ? json_deep_copy(config->properties) : json_object();
-    CLEANUP(buf_done) struct buf text = {0};
 
     json_object_set_new(metadata, "configuration", properties);
     if (change_properties(properties, changes, err) < 0 || schema_complete(schema, err) < 0)
         return -1;
-    bool mapped = properties_mapping(properties) != MAPPING_NONE;
-    if (mapped && config->mapping == MAPPING_NONE)
+    enum column_mapping mapping = properties_mapping(properties);
+    if (mapping != MAPPING_NONE && config->mapping == MAPPING_NONE)
         schema_each_field(schema, keep_name_as_physical, NULL);
     if (change_schema(schema, changes, err) < 0)
         return -1;
-    if (mapped)
-        schema_assign_mapping(schema, properties);
+    metadata_set_schema(metadata, schema, mapping);
     if (changes->comment)
         set_comment(metadata, "description", changes->comment);
 
     *ret_needed = protocol_needed(schema, properties);
     /* What the table asked for in vain before, this change does not switch on. */
     ret_needed->features &= ~(config->used & ~config->active) | properties_features(changes->set);
-    json_append(&text, schema);
-    json_object_set_new(metadata, "schemaString", json_string(buf_text(&text)));
     return 0;
 }
 

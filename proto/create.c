@@ -1,66 +1,11 @@
 #include "proto/create.h"
 
-#include <inttypes.h>
-
 #include "lib/random.h"
 #include "proto/commit_info.h"
+#include "proto/definition.h"
 #include "proto/row_tracking.h"
 #include "proto/schema_check.h"
 #include "proto/table_change.h"
-
-/* Properties are strings in the log, but people write `true` and `10`. */
-static json_t *spell_properties(json_t *given)
-{
-    json_t *properties = json_object();
-    const char *key = NULL;
-    json_t *value = NULL;
-
-    json_object_foreach (given, key, value) {
-        if (json_is_boolean(value))
-            value = json_string(json_is_true(value) ? "true" : "false");
-        else if (json_is_integer(value))
-            value = json_sprintf("%" PRId64, (int64_t)json_integer_value(value));
-        else
-            value = json_copy(value);
-        json_object_set_new(properties, key, value);
-    }
-    return properties;
-}
-
-/* Takes out the properties that only ask for a protocol, as engines do. */
-static struct protocol take_protocol_properties(json_t *properties)
-{
-    struct protocol wanted = {
-        .reader_version = property_number(properties, "delta.minReaderVersion", 0),
-        .writer_version = property_number(properties, "delta.minWriterVersion", 0),
-    };
-    const char *key = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
-
-    json_object_del(properties, "delta.minReaderVersion");
-    json_object_del(properties, "delta.minWriterVersion");
-    json_object_foreach_safe (properties, next, key, value) {
-        const char *name = text_after(key, PROPERTY_FEATURE_PREFIX);
-        if (name) {
-            wanted.features |= feature_by_name(name);
-            json_object_del(properties, key);
-        }
-    }
-    return wanted;
-}
-
-static json_t *choose_protocol(const json_t *schema, json_t *properties)
-{
-    struct protocol wanted = take_protocol_properties(properties);
-    struct schema_traits traits = schema_traits(schema);
-
-    wanted.features |= traits.features | properties_features(properties);
-    /* Spark counts NOT NULL as an invariant, and refuses a table that lists features without it. */
-    if (traits.has_not_null)
-        wanted.features |= FEATURE_INVARIANTS;
-    return protocol_choose(wanted);
-}
 
 static int complete_definition(json_t *schema, const json_t *partition_columns, json_t *properties,
                                struct error *err)
@@ -104,9 +49,8 @@ static struct digest digest_definition(const struct table_definition *definition
 {
     json_auto_t *parts = json_pack("[O?O?O?]", definition->schema, definition->partition_columns,
                                    definition->properties);
-    CLEANUP(freep) char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
 
-    return digest_of(text, text ? strlen(text) : 0);
+    return json_digest(parts);
 }
 
 int table_create_commit(const struct table_definition *definition, const struct author *author,
@@ -120,13 +64,13 @@ int table_create_commit(const struct table_definition *definition, const struct 
         return error_set(err, ERR_INVALID_COMMIT, "the properties must be an object");
 
     json_auto_t *schema = json_deep_copy(definition->schema);
-    json_auto_t *properties = spell_properties(definition->properties);
+    json_auto_t *properties = properties_spell(definition->properties);
     if (complete_definition(schema, columns, properties, err) < 0)
         return -1;
 
     CLEANUP(buf_done) struct buf schema_text = {0};
     json_append(&schema_text, schema);
-    json_auto_t *protocol = choose_protocol(schema, properties);
+    json_auto_t *protocol = protocol_choose(protocol_needed(schema, properties));
     json_auto_t *metadata =
         json_pack("{ss s{ss s{}} ss so sO sI}", "id", random_uuid().text, "format", "provider",
                   "parquet", "options", "schemaString", buf_text(&schema_text), "partitionColumns",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/text.h"
+#include "proto/schema_check.h"
 
 json_t *properties_spell(json_t *given)
 {
@@ -20,6 +21,16 @@ json_t *properties_spell(json_t *given)
         json_object_set_new(properties, key, value);
     }
     return properties;
+}
+
+void metadata_set_schema(json_t *metadata, json_t *schema, enum column_mapping mapping)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+
+    if (mapping != MAPPING_NONE)
+        schema_assign_mapping(schema, json_object_get(metadata, "configuration"));
+    json_append(&text, schema);
+    json_object_set_new(metadata, "schemaString", json_string(buf_text(&text)));
 }
 
 static struct protocol take_protocol_properties(json_t *properties)

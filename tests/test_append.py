@@ -285,3 +285,39 @@ def test_more_rows_than_the_worker_has_memory(make_deltad, partitions):
     sql = "SELECT id, p, list, CAST(right(text, 3) AS INT) AS word FROM t ORDER BY id"
     wanted = table.drop_columns("text").to_pydict() | {"word": [id % 100 for id in range(count)]}
     assert query(deltad, sql=sql).to_pydict() == wanted
+
+
+def test_large_partitions_share_the_workers_memory(make_deltad):
+    """Two writers work at once, so each has a twelfth of it, and may overshoot that by a quarter."""
+    deltad = make_deltad(sections={"maintenance": {"worker_memory": "210 MB"}})
+    rng = random.Random(2)
+    ids = range(6000)
+    table = {"id": ids, "p": [id // 3000 for id in ids], "x": [rng.randbytes(10**4) for _ in ids]}
+    schema = struct(ID, field("p", "long"), field("x", "binary"))
+    location = create(deltad, schema=schema, partition_columns=["p"])
+    assert ok(append(deltad, parquet(table, use_dictionary=False)), 201)["files"] == 2
+    for file in data_files(location):
+        groups = pq.read_metadata(file).to_dict()["row_groups"]
+        assert max(group["total_byte_size"] for group in groups) < 23 * 10**6
+    assert query(deltad, sql="SELECT x FROM t ORDER BY id")["x"].to_pylist() == table["x"]
+
+
+def test_clustering_columns_always_get_statistics(deltad):
+    features = ["clustering", "domainMetadata"]
+    protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features}
+    metadata = creation()[1]["metaData"] | {
+        "schemaString": json.dumps(struct(ID, field("x", "long"))),
+        "configuration": {"delta.dataSkippingNumIndexedCols": "0"},
+    }
+    columns = json.dumps({"clusteringColumns": [["x"]]})
+    domain = {"domain": "delta.clustering", "configuration": columns, "removed": False}
+    folder = deltad.data_dir / "warehouse/clustered"
+    write_log(folder, [{"protocol": protocol}, {"metaData": metadata}, {"domainMetadata": domain}])
+    ok(deltad.post("/v1/tables", {"name": "t", "location": str(folder)}), 201)
+    ok(append(deltad, {"id": [1, 2], "x": [4, 3]}), 201)
+    assert json.loads(files_of(deltad)[0]["stats"]) == {
+        "numRecords": 2,
+        "minValues": {"x": 3},
+        "maxValues": {"x": 4},
+        "nullCount": {"x": 0},
+    }

@@ -6,8 +6,10 @@ import random
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from random_tables import append, parquet, plain, query, random_field, random_rows, rows_of
 from tables import create, ok, refused
@@ -121,7 +123,9 @@ def test_variant_and_void(deltad):
     refused(append(deltad, shredded), 400, "UNSUPPORTED_FEATURE", "'v' is a shredded variant")
     refused(append(deltad, {"n": [1]}), 400, "SCHEMA_MISMATCH", "void in the table but long")
     ok(append(deltad, {"n": [1]}, merge_schema=True), 201)
-    assert json.loads(snapshot_of(deltad)["metadata"]["schemaString"])["fields"][2]["type"] == "long"
+    assert (
+        json.loads(snapshot_of(deltad)["metadata"]["schemaString"])["fields"][2]["type"] == "long"
+    )
 
 
 def test_a_column_of_only_nulls_gets_its_type_later(deltad):
@@ -140,6 +144,37 @@ def test_dates_that_sparks_old_calendar_shifts_are_refused(deltad):
     refused(append(deltad, written_by("2.4.8", 1500)), 400, "SCHEMA_MISMATCH", "legacy calendar")
     ok(append(deltad, written_by("2.4.8", 1600)), 201)
     ok(append(deltad, written_by("3.5.0", 1500)), 201)
+
+
+def test_statistics_hide_no_row(deltad):
+    """Each value has a file of its own, so it is both bounds. delta-rs skips files by them."""
+    last = "\U0010ffff"
+    micros = [-1, 807126, 253402300799999999]
+    columns = {
+        "text": [
+            "",
+            "a\0b",
+            "a" * 32 + "z",
+            "é" * 99,
+            "a" * 31 + "\ud7ffz",
+            "a" + last * 40,
+            last * 40,
+        ],
+        "real": [-0.0, 0.1, 5e-324, 1.7976931348623157e308, float("inf")],
+        "single": pa.array([0.1, 16777217.0], pa.float32()),
+        "whole": [-(2**63), 2**53 + 1, 2**63 - 1],
+        "exact": decimals(38, 10, "0", "-0.0000000001", "9" * 28 + "." + "9" * 10),
+        "utc": pa.array(micros, UTC),
+        "local": pa.array(micros, pa.timestamp("us")),
+    }
+    for name, values in columns.items():
+        table = pa.table({"id": range(len(values)), "x": values})
+        for id in range(len(values)):
+            ok(append(deltad, table.slice(id, 1), name, create=True), 201)
+        dataset = DeltaTable(ok(deltad.get(f"/v1/tables/{name}"))["location"]).to_pyarrow_dataset()
+        for id, value in enumerate(table["x"]):
+            found = dataset.to_table(filter=pc.field("x") == value)
+            assert found["id"].to_pylist() == [id], (name, id)
 
 
 def thinned(rng, column, in_maps=True):
@@ -197,7 +232,9 @@ def test_columns_that_disagree_about_their_list_are_refused(deltad):
 def test_a_damaged_file_is_refused_or_gives_a_readable_table(deltad):
     rng = random.Random(5)
     columns = [("id", pa.int64()), *(random_field(rng, f"c{i}", 3) for i in range(3))]
-    sound = parquet(random_rows(rng, pa.schema(columns), 40), compression="none", store_schema=False)
+    sound = parquet(
+        random_rows(rng, pa.schema(columns), 40), compression="none", store_schema=False
+    )
     statuses = set()
     for number in range(50):
         damaged = bytearray(sound)

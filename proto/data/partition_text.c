@@ -42,11 +42,10 @@ int partition_values_spell(const struct layout *layout, const struct parquet_byt
                              "counts as null",
                              field->path);
         if (json_object_set_new(spelled, key, spell_value(field, values[i])) < 0)
-            return error_set(err, ERR_SCHEMA_MISMATCH,
-                             "partition column '%.200s' has a value that the log cannot hold: %s",
-                             field->path,
-                             is_text ? "it has a NUL or is not UTF-8"
-                                     : "its year is not from 1 to 9999");
+            return error_set(
+                err, ERR_SCHEMA_MISMATCH,
+                "partition column '%.200s' has a value that the log cannot hold: %s", field->path,
+                is_text ? "it has a NUL or is not UTF-8" : "its year is not from 1 to 9999");
     }
     *ret_values = TAKE(spelled);
     return 0;

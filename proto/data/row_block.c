@@ -158,6 +158,37 @@ struct parquet_bytes row_block_value(const struct row_block *block, size_t colum
     return value_at(held, start.value);
 }
 
+static size_t value_offset(const struct block_column *column, size_t index)
+{
+    const size_t *ends = (const void *)column->ends.data;
+
+    return index * column->width + (holds_bytes(column) && index > 0 ? ends[index - 1] : 0);
+}
+
+static size_t row_bytes(const struct row_block *block, size_t row)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < block->layout->file_column_count; i++) {
+        const struct block_column *column = &block->columns[i];
+        struct row_start start = start_of(column, row), end = start_of(column, row + 1);
+
+        bytes += end.slot - start.slot;
+        bytes += value_offset(column, end.value) - value_offset(column, start.value);
+    }
+    return bytes;
+}
+
+size_t row_block_fit(const struct row_block *block, const uint32_t *rows, size_t count,
+                     size_t bytes)
+{
+    size_t taken = 0;
+
+    for (size_t sum = 0; taken < count && (taken == 0 || sum < bytes); taken++)
+        sum += row_bytes(block, rows[taken]);
+    return taken;
+}
+
 /* Takes the slot at `at`, and moves that on. */
 static void gather_slot(const struct block_column *column, struct row_start *at,
                         struct gathered *out)

@@ -8,6 +8,7 @@
 #include "lib/parquet/bounds.h"
 #include "lib/text.h"
 #include "proto/data/file_type.h"
+#include "proto/file_rules.h"
 #include "proto/scalar_json.h"
 
 #define INDEXED_COLUMNS_DEFAULT 32
@@ -62,6 +63,15 @@ static void extend_path(struct buf *path, const char *name)
 {
     buf_puts(path, name ? name : "");
     buf_putc(path, NAME_END);
+}
+
+json_t *stats_clustering_columns(const struct snapshot *snapshot)
+{
+    json_auto_t *domains = snapshot_domains(snapshot);
+    const char *text = json_get_text(domains, CLUSTERING_DOMAIN);
+    json_auto_t *clustering = text ? json_loads(text, 0, NULL) : NULL;
+
+    return json_incref(json_object_get(clustering, "clusteringColumns"));
 }
 
 static void note_clustering_columns(struct walk *walk, const json_t *columns)

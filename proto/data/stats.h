@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/parquet/writer.h"
+#include "proto/snapshot.h"
 #include "proto/table_config.h"
 
 struct file_stats {
@@ -13,6 +14,9 @@ struct file_stats {
      * a path of physical names. May be NULL. */
     const json_t *clustering_columns;
 };
+
+/* A new reference to the table's `clustering_columns`, or NULL. */
+json_t *stats_clustering_columns(const struct snapshot *snapshot);
 
 /* Appends the JSON text, for the columns that the table indexes. Arrays, maps, variants and the
  * columns that the file lacks get nothing. */

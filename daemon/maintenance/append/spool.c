@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/maintenance/scratch_file.h"
+#include "daemon/maintenance/data/scratch_file.h"
 #include "lib/lane.h"
 
 /* One piece fills while another is written. */

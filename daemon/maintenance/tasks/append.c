@@ -1,10 +1,10 @@
 /* Adds the uploaded file's rows to the table: plan against the newest version, write, commit.
  *
  * The commit reads no file but names the version planned for, so only a change of metadata or
- * protocol conflicts with it. Then the plan is made again, and the files too if they no longer suit.
- * A worker that dies leaves files that no commit names, for VACUUM. */
+ * protocol conflicts with it. Then the plan is made again, and the files too if they no longer
+ * suit. A worker that dies leaves files that no commit names, for VACUUM. */
+#include "daemon/maintenance/data/upload.h"
 #include "daemon/maintenance/tasks/tasks.h"
-#include "daemon/maintenance/tasks/upload.h"
 #include "proto/action.h"
 #include "proto/data/infer.h"
 #include "proto/data/new_rows.h"
@@ -152,7 +152,7 @@ static int write_files(struct append *append, struct error *err)
     if (choose_target(append, err) < 0 ||
         layout_new(append->target, NULL, &append->layout, err) < 0)
         return -1;
-    append->output = data_output_new(append->task, append->layout, true);
+    append->output = data_output_new(append->task, append->layout, append->state.snapshot, true);
     return upload_write(&append->upload, append->layout, append->output, err);
 }
 
@@ -203,11 +203,10 @@ static int commit_files(struct append *append, struct error *err)
     append->file_count = (int64_t)json_array_size(data_output_actions(append->output));
     if (json_array_size(actions) == 0)
         return 0;
-    json_array_append_new(actions,
-                          json_pack("{s{s{ss} s{sI sI}}}", "commitInfo", "operationParameters",
-                                    "mode", "Append", "operationMetrics", "numFiles",
-                                    (json_int_t)append->file_count, "numOutputRows",
-                                    (json_int_t)append->upload.file->row_count));
+    json_array_append_new(
+        actions, json_pack("{s{s{ss} s{sI sI}}}", "commitInfo", "operationParameters", "mode",
+                           "Append", "operationMetrics", "numFiles", (json_int_t)append->file_count,
+                           "numOutputRows", (json_int_t)append->upload.file->row_count));
 
     int result = send_commit(append, actions, append->state.anchor.version, err);
     if (result == 0 || err->kind->status >= 500)
@@ -251,9 +250,9 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     int recalled = recall(&append, err);
     if (recalled < 0 || (!recalled && (task_permit(task, err) < 0 || add_rows(&append, err) < 0)))
         return -1;
-    *ret_result = json_pack("{sI sI sI}", "version", (json_int_t)append.version, "files",
-                            (json_int_t)append.file_count, "rows",
-                            (json_int_t)append.upload.file->row_count);
+    *ret_result =
+        json_pack("{sI sI sI}", "version", (json_int_t)append.version, "files",
+                  (json_int_t)append.file_count, "rows", (json_int_t)append.upload.file->row_count);
     return 0;
 }
 

@@ -1,22 +1,21 @@
 /* Gives `{schema}` for a table to be made from the uploaded file, once it is sure that such a table
  * would take every row. It touches no store. */
+#include "daemon/maintenance/data/upload.h"
 #include "daemon/maintenance/tasks/tasks.h"
-#include "daemon/maintenance/tasks/upload.h"
 #include "proto/data/infer.h"
+#include "proto/definition.h"
 
 static int check_request(const json_t *request, struct error *err)
 {
     return json_check_keys(request, (const char *[]){NULL}, err);
 }
 
-static struct table_config *config_for(const json_t *schema)
+static struct table_config *config_for(json_t *schema)
 {
-    CLEANUP(buf_done) struct buf text = {0};
+    json_auto_t *protocol = protocol_choose(protocol_needed(schema, NULL));
+    json_auto_t *metadata = json_object();
 
-    json_append(&text, schema);
-    json_auto_t *protocol =
-        protocol_choose((struct protocol){.features = schema_traits(schema).features});
-    json_auto_t *metadata = json_pack("{ss}", "schemaString", buf_text(&text));
+    metadata_set_schema(metadata, schema, MAPPING_NONE);
     return table_config_new(protocol, metadata);
 }
 
@@ -36,4 +35,5 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     return 0;
 }
 
-const struct task_type task_inspect = {.name = "inspect", .traits = TASK_READ_ONLY, .check = check_request, .run = run};
+const struct task_type task_inspect = {
+    .name = "inspect", .traits = TASK_READ_ONLY, .check = check_request, .run = run};

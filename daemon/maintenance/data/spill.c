@@ -1,12 +1,12 @@
 /* A run is a series of LZ4 frames, each of whole batches. Only this process reads them. */
-#include "daemon/maintenance/tasks/spill.h"
+#include "daemon/maintenance/data/spill.h"
 
 #include <inttypes.h>
 #include <lz4.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/maintenance/scratch_file.h"
+#include "daemon/maintenance/data/scratch_file.h"
 #include "lib/parquet/values.h"
 #include "lib/random.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/scratch_file.h"
+#include "daemon/maintenance/data/scratch_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

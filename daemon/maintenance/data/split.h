@@ -1,7 +1,7 @@
 /* Writes rows to a partitioned table, each to the files of its partition, in bounded memory. */
 #pragma once
 
-#include "daemon/maintenance/tasks/data_file.h"
+#include "daemon/maintenance/data/data_file.h"
 
 #define SPLIT_PARTITIONS_MAX 20000
 

@@ -1,8 +1,8 @@
 /* The Parquet file that came with a job. */
 #pragma once
 
-#include "daemon/maintenance/tasks/data_file.h"
-#include "daemon/maintenance/scratch_file.h"
+#include "daemon/maintenance/data/data_file.h"
+#include "daemon/maintenance/data/scratch_file.h"
 
 /* A few bytes can claim any number, and each takes time. */
 #define UPLOAD_ROWS_MAX INT64_C(4000000000)

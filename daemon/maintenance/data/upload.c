@@ -1,10 +1,9 @@
-#include "daemon/maintenance/tasks/upload.h"
+#include "daemon/maintenance/data/upload.h"
 
 #include <inttypes.h>
 
-#include "daemon/maintenance/tasks/split.h"
+#include "daemon/maintenance/data/split.h"
 
-#define STEPS_PER_ROW_GROUP 4
 #define THREADED_ROWS_MIN 1024
 
 int upload_open(struct upload *upload, const struct task *task, struct error *err)
@@ -41,7 +40,7 @@ static int copy_rows(const struct upload *upload, struct row_reader *reader,
     struct row_request request = {.ranges = &range, .range_count = 1};
 
     while (range.end < upload->file->row_count) {
-        range = row_reader_step(reader, range.end, limits.row_group_bytes / STEPS_PER_ROW_GROUP);
+        range = row_reader_step(reader, range.end, limits.step_bytes);
         request.threads = range.end - range.first >= THREADED_ROWS_MIN ? task->threads : 1;
         if ((writer && data_writer_begin(writer, &request.sink, err) < 0) ||
             row_reader_read(reader, &request, err) < 0 ||

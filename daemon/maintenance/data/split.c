@@ -1,12 +1,12 @@
-/* Rows gather in a block. Whenever that is full, each partition's rows go to the disk as a run. At
+/* Rows gather in a block. Whenever that is full, each partition's rows go to the disk in runs. At
  * the end, each partition is written from its runs and its rows in the block. So the input is read
  * once, and a partition gets one file however its rows are scattered. */
-#include "daemon/maintenance/tasks/split.h"
+#include "daemon/maintenance/data/split.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-#include "daemon/maintenance/tasks/spill.h"
+#include "daemon/maintenance/data/spill.h"
 #include "lib/lane.h"
 #include "lib/map.h"
 #include "proto/data/partition_text.h"
@@ -107,6 +107,27 @@ static int place_row(struct split *split, size_t row, struct error *err)
     return 0;
 }
 
+/* Small partitions spend their time waiting for the store, so there are more than threads. */
+static unsigned writers_for(const struct task *task, size_t partitions)
+{
+    size_t writers = MIN(task->memory_bytes / MEMORY_PER_WRITER, WRITERS_MAX);
+
+    writers = MIN(writers, partitions);
+    return (unsigned)MAX(writers, 1);
+}
+
+/* Sends one step of a writer from the partition's rows in the block, and moves *at past it. */
+static int send_step(const struct split *split, const struct partition *partition, size_t *at,
+                     const struct row_sink *sink, struct error *err)
+{
+    const uint32_t *rows = partition->rows + *at;
+    size_t count =
+        row_block_fit(split->block, rows, partition->row_count - *at, split->limits.step_bytes);
+
+    *at += count;
+    return row_block_send(split->block, rows, count, sink, err);
+}
+
 static int spill_block(struct split *split, struct error *err)
 {
     if (!split->spill && spill_new(split->task, split->layout, &split->spill, err) < 0)
@@ -116,13 +137,13 @@ static int spill_block(struct split *split, struct error *err)
     for (size_t i = 0; i < split->count; i++) {
         struct partition *partition = split->partitions[i];
 
-        if (partition->row_count == 0)
-            continue;
-        partition->runs = array_grow(partition->runs, partition->run_count,
-                                     &partition->run_capacity, sizeof(*partition->runs));
-        if (row_block_send(split->block, partition->rows, partition->row_count, &sink, err) < 0 ||
-            spill_end_run(split->spill, &partition->runs[partition->run_count++], err) < 0)
-            return -1;
+        for (size_t at = 0; at < partition->row_count;) {
+            partition->runs = array_grow(partition->runs, partition->run_count,
+                                         &partition->run_capacity, sizeof(*partition->runs));
+            if (send_step(split, partition, &at, &sink, err) < 0 ||
+                spill_end_run(split->spill, &partition->runs[partition->run_count++], err) < 0)
+                return -1;
+        }
         free(TAKE(partition->rows));
         partition->row_count = partition->row_capacity = 0;
     }
@@ -175,10 +196,10 @@ static int write_partition(const struct split *split, const struct partition *pa
             spill_send(split->spill, partition->runs[i], &sink, err) < 0 ||
             data_writer_end(writer, err) < 0)
             return -1;
-    if (partition->row_count > 0 &&
-        (data_writer_begin(writer, &sink, err) < 0 ||
-         row_block_send(split->block, partition->rows, partition->row_count, &sink, err) < 0))
-        return -1;
+    for (size_t at = 0; at < partition->row_count;)
+        if (data_writer_begin(writer, &sink, err) < 0 ||
+            send_step(split, partition, &at, &sink, err) < 0 || data_writer_end(writer, err) < 0)
+            return -1;
     return data_writer_finish(writer, err);
 }
 
@@ -204,16 +225,15 @@ int split_rows(const struct task *task, const struct layout *layout, struct row_
         .output = output,
         .block = row_block_new(layout),
         .values = xcalloc(layout->config->partition_count, sizeof(*split.values)),
+        .limits = data_limits_for(task, writers_for(task, SIZE_MAX)),
         .err = err,
     };
 
     if (gather(&split, reader, row_count, err) < 0)
         return -1;
 
-    /* Small partitions spend their time waiting for the store. */
-    size_t writers = MIN(MIN(task->memory_bytes / MEMORY_PER_WRITER, WRITERS_MAX), split.count);
-    writers = MAX(writers, 1);
-    split.limits = data_limits_for(task, (unsigned)writers);
-    run_in_parallel(split.count, (unsigned)writers, write_one, &split);
+    unsigned writers = writers_for(task, split.count);
+    split.limits = data_limits_for(task, writers);
+    run_in_parallel(split.count, writers, write_one, &split);
     return split.failed ? -1 : 0;
 }

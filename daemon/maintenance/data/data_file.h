@@ -7,9 +7,9 @@
 /* The files of one commit. Several threads may write to it, each with a writer of its own. */
 struct data_output;
 
-/* The task and the layout must outlive it. */
+/* The task and the layout must outlive it. `base` says which columns cluster the table. */
 struct data_output *data_output_new(const struct task *task, const struct layout *layout,
-                                    bool data_change);
+                                    const struct snapshot *base, bool data_change);
 /* The files stay. */
 void data_output_free(struct data_output *output);
 DEFINE_CLEANUP(struct data_output *, data_output_free)
@@ -23,6 +23,7 @@ void data_output_discard(struct data_output *output);
 
 struct data_limits {
     size_t row_group_bytes; /* in memory */
+    size_t step_bytes;      /* what a caller should give at once: a row group ends only after it */
     int64_t file_bytes;
 };
 

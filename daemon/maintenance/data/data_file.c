@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/data_file.h"
+#include "daemon/maintenance/data/data_file.h"
 
 #include <pthread.h>
 
@@ -11,6 +11,7 @@
 
 #define PROPERTY_CODEC "delta.parquet.compression.codec"
 #define ROW_GROUP_BYTES_MAX (128 * MIB)
+#define STEPS_PER_ROW_GROUP 4
 #define FILE_BYTES (256 * MIB)
 /* The rest is for the input, for buffers that double as they grow, and for the upload's part. */
 #define MEMORY_PER_ROW_GROUP_BYTE 6
@@ -18,6 +19,7 @@
 struct data_output {
     const struct task *task;
     const struct layout *layout;
+    json_t *clustering_columns;
     bool data_change;
 
     pthread_mutex_t lock;
@@ -37,12 +39,13 @@ struct data_writer {
 };
 
 struct data_output *data_output_new(const struct task *task, const struct layout *layout,
-                                    bool data_change)
+                                    const struct snapshot *base, bool data_change)
 {
     struct data_output *output = xmalloc(sizeof(*output));
 
     *output = (struct data_output){.task = task,
                                    .layout = layout,
+                                   .clustering_columns = stats_clustering_columns(base),
                                    .data_change = data_change,
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .actions = json_array()};
@@ -53,6 +56,7 @@ void data_output_free(struct data_output *output)
 {
     if (!output)
         return;
+    json_decref(output->clustering_columns);
     json_decref(output->actions);
     text_list_done(&output->urls);
     free(output);
@@ -77,9 +81,10 @@ void data_output_discard(struct data_output *output)
 
 struct data_limits data_limits_for(const struct task *task, unsigned writers)
 {
-    size_t share = task->memory_bytes / MEMORY_PER_ROW_GROUP_BYTE / writers;
+    size_t share =
+        MIN(task->memory_bytes / MEMORY_PER_ROW_GROUP_BYTE / writers, ROW_GROUP_BYTES_MAX);
 
-    return (struct data_limits){MIN(share, ROW_GROUP_BYTES_MAX), FILE_BYTES};
+    return (struct data_limits){share, share / STEPS_PER_ROW_GROUP, FILE_BYTES};
 }
 
 struct data_writer *data_writer_new(struct data_output *output, json_t *partition_values,
@@ -195,7 +200,8 @@ static json_t *add_action(const struct data_writer *writer)
     struct parquet_column_stats *columns = xcalloc(layout->file_column_count, sizeof(*columns));
     const struct file_stats stats = {.root = parquet_writer_schema(writer->parquet),
                                      .columns = columns,
-                                     .row_count = parquet_writer_rows(writer->parquet)};
+                                     .row_count = parquet_writer_rows(writer->parquet),
+                                     .clustering_columns = writer->output->clustering_columns};
     CLEANUP(buf_done) struct buf stats_text = {0};
     CLEANUP(buf_done) struct buf path = {0};
 

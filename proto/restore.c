@@ -58,6 +58,9 @@ static json_t *restored_metadata(const struct table_config *head, const struct t
     copy_or_delete(metadata, head->metadata_action, "id");
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         copy_or_delete(properties, head->properties, kept[i]);
+    /* While it is suspended or dropped, files lose their ids and the highest id is forgotten. */
+    if ((target->active & FEATURE_ROW_TRACKING) && !row_tracking_applies(head))
+        json_object_del(properties, "delta.enableRowTracking");
     if (target->mapping != MAPPING_NONE &&
         property_number(head->properties, PROPERTY_MAX_COLUMN_ID, 0) >
             property_number(properties, PROPERTY_MAX_COLUMN_ID, 0))
@@ -71,8 +74,8 @@ static int restored_config(const struct table_config *head, const struct table_c
                            struct table_config **ret_config, struct error *err)
 {
     /* A feature may have been dropped since. Files can have vectors while the property is off. */
-    unsigned needed = (target->active & ~FEATURE_IN_COMMIT_TIMESTAMP) |
-                      (target->protocol.features & FEATURE_DELETION_VECTORS);
+    unsigned needed = (target->active & ~(FEATURE_IN_COMMIT_TIMESTAMP | FEATURE_ROW_TRACKING)) |
+                      (target->protocol.features & (FEATURE_DELETION_VECTORS | FEATURE_CLUSTERING));
 
     if (table_config_check_writable(head, err) < 0 || table_check_honoured(head, err) < 0 ||
         table_config_check_writable(target, err) < 0)
@@ -134,7 +137,7 @@ static int restored_row_ids(const struct writer *writer, const struct live_entry
     struct span stats = value_member(file->body, "stats");
     struct live_entry now;
 
-    *ids = row_ids_of(file->body);
+    *ids = writer->row_ids ? row_ids_of(file->body) : (struct row_ids){NO_NUMBER, NO_NUMBER};
     if (!writer->row_ids || ids->base != NO_NUMBER)
         return 0;
     if (live_set_find(&writer->restoration->head->files, file->key, &now)) {
@@ -213,8 +216,7 @@ static void write_clustering(const struct restoration *restoration, struct buf *
     json_auto_t *then = snapshot_domains(restoration->target);
     const char *columns = json_get_text(then, CLUSTERING_DOMAIN);
 
-    if (!json_get_text(now, CLUSTERING_DOMAIN) ||
-        text_equal(json_get_text(now, CLUSTERING_DOMAIN), columns))
+    if (text_equal(columns, json_get_text(now, CLUSTERING_DOMAIN)))
         return;
     json_auto_t *action =
         json_pack("{ss ss sb}", "domain", CLUSTERING_DOMAIN, "configuration",

@@ -1,4 +1,5 @@
 """POST /v1/tables/{name}/restore."""
+# ruff: noqa: F811 (fixtures are imported)
 
 import itertools
 import threading
@@ -10,7 +11,9 @@ import pyarrow as pa
 import pytest
 
 from harness import Principal
+from jobs import result_of
 from tables import add, commit, commit_key, create, lines, ok, paths, refused, remove, version_of
+from test_checkpoint_writing import local, proxied, site, table_with  # noqa: F401
 
 STATS = {"stats": '{"numRecords":5}'}
 
@@ -71,6 +74,15 @@ def test_by_timestamp_to_the_millisecond(deltad):
     refused(restore(deltad, timestamp="2001-01-01"), 404, "VERSION_NOT_FOUND")
 
 
+def test_a_copied_log_goes_by_its_in_commit_timestamps(site):
+    stamped = table_with("inCommitTimestamp", properties={"delta.enableInCommitTimestamps": "true"})
+    first, second = ({"commitInfo": {"inCommitTimestamp": ms}} for ms in (1100, 1900))
+    deltad = site.write([first, *stamped], [second, add("a")]).register()
+    assert ok(restore(deltad, timestamp="1970-01-01T00:00:01.500Z"), 201)["restored_version"] == 0
+    assert paths(deltad) == []
+    refused(restore(deltad, timestamp=1900), 409, "FILES_MISSING", "gone: a")
+
+
 def test_files_that_are_gone_are_named(deltad):
     folder_with(deltad, "here", properties={"delta.enableDeletionVectors": "true"})
     place = {"storageType": "u", "pathOrInlineDv": "ab^-aqEH.-t@S}K{vb[*k^", "offset": 1}
@@ -119,6 +131,72 @@ def test_what_only_grows_is_kept(deltad):
     assert now["transactions"] == {"app": 7}
     assert files(deltad)["a"]["baseRowId"] == 5
     assert now["domain_metadata"] == {"delta.rowTracking": '{"rowIdHighWaterMark":9}'}
+
+
+@pytest.mark.parametrize("dropped", [False, True], ids=["suspended", "dropped"])
+def test_row_tracking_that_was_given_up_stays_off(local, dropped):
+    features, suspended = ("domainMetadata", "rowTracking"), {"delta.rowTrackingSuspended": "true"}
+    tracked = table_with(*features, properties={"delta.enableRowTracking": "true"})
+    later = table_with("domainMetadata") if dropped else table_with(*features, properties=suspended)
+    file = add("a", baseRowId=0, defaultRowCommitVersion=0, **STATS)
+    deltad = local.write([*tracked, file], [*later, remove("a")]).register()
+    (local.log.parent / "a").write_bytes(b"x")
+
+    before = snapshot(deltad)
+    version_of(restore(deltad, version=0))
+    assert all(snapshot(deltad)[part] == before[part] for part in ("protocol", "metadata"))
+    assert files(deltad) == {"a": add("a", **STATS)["add"]}
+
+
+def test_clustering_that_was_dropped_comes_back(local):
+    domain = {"domain": "delta.clustering", "configuration": '{"clusteringColumns":[["id"]]}'}
+    there, gone = ({"domainMetadata": domain | {"removed": removed}} for removed in (False, True))
+    clustered = table_with("domainMetadata", "clustering")
+    deltad = local.write([*clustered, there], [*table_with("domainMetadata"), gone]).register()
+
+    version_of(restore(deltad, version=0))
+    assert "clustering" in snapshot(deltad)["protocol"]["writerFeatures"]
+    assert snapshot(deltad)["domain_metadata"] == {"delta.clustering": domain["configuration"]}
+
+
+def overtaken(proxied, rival, key=None):
+    """Restores a file that was removed, and runs `rival` while it is being looked for."""
+    site, proxy = proxied
+    site.bucket.put("t/a", b"x")
+    version_of(commit(site.deltad, remove("a"), read_version=1))
+    hold = proxy.hold("GET", "/t/a$", reply=True)
+    with ThreadPoolExecutor() as pool:
+        response = pool.submit(restore, site.deltad, key=key, version=1)
+        hold.wait()
+        try:
+            rival(site.deltad)
+        finally:
+            hold.release()
+    return response.result()
+
+
+def test_a_lost_race_does_not_repeat_the_search_for_files(proxied):
+    site, proxy = proxied
+    assert version_of(overtaken(proxied, lambda deltad: commit(deltad, add("b")), "k")) == 4
+    assert paths(site.deltad) == ["a"]
+    assert len(proxy.seen("GET", "/t/a$")) == 1
+
+
+def test_a_retry_that_overtakes_its_original_restores_once(proxied):
+    def retry_and_go_on(deltad):
+        assert version_of(restore(deltad, key="k", version=1)) == 3
+        version_of(commit(deltad, add("b")))
+
+    assert version_of(overtaken(proxied, retry_and_go_on, "k")) == 3
+    assert paths(proxied[0].deltad) == ["a", "b"]
+
+
+def test_a_file_that_vacuum_takes_meanwhile_is_not_restored(proxied):
+    def vacuum(deltad):
+        assert result_of(deltad, "vacuum", retention_hours=0, force=True)["files"] == 1
+
+    refused(overtaken(proxied, vacuum), 409, "FILE_CONDEMNED", "'a'")
+    assert paths(proxied[0].deltad) == []
 
 
 def test_a_retry_does_not_undo_later_commits(deltad):

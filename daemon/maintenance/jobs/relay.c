@@ -19,6 +19,8 @@ struct relay {
     const struct attempt_order *order;
     const struct message *request;
     char *token;
+    struct digest digest;
+    const struct digest *content; /* `digest`, if the worker sent one */
     struct buf bytes;
     struct log_anchor plan;
     struct text_list keys;
@@ -59,14 +61,11 @@ static bool admit(struct relay *relay)
 static void submit_commit(void *context)
 {
     struct relay *relay = context;
-    const char *key = relay->request->parts[1].data;
-    struct digest content;
-    bool has_content = message_value(relay->request, 2, &content, sizeof(content));
     const struct commit_request request = {
         .principal = relay->order->principal,
         .table = relay->order->job->location,
-        .idempotency_key = key ? key : relay->token,
-        .content = has_content ? &content : NULL,
+        .idempotency_key = relay->token,
+        .content = relay->content,
         .from_worker = true,
     };
 
@@ -81,10 +80,11 @@ static void submit_put(void *context)
         .principal = relay->order->principal,
         .table = relay->order->job->location,
         .token = relay->token,
+        .content = relay->content,
         .name = relay->order->job->table,
     };
 
-    message_value(relay->request, 1, &request.version, sizeof(request.version));
+    message_value(relay->request, 3, &request.version, sizeof(request.version));
     if (admit(relay))
         intake_put(relay->order->services, &request, &relay->bytes, answered, relay);
 }
@@ -101,11 +101,15 @@ static int run_errand(struct relay *relay, lane_fn *errand)
 static int publish(struct relay *relay, lane_fn *submit)
 {
     const struct buf *bytes = &relay->request->parts[0];
+    const char *key = relay->request->parts[1].data;
     int64_t deadline_ms =
         clock_steady_ms() + DOUBT_TIMEOUTS_MAX * relay->order->services->config->store_timeout_ms;
     struct error doubt = {0};
 
-    relay->token = xasprintf("job-%s-%s", relay->order->job->id, random_uuid().text);
+    relay->token =
+        key ? xstrdup(key) : xasprintf("job-%s-%s", relay->order->job->id, random_uuid().text);
+    if (message_value(relay->request, 2, &relay->digest, sizeof(relay->digest)))
+        relay->content = &relay->digest;
     do {
         buf_truncate(&relay->bytes, 0);
         buf_append(&relay->bytes, buf_text(bytes), bytes->length);

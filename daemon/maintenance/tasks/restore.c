@@ -111,29 +111,38 @@ static int check_files(const struct task *task, const struct buf *commit, int64_
                      target, missing, missing == 1 ? "is" : "are", buf_text(&names));
 }
 
+/* Only the first attempt looks for the files, or on a busy table every attempt would be too slow.
+ * What a later one adds besides was live at the first, and the sequencer knows what VACUUM did. */
 static int attempt(const struct task *task, const struct table_state *head,
-                   const struct table_state *target, json_t **ret_result, struct error *err)
+                   const struct table_state *target, bool is_first, json_t **ret_result,
+                   struct error *err)
 {
+    const char *key = json_get_text(task->request, "idempotency_key");
+    const struct digest content = json_digest(json_object_get(task->request, "to"));
     const struct restoration restoration = {
         .head = head->snapshot,
         .target = target->snapshot,
-        .author = {.principal = task->principal,
-                   .idempotency_key = json_get_text(task->request, "idempotency_key")},
+        .author = {.principal = task->principal, .idempotency_key = key},
         .id = task->id,
         .now_ms = clock_wall_ms(),
     };
     CLEANUP(buf_done) struct buf commit = {0};
+    const struct keyed_put put = {head->anchor.version + 1, &commit, key, key ? &content : NULL};
     struct restore_counts counts;
-    int64_t version = head->anchor.version + 1;
+    int64_t version = NO_VERSION;
 
     if (restore_commit(&restoration, &commit, &counts, err) < 0 ||
-        check_files(task, &commit, target->anchor.version, err) < 0 ||
-        task_put(task, version, &commit, err) < 0)
+        (is_first && check_files(task, &commit, target->anchor.version, err) < 0) ||
+        task_put_keyed(task, &put, &version, err) < 0)
         return -1;
-    *ret_result =
-        json_pack("{sI sI sI sI}", "version", (json_int_t)version, "restored_version",
-                  (json_int_t)target->anchor.version, "added_files", (json_int_t)counts.added_files,
-                  "removed_files", (json_int_t)counts.removed_files);
+    *ret_result = json_pack("{sI}", "version", (json_int_t)version);
+    /* Otherwise a twin of this request has landed first. */
+    if (version == put.version)
+        json_object_update_new(*ret_result,
+                               json_pack("{sI sI sI}", "restored_version",
+                                         (json_int_t)target->anchor.version, "added_files",
+                                         (json_int_t)counts.added_files, "removed_files",
+                                         (json_int_t)counts.removed_files));
     return 0;
 }
 
@@ -160,7 +169,7 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     for (unsigned attempts = 1;; attempts++) {
         if (catch_up(task, &head, err) < 0)
             return -1;
-        if (attempt(task, &head, &target, ret_result, err) == 0)
+        if (attempt(task, &head, &target, attempts == 1, ret_result, err) == 0)
             return 0;
         if (err->kind != ERR_VERSION_EXISTS || attempts == ATTEMPTS_MAX)
             return -1;

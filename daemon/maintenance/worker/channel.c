@@ -121,13 +121,26 @@ int task_commit(UNUSED const struct task *task, const struct task_commit *commit
     return 0;
 }
 
-int task_put(UNUSED const struct task *task, int64_t version, const struct buf *bytes,
-             struct error *err)
+int task_put_keyed(UNUSED const struct task *task, const struct keyed_put *put,
+                   int64_t *ret_version, struct error *err)
 {
     CLEANUP(message_done) struct message answer = {0};
+    const struct outgoing request = {MESSAGE_PUT,
+                                     {part_of_buf(put->bytes),
+                                      part_of_text(put->idempotency_key),
+                                      {put->content, sizeof(*put->content)},
+                                      PART_VALUE(put->version)}};
 
-    return ask(&(struct outgoing){MESSAGE_PUT, {part_of_buf(bytes), PART_VALUE(version)}}, &answer,
-               err);
+    if (ask(&request, &answer, err) < 0)
+        return -1;
+    message_value(&answer, 0, ret_version, sizeof(*ret_version));
+    return 0;
+}
+
+int task_put(const struct task *task, int64_t version, const struct buf *bytes, struct error *err)
+{
+    return task_put_keyed(task, &(struct keyed_put){.version = version, .bytes = bytes}, &version,
+                          err);
 }
 
 int task_condemn(UNUSED const struct task *task, const struct log_anchor *plan,

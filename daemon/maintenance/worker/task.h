@@ -63,6 +63,17 @@ int task_commit(const struct task *task, const struct task_commit *commit, int64
  * job's. */
 int task_put(const struct task *task, int64_t version, const struct buf *bytes, struct error *err);
 
+struct keyed_put {
+    int64_t version;
+    const struct buf *bytes;
+    const char *idempotency_key; /* with `content`, as in struct task_commit */
+    const struct digest *content;
+};
+
+/* As task_put(), unless the key has been committed before: then *ret_version is that commit's. */
+int task_put_keyed(const struct task *task, const struct keyed_put *put, int64_t *ret_version,
+                   struct error *err);
+
 #define CONDEMN_KEYS_MAX 10000
 
 /* Asks for leave to delete `keys`, paths below the table, which nothing needs as of `plan`. Takes

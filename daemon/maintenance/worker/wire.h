@@ -22,7 +22,7 @@ enum message_kind {
     MESSAGE_START,   /* enum start_part */
     MESSAGE_ALIVE,   /* struct vital_signs */
     MESSAGE_COMMIT,  /* a request: body, idempotency key, struct digest */
-    MESSAGE_PUT,     /* a request: bytes, version */
+    MESSAGE_PUT,     /* a request: bytes, idempotency key, struct digest, version */
     MESSAGE_CONDEMN, /* a request: keys, struct log_anchor */
     MESSAGE_PERMIT,  /* a request */
     MESSAGE_GRANTED, /* version, keys */

@@ -350,6 +350,279 @@ paths:
         "201": { $ref: "#/components/responses/Committed" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/tables/{name}/append:
+    post:
+      operationId: append
+      summary: Add the rows of a Parquet file in one commit
+      description: |
+        Needs `write`. 400 `SCHEMA_MISMATCH` names the column that does not fit. After a 503, send the
+        same file with the same `Idempotency-Key` again.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - name: merge_schema
+          in: query
+          description: Add the file's new columns to the table.
+          schema: { type: boolean, default: false }
+        - name: create
+          in: query
+          description: Make the table from the file's schema if it is absent.
+          schema: { type: boolean, default: false }
+      requestBody:
+        required: true
+        content:
+          application/vnd.apache.parquet:
+            schema: { type: string, format: binary }
+      responses:
+        "201":
+          description: The commit is in the bucket.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, files, rows]
+                properties:
+                  version: { type: integer, format: int64 }
+                  files: { type: integer, description: Data files written. }
+                  rows: { type: integer, format: int64 }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/restore:
+    post:
+      operationId: restoreTable
+      summary: Commit a new version that equals an earlier one
+      description: Needs `write`. 409 `FILES_MISSING` names the files of that version that are gone.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: Either field, not both.
+              properties:
+                version: { type: integer, format: int64, minimum: 0 }
+                timestamp:
+                  description: As the `timestamp` parameter of a snapshot.
+                  oneOf: [{ type: string }, { type: integer, format: int64 }]
+      responses:
+        "201":
+          description: The commit is in the bucket. A retry gets only `version`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version]
+                properties:
+                  version: { type: integer, format: int64 }
+                  restored_version: { type: integer, format: int64 }
+                  added_files: { type: integer, format: int64 }
+                  removed_files: { type: integer, format: int64 }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/alter:
+    post:
+      operationId: alterTable
+      summary: Change properties or comments, or add columns, in one commit
+      description: Needs `write`. It raises the protocol as far as a new type or property needs.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              minProperties: 1
+              properties:
+                set_properties: { type: object, additionalProperties: { type: string } }
+                unset_properties: { type: array, items: { type: string } }
+                comment: { type: string, description: An empty one removes the table's comment. }
+                column_comments:
+                  type: object
+                  description: By the column's path, such as `address.zip`.
+                  additionalProperties: { type: string }
+                add_columns:
+                  type: array
+                  items:
+                    type: object
+                    description: A nullable field of a Delta struct.
+                    required: [name, type]
+                    properties:
+                      parent: { type: string, description: The path of the struct that gets it. }
+                    example: { name: zip, type: string, parent: address }
+      responses:
+        "201": { $ref: "#/components/responses/Committed" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/jobs:
+    post:
+      operationId: submitJob
+      summary: Queue a checkpoint, a log cleanup, a VACUUM or a check
+      description: |
+        Needs `write`, or `read` for a check. With an `Idempotency-Key` that was used before, it gives
+        that job. Without one, it gives the caller's equal job if one is still queued.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [type]
+              properties:
+                type: { type: string, enum: [checkpoint, cleanup, vacuum, check] }
+                dry_run:
+                  type: boolean
+                  default: false
+                  description: For `cleanup` and `vacuum`. List the paths, and delete nothing.
+                retention_hours:
+                  type: number
+                  minimum: 0
+                  description: For `vacuum`. By default the table's retention, and at least 168.
+                force:
+                  type: boolean
+                  default: false
+                  description: For `vacuum`. Allow a retention below the table's, or below 168 hours.
+                lite:
+                  type: boolean
+                  description: For `vacuum`. Delete only files that the log removed.
+                version:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: For `check`. Check only that this version can be read.
+      responses:
+        "202": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/plan:
+    get:
+      operationId: getTablePlan
+      summary: What the scheduler would do next on the table, and why
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200":
+          description: The plan.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Plan" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/holds:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: listHolds
+      summary: The table's holds that have not expired
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [holds]
+                properties:
+                  holds:
+                    type: array
+                    items: { $ref: "#/components/schemas/Hold" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: placeHold
+      summary: Keep maintenance away from the table for a time
+      description: |
+        Needs `write`. Scheduled jobs and those of other principals wait; the holder's own run.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [seconds]
+              properties:
+                name: { $ref: "#/components/schemas/RestraintName" }
+                seconds: { type: integer, minimum: 1, maximum: 2592000 }
+                reason: { type: string, maxLength: 1000 }
+      responses:
+        "201": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removeHold
+      summary: End a hold
+      description: Needs `write`, and `admin` if it is another principal's.
+      parameters:
+        - { name: hold, in: query, required: true, description: Its name., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tables/{name}/pins:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: listPins
+      summary: The table's pins that have not expired
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pins]
+                properties:
+                  pins:
+                    type: array
+                    items: { $ref: "#/components/schemas/Pin" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: placePin
+      summary: Keep a version readable, whatever the retention
+      description: Needs `write`. It answers once the version has been checked to be readable.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: { $ref: "#/components/schemas/RestraintName" }
+                version:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: By default the newest.
+                seconds:
+                  type: integer
+                  format: int64
+                  minimum: 1
+                  maximum: 3153600000
+                  description: Without it, the pin does not expire.
+                reason: { type: string, maxLength: 1000 }
+      responses:
+        "201": { $ref: "#/components/responses/Pin" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removePin
+      summary: Remove a pin
+      description: Needs `write`, and `admin` if it is another principal's.
+      parameters:
+        - { name: pin, in: query, required: true, description: Its name., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Pin" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/tables/{name}/freeze:
     post:
       operationId: freezeTable
@@ -431,6 +704,112 @@ paths:
                         user: { type: string, nullable: true }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/jobs:
+    get:
+      operationId: listJobs
+      summary: List the jobs of the tables that the caller may read, newest first
+      description: Results come without their lists of over 20 items or 4 KiB.
+      parameters:
+        - { name: table, in: query, schema: { type: string } }
+        - { name: state, in: query, schema: { $ref: "#/components/schemas/JobState" } }
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, next_page_token]
+                properties:
+                  jobs:
+                    type: array
+                    items: { $ref: "#/components/schemas/Job" }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/jobs/{id}:
+    get:
+      operationId: getJob
+      summary: A job, waiting for its end if asked to
+      parameters:
+        - $ref: "#/components/parameters/JobId"
+        - name: wait
+          in: query
+          description: How many seconds to wait if it has not ended.
+          schema: { type: number, minimum: 0, maximum: 300, default: 0 }
+      responses:
+        "200": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/jobs/{id}/cancel:
+    post:
+      operationId: cancelJob
+      summary: End a job; what it has done stays done
+      description: |
+        Needs `write` on its table, or to be its submitter. It waits up to 30 seconds for the job to
+        stop. One that has ended keeps its state.
+      parameters:
+        - $ref: "#/components/parameters/JobId"
+      responses:
+        "200": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/plan:
+    get:
+      operationId: listPlans
+      summary: The plans of the tables that the caller may read, by name
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables, next_page_token]
+                properties:
+                  tables:
+                    type: array
+                    items: { $ref: "#/components/schemas/Plan" }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/convert:
+    post:
+      operationId: convert
+      summary: Queue a job that makes a table of a folder of Parquet files
+      description: Needs `admin` on the location and `write` on the name. No data is rewritten.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [location]
+              properties:
+                location: { type: string, example: "s3://lake/raw/clicks" }
+                name: { type: string, description: By default one made from its path. }
+                partition_columns:
+                  type: array
+                  description: One for each level of `NAME=VALUE` folders.
+                  items:
+                    type: object
+                    required: [name, type]
+                    properties:
+                      name: { type: string }
+                      type: { type: string, example: date }
+                properties: { type: object }
+      responses:
+        "202": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/discover:
     post:
       operationId: discoverTables
@@ -501,6 +880,11 @@ components:
       required: true
       description: "`catalog.schema.table`; `orders` means `main.default.orders`."
       schema: { type: string }
+    JobId:
+      name: id
+      in: path
+      required: true
+      schema: { type: string }
     Version:
       name: version
       in: query
@@ -515,7 +899,7 @@ components:
     Limit:
       name: limit
       in: query
-      description: The most entries on a page; by default 1000 tables or 100 versions.
+      description: The most entries on a page; by default 1000 tables, or 100 versions or jobs.
       schema: { type: integer, minimum: 1, maximum: 1000 }
     PageToken:
       name: page_token
@@ -543,6 +927,21 @@ components:
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Table" }
+    Job:
+      description: The job.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Job" }
+    Hold:
+      description: The hold.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Hold" }
+    Pin:
+      description: The pin.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Pin" }
     DynamoDB:
       description: DynamoDB's reply or error.
       content:
@@ -662,6 +1061,176 @@ components:
               idempotency_key: { type: string, nullable: true }
               operation: { type: string, nullable: true }
 
+    JobState:
+      type: string
+      enum: [queued, running, succeeded, failed, cancelled]
+
+    Job:
+      type: object
+      required:
+        - id
+        - type
+        - table
+        - location
+        - state
+        - principal
+        - scheduled
+        - request
+        - attempts
+        - created
+        - started
+        - finished
+        - progress
+        - waiting
+        - result
+        - error
+      properties:
+        id: { type: string }
+        type: { type: string, enum: [checkpoint, cleanup, vacuum, check, convert] }
+        table: { type: string }
+        location: { type: string }
+        state: { $ref: "#/components/schemas/JobState" }
+        principal: { type: string, description: Whom it acts as. }
+        scheduled: { type: boolean, description: Whether the scheduler submitted it. }
+        request: { type: object }
+        attempts: { type: integer, description: How often it has been started. }
+        created: { type: integer, format: int64 }
+        started: { type: integer, format: int64, nullable: true, description: The last attempt's. }
+        finished: { type: integer, format: int64, nullable: true }
+        progress:
+          type: object
+          nullable: true
+          required: [phase, done, total]
+          properties:
+            phase: { type: string }
+            done: { type: integer, format: int64 }
+            total: { type: integer, format: int64, description: 0 if it is unknown. }
+        waiting: { type: string, nullable: true, description: Why a queued job has not started. }
+        result:
+          description: By its `type`. Null until it has succeeded.
+          anyOf:
+            - $ref: "#/components/schemas/CheckpointResult"
+            - $ref: "#/components/schemas/DeletionResult"
+            - $ref: "#/components/schemas/CheckResult"
+            - $ref: "#/components/schemas/ConvertResult"
+            - { type: object, nullable: true, enum: [null] }
+        error:
+          type: object
+          nullable: true
+          description: Why the last attempt failed, also while a retry is to come.
+          required: [code, message]
+          properties:
+            code: { type: string }
+            message: { type: string }
+
+    CheckpointResult:
+      type: object
+      required: [version, written, actions, size_bytes]
+      properties:
+        version: { type: integer, format: int64 }
+        written: { type: boolean, description: False if the version had a checkpoint already. }
+        actions: { type: integer, format: int64 }
+        size_bytes: { type: integer, format: int64 }
+
+    DeletionResult:
+      type: object
+      description: What `cleanup` or `vacuum` deleted, or in a dry run would delete.
+      required: [dry_run, files, bytes]
+      properties:
+        dry_run: { type: boolean }
+        files: { type: integer, format: int64 }
+        bytes: { type: integer, format: int64 }
+        paths: { type: array, items: { type: string }, description: In a dry run. }
+        retention_hours: { type: number, description: Of `vacuum`. }
+        oldest_version:
+          type: integer
+          format: int64
+          nullable: true
+          description: Of `cleanup`. The version from which the log stays.
+        note: { type: string, description: Why files were kept that might have gone. }
+
+    CheckResult:
+      type: object
+      required: [healthy, version, oldest_readable_version, missing_count, unchecked_count]
+      properties:
+        healthy: { type: boolean }
+        version: { type: integer, format: int64 }
+        oldest_readable_version: { type: integer, format: int64, nullable: true }
+        problems: { type: array, items: { type: string } }
+        gaps:
+          type: array
+          description: Runs of versions that the log lacks.
+          items:
+            type: object
+            required: [first, last]
+            properties:
+              first: { type: integer, format: int64 }
+              last: { type: integer, format: int64 }
+        missing_files: { type: array, items: { type: string }, description: The first of them. }
+        missing_count: { type: integer, format: int64 }
+        unchecked_count:
+          type: integer
+          format: int64
+          description: Files outside the table's storage, which are not looked for.
+
+    ConvertResult:
+      type: object
+      required: [name, files, rows, bytes]
+      properties:
+        name: { type: string }
+        files: { type: integer, format: int64 }
+        rows: { type: integer, format: int64 }
+        bytes: { type: integer, format: int64 }
+
+    Plan:
+      type: object
+      required: [table, policy, scheduled, reason, steps]
+      properties:
+        table: { type: string }
+        policy: { type: string, nullable: true }
+        scheduled: { type: boolean, description: Whether the scheduler may act on the table now. }
+        reason: { type: string, nullable: true, description: Why it may not. }
+        steps:
+          type: array
+          items:
+            type: object
+            required: [type, due, reason, at, job]
+            properties:
+              type: { type: string, enum: [checkpoint, vacuum, cleanup] }
+              due: { type: boolean }
+              reason: { type: string }
+              at:
+                type: integer
+                format: int64
+                nullable: true
+                description: When it falls due. Null if time alone will not bring that about.
+              job: { type: string, nullable: true, description: The id of the job that is at it. }
+
+    RestraintName:
+      type: string
+      minLength: 1
+      maxLength: 200
+      description: By default a new one. The name of one of the caller's own renews that.
+
+    Hold:
+      type: object
+      required: [name, principal, reason, expires]
+      properties:
+        name: { type: string }
+        principal: { type: string }
+        reason: { type: string, nullable: true }
+        expires: { type: integer, format: int64 }
+
+    Pin:
+      type: object
+      required: [name, version, principal, reason, expires]
+      properties:
+        name: { type: string }
+        version: { type: integer, format: int64 }
+        principal: { type: string }
+        reason: { type: string, nullable: true }
+        expires: { type: integer, format: int64, nullable: true }
+
     Storage:
       type: object
       required: [name, url, endpoint, region, state, conditional_put, problem]
@@ -684,7 +1253,8 @@ components:
 
     Status:
       type: object
-      required: [principal, gateway_port, tls, version, uptime_seconds, tables, storages, commits]
+      required:
+        [principal, gateway_port, tls, version, uptime_seconds, tables, storages, commits, jobs]
       properties:
         principal: { type: string, nullable: true, description: The caller. }
         gateway_port: { type: integer }
@@ -707,3 +1277,7 @@ components:
             bypassed: { type: integer, description: Versions found written around deltad. }
             queued: { type: integer }
             pending_claims: { type: integer, description: Claims that wait to be rolled forward. }
+        jobs:
+          type: object
+          description: How many of the jobs that the caller may see are in each state.
+          additionalProperties: { type: integer }

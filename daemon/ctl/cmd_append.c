@@ -114,7 +114,8 @@ static int run_append(const struct invocation *invocation, struct error *err)
             continue;
         if (number == 1)
             return -1;
-        return error_wrap(err, "the first %zu of %zu files landed (%s)", number - 1, count, resume);
+        return error_set(err, err->kind, "%.650s; the first %zu of %zu files landed; %s",
+                         err->message, number - 1, count, resume);
     }
     return 0;
 }

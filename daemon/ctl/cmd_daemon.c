@@ -30,6 +30,7 @@ static void print_status(const json_t *status)
     CLEANUP(grid_done) struct grid facts = {.columns = 2};
     CLEANUP(grid_done) struct grid storages = grid_with_titles(titles);
     const json_t *commits = json_object_get(status, "commits");
+    const json_t *jobs = json_object_get(status, "jobs");
     json_t *storage = NULL;
     size_t index = 0;
 
@@ -38,6 +39,8 @@ static void print_status(const json_t *status)
     grid_add_pair(&facts, "Tables", show_value(json_object_get(status, "tables")));
     for (size_t i = 0; i < ARRAY_LEN(counters); i++)
         grid_add_pair(&facts, counters[i][0], show_value(json_object_get(commits, counters[i][1])));
+    grid_add_pair(&facts, "Jobs queued", show_value(json_object_get(jobs, "queued")));
+    grid_add_pair(&facts, "Jobs running", show_value(json_object_get(jobs, "running")));
     json_array_foreach (json_object_get(status, "storages"), index, storage) {
         for (size_t i = 0; i < ARRAY_LEN(members); i++)
             grid_add(&storages, show_value(json_object_get(storage, members[i])));

@@ -75,6 +75,11 @@ static void print_restored(const json_t *reply)
     CLEANUP(freep) char *added = show_count(json_object_get(reply, "added_files"), "file");
     CLEANUP(freep) char *removed = show_value(json_object_get(reply, "removed_files"));
 
+    /* The answer to a retry has only the version. */
+    if (!json_object_get(reply, "restored_version")) {
+        print_committed(reply);
+        return;
+    }
     printf("Restored version %lld as version %lld: %s added, %s removed\n",
            json_integer_value(json_object_get(reply, "restored_version")),
            json_integer_value(json_object_get(reply, "version")), added, removed);

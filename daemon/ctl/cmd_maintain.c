@@ -47,7 +47,7 @@ const struct command command_vacuum = {
             {"retention-hours", "HOURS", "how much history to keep (default: the table's, or 168)",
              false},
             {"dry-run", NULL, DRY_RUN_HELP, false},
-            {"force", NULL, "allow a retention shorter than the table's", false},
+            {"force", NULL, "allow a retention below the table's, or below 168 hours", false},
             {"lite", NULL, "delete only files that the log removed, without listing the folder",
              false},
             JOB_OPTIONS,

@@ -29,7 +29,7 @@ static int versioned_target(const struct invocation *invocation, const char *rou
 
 static void print_columns(const char *schema_text)
 {
-    static const char *const titles[] = {"COLUMN", "NULLABLE", "TYPE", NULL};
+    static const char *const titles[] = {"COLUMN", "NULLABLE", "TYPE", "COMMENT", NULL};
     CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
     json_auto_t *schema = json_loads(schema_text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     json_t *field = NULL;
@@ -41,6 +41,7 @@ static void print_columns(const char *schema_text)
         grid_add(&grid, show_value(json_object_get(field, "name")));
         grid_add(&grid, xstrdup(json_is_false(json_object_get(field, "nullable")) ? "no" : "yes"));
         grid_add(&grid, buf_take(&type));
+        grid_add(&grid, show_value(json_object_get(json_object_get(field, "metadata"), "comment")));
     }
     grid_print(&grid);
 }
@@ -55,6 +56,7 @@ static void print_snapshot(const json_t *snapshot)
     grid_add_pair(&facts, "Version", show_value(json_object_get(snapshot, "version")));
     grid_add_pair(&facts, "Timestamp", show_version_time(snapshot));
     grid_add_pair(&facts, "Table id", show_value(json_object_get(metadata, "id")));
+    grid_add_pair(&facts, "Comment", show_value(json_object_get(metadata, "description")));
     grid_add_pair(&facts, "Files", show_value(json_object_get(snapshot, "num_files")));
     grid_add_pair(&facts, "Rows", show_value(json_object_get(snapshot, "num_records")));
     grid_add_pair(&facts, "Size", show_size(json_object_get(snapshot, "size_bytes")));

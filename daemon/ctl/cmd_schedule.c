@@ -9,6 +9,8 @@
 
 static char *show_when(const json_t *step)
 {
+    if (json_get_text(step, "job"))
+        return xstrdup("under way");
     return json_is_true(json_object_get(step, "due")) ? xstrdup("now")
                                                       : show_time(json_object_get(step, "at"));
 }

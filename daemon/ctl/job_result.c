@@ -37,6 +37,14 @@ static void print_deleted(const json_t *result)
     printf("%s %s (%s)", dry_run ? "Would delete" : "Deleted", files, size);
 }
 
+static void print_note(const json_t *result)
+{
+    CLEANUP(freep) char *note = show_value(json_object_get(result, "note"));
+
+    if (json_get_text(result, "note"))
+        printf("Note: %s\n", note);
+}
+
 static void print_cleanup(const json_t *result)
 {
     const json_t *oldest = json_object_get(result, "oldest_version");
@@ -45,6 +53,7 @@ static void print_cleanup(const json_t *result)
     if (json_is_integer(oldest))
         printf(", leaving the log from version %lld on", json_integer_value(oldest));
     putchar('\n');
+    print_note(result);
 }
 
 static void print_vacuum(const json_t *result)
@@ -52,11 +61,13 @@ static void print_vacuum(const json_t *result)
     print_deleted(result);
     printf(", with a retention of %g h\n",
            json_number_value(json_object_get(result, "retention_hours")));
+    print_note(result);
 }
 
 static void print_check(const json_t *result)
 {
     const json_t *missing = json_object_get(result, "missing_files");
+    const json_t *unchecked = json_object_get(result, "unchecked_count");
     long long unlisted = json_integer_value(json_object_get(result, "missing_count")) -
                          (long long)json_array_size(missing);
     CLEANUP(grid_done) struct grid facts = {.columns = 2};
@@ -78,6 +89,10 @@ static void print_check(const json_t *result)
     print_each("Missing: ", missing);
     if (unlisted > 0)
         printf("Missing: %lld more\n", unlisted);
+    if (json_integer_value(unchecked) > 0) {
+        CLEANUP(freep) char *files = show_count(unchecked, "file");
+        printf("Not checked: %s outside the table's storage\n", files);
+    }
 }
 
 static void print_convert(const json_t *result)

@@ -50,6 +50,8 @@ static void append_value(struct buf *out, const json_t *value)
         buf_putc(out, '-');
     else if (json_is_string(value))
         escape_text(out, json_string_value(value), json_string_length(value));
+    else if (json_is_real(value))
+        buf_printf(out, "%.15g", json_real_value(value));
     else
         json_append(out, value);
 }

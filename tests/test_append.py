@@ -321,3 +321,14 @@ def test_clustering_columns_always_get_statistics(deltad):
         "maxValues": {"x": 4},
         "nullCount": {"x": 0},
     }
+
+
+def test_a_large_dictionary_whose_strings_exceed_the_workers_memory(make_deltad):
+    deltad = make_deltad(sections={"maintenance": {"worker_memory": "128 MB"}})
+    rng = random.Random(3)
+    words = [rng.randbytes(2000) for _ in range(2000)]
+    column = pa.DictionaryArray.from_arrays(list(range(2000)) * 40, words)
+    ok(append(deltad, parquet({"x": column}, dictionary_pagesize_limit=10**8), create=True), 201)
+    counts = query(deltad, sql="SELECT x, count(*) AS n FROM t GROUP BY x")
+    assert sorted(counts["x"].to_pylist()) == sorted(words)
+    assert set(counts["n"].to_pylist()) == {40}

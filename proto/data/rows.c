@@ -9,7 +9,12 @@
 #include "proto/data/cursor.h"
 #include "proto/data/nesting.h"
 
+#define FIRST_STEP_ROWS 64
+/* A smaller chunk's distinct strings fit the writer's dictionary, however often they occur. */
+#define SMALL_CHUNK_BYTES ((int64_t)MIB)
+
 struct column_state {
+    size_t string_bytes; /* in the last request */
     struct cursor cursor;
     struct nesting nesting;
 };
@@ -21,6 +26,7 @@ struct row_reader {
     struct column_state *states;
     size_t step_group; /* of the last step */
     int64_t step_group_start;
+    int64_t last_rows, most_rows; /* of a request */
 };
 
 /* One request. */
@@ -123,6 +129,9 @@ static int conform(struct column_pass *pass, struct parquet_batch batch, struct 
     if (bound->cast.run &&
         bound->cast.run(&bound->cast, &batch, &pass->values, &batch.values.any, err) < 0)
         return -1;
+    if (pass->state->nesting.field->node->type == PARQUET_BYTE_ARRAY)
+        for (size_t i = 0; i < batch.value_count; i++)
+            pass->state->string_bytes += batch.values.bytes[i].length;
     return pass->sink->write ? pass->sink->write(pass->sink->context, pass->column, &batch, err)
                              : 0;
 }
@@ -167,6 +176,7 @@ static void read_column(void *context, size_t column)
                               .sink = &request->sink};
     struct error err;
 
+    own.state->string_bytes = 0;
     for (size_t i = 0; i < request->range_count && !pass->failed; i++)
         if (read_range(&own, request->ranges[i], &err) < 0 && !atomic_exchange(&pass->failed, true))
             *pass->err = err;
@@ -178,6 +188,10 @@ int row_reader_read(struct row_reader *reader, const struct row_request *request
     struct pass pass = {.reader = reader, .request = request, .err = err};
     size_t count = reader->layout->column_count;
 
+    reader->last_rows = 0;
+    for (size_t i = 0; i < request->range_count; i++)
+        reader->last_rows += request->ranges[i].end - request->ranges[i].first;
+    reader->most_rows = MAX(reader->most_rows, reader->last_rows);
     run_in_parallel(count, MAX(request->threads, 1), read_column, &pass);
     if (pass.failed)
         return -1;
@@ -201,6 +215,26 @@ static double row_bytes(const struct row_reader *reader, const struct parquet_ro
     return MAX(bytes / (double)group->row_count, (double)reader->layout->column_count);
 }
 
+static bool has_many_strings(const struct parquet_file *file, const struct parquet_row_group *group)
+{
+    for (size_t i = 0; i < file->column_count; i++)
+        if (file->columns[i]->type == PARQUET_BYTE_ARRAY &&
+            group->chunks[i].uncompressed_bytes > SMALL_CHUNK_BYTES)
+            return true;
+    return false;
+}
+
+/* Steps start small, and follow what the strings are seen to take. */
+static int64_t paced_rows(const struct row_reader *reader, size_t bytes)
+{
+    double most = MAX(2 * (double)reader->most_rows, FIRST_STEP_ROWS);
+    double seen = 0;
+
+    for (size_t i = 0; i < reader->layout->column_count; i++)
+        seen += (double)reader->states[i].string_bytes;
+    return (int64_t)(seen > 0 ? MIN(most, (double)reader->last_rows * (double)bytes / seen) : most);
+}
+
 struct row_range row_reader_step(struct row_reader *reader, int64_t first, size_t bytes)
 {
     const struct parquet_row_group *groups = reader->file->row_groups;
@@ -211,5 +245,7 @@ struct row_range row_reader_step(struct row_reader *reader, int64_t first, size_
     const struct parquet_row_group *group = &groups[reader->step_group];
     int64_t left = reader->step_group_start + group->row_count - first;
     int64_t rows = (int64_t)((double)bytes / row_bytes(reader, group));
+    if (has_many_strings(reader->file, group))
+        rows = MIN(rows, paced_rows(reader, bytes));
     return (struct row_range){first, first + MIN(left, MAX(rows, 1))};
 }

@@ -42,6 +42,7 @@ struct row_request {
 int row_reader_read(struct row_reader *reader, const struct row_request *request,
                     struct error *err);
 
-/* The range from `first`, a row of the file, that takes about `bytes` by the footer's figures. It
- * has at least one row, and stays within a row group. `first` never goes back. */
+/* The range from `first`, a row of the file, that takes about `bytes` by the footer's figures and
+ * the requests so far. It has at least one row, and stays within a row group. `first` never goes
+ * back. */
 struct row_range row_reader_step(struct row_reader *reader, int64_t first, size_t bytes);

@@ -175,7 +175,7 @@ static int gather(struct split *split, struct row_reader *reader, int64_t row_co
             if (place_row(split, row, err) < 0)
                 return -1;
 
-        /* The footer does not tell what a dictionary's strings come to. */
+        /* The block holds every null and each repeat of a string, which a file need not. */
         size_t taken = row_block_bytes(split->block) - before;
         int64_t fitting = (range.end - range.first) * (int64_t)step_bytes / (int64_t)taken;
         step_rows = MAX(MIN(fitting, 2 * step_rows), 1);

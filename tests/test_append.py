@@ -288,7 +288,7 @@ def test_more_rows_than_the_worker_has_memory(make_deltad, partitions):
 
 
 def test_large_partitions_share_the_workers_memory(make_deltad):
-    """Two writers work at once, so each has a twelfth of it, and may overshoot that by a quarter."""
+    """Two writers work at once, so each has a twelfth of it, and may pass that by a quarter."""
     deltad = make_deltad(sections={"maintenance": {"worker_memory": "210 MB"}})
     rng = random.Random(2)
     ids = range(6000)

@@ -5,10 +5,10 @@
 #include "proto/data/rows.h"
 #include "tests/unit/unit.h"
 
-#define FIELD(name, type, id, physical)                                                      \
-    "{'name':'" name "','type':" type ",'metadata':{'delta.columnMapping.id':" #id           \
-    ",'delta.columnMapping.physicalName':'" physical "','delta.columnMapping.nested.ids':{'" \
-    physical ".element':9" #id "}}}"
+#define FIELD(name, type, id, physical)                                            \
+    "{'name':'" name "','type':" type ",'metadata':{'delta.columnMapping.id':" #id \
+    ",'delta.columnMapping.physicalName':'" physical                               \
+    "','delta.columnMapping.nested.ids':{'" physical ".element':9" #id "}}}"
 #define STRUCT(fields) "{'type':'struct','fields':[" fields "]}"
 #define ARRAY(element) "{'type':'array','elementType':" element "}"
 #define COLUMNS_MAX 4
@@ -26,9 +26,9 @@ static struct layout *layout_of(const char *schema, const char *mode, const char
         *quote = '"';
     json_auto_t *protocol =
         protocol_choose((struct protocol){.features = FEATURE_ICEBERG_COMPAT_V2});
-    json_auto_t *metadata =
-        json_pack("{ss s[s] s{ss ss}}", "schemaString", text, "partitionColumns", "p",
-                  "configuration", PROPERTY_MAPPING_MODE, mode, "delta.enableIcebergCompatV2", iceberg);
+    json_auto_t *metadata = json_pack(
+        "{ss s[s] s{ss ss}}", "schemaString", text, "partitionColumns", "p", "configuration",
+        PROPERTY_MAPPING_MODE, mode, "delta.enableIcebergCompatV2", iceberg);
     CLEANUP(table_config_unrefp) struct table_config *config = table_config_new(protocol, metadata);
     assert_ok(layout_new(config, hidden, &layout, &err));
     return layout;
@@ -51,11 +51,10 @@ static int read_bytes(const struct byte_source *source, int64_t offset, size_t l
 static void write_old_file(struct buf *bytes)
 {
     CLEANUP(layout_freep)
-    struct layout *old =
-        layout_of(STRUCT(FIELD("p", "'long'", 1, "c1") "," FIELD(
-                      "list", ARRAY(STRUCT(FIELD("x", "'integer'", 3, "c3"))), 2,
-                      "c2") "," FIELD("dropped", "'long'", 4, "c4")),
-                  "name", "false", (const char *[]){"row", NULL});
+    struct layout *old = layout_of(STRUCT(FIELD("p", "'long'", 1, "c1") "," FIELD(
+                                       "list", ARRAY(STRUCT(FIELD("x", "'integer'", 3, "c3"))), 2,
+                                       "c2") "," FIELD("dropped", "'long'", 4, "c4")),
+                                   "name", "false", (const char *[]){"row", NULL});
     CLEANUP(parquet_writer_freep) struct parquet_writer *writer = NULL;
     const struct parquet_writer_options options = {.root = &old->file_root,
                                                    .sink = {keep_bytes, bytes}};
@@ -125,11 +124,11 @@ static void assert_reads(const char *schema, const char *mode, const char *const
 }
 
 /* `x` is widened and renamed, and a new field takes its name. */
-#define CHANGED(physical)                                                                  \
-    STRUCT(FIELD("p", "'long'", 1, "c1") "," FIELD(                                        \
-        "renamed",                                                                         \
-        ARRAY(STRUCT(FIELD("x", "'long'", 5, "c5") "," FIELD("y", "'long'", 3, physical))), \
-        2, "c2"))
+#define CHANGED(physical)                                                                      \
+    STRUCT(FIELD("p", "'long'", 1, "c1") "," FIELD(                                            \
+        "renamed",                                                                             \
+        ARRAY(STRUCT(FIELD("x", "'long'", 5, "c5") "," FIELD("y", "'long'", 3, physical))), 2, \
+        "c2"))
 
 START_TEST(chosen_rows_are_read_by_physical_name_or_id)
 {

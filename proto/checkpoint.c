@@ -92,24 +92,44 @@ static const char *missing_action(const struct replay *replay, const struct chec
     return NULL;
 }
 
-int replay_checkpoint(struct replay *replay, const struct checkpoint_files *files,
-                      struct error *err)
+static int read_top_level(struct replay *replay, const struct checkpoint_files *files,
+                          struct v2_actions *v2, struct error *err)
 {
-    CLEANUP(v2_actions_done) struct v2_actions v2 = {.version = files->version};
-    int64_t size_bytes = 0;
-
     replay->visit_unknown = note_v2_action;
-    replay->unknown_context = &v2;
+    replay->unknown_context = v2;
     int result = read_parts(replay, files, err);
     replay->visit_unknown = NULL;
     replay->unknown_context = NULL;
     if (result < 0)
         return -1;
 
-    const char *missing = missing_action(replay, files, &v2);
+    const char *missing = missing_action(replay, files, v2);
     if (missing)
         return error_set(err, ERR_CORRUPT_LOG, "%s: the checkpoint has no %s action",
                          files->part_count > 0 ? files->parts[0].name : "no file", missing);
+    return 0;
+}
+
+int checkpoint_list_sidecars(struct replay *replay, const struct checkpoint_files *files,
+                             struct text_list *names, struct error *err)
+{
+    CLEANUP(v2_actions_done) struct v2_actions v2 = {.version = files->version};
+
+    if (read_top_level(replay, files, &v2, err) < 0)
+        return -1;
+    for (size_t i = 0; i < v2.sidecars.count; i++)
+        text_list_add(names, TAKE(v2.sidecars.items[i]));
+    return 0;
+}
+
+int replay_checkpoint(struct replay *replay, const struct checkpoint_files *files,
+                      struct error *err)
+{
+    CLEANUP(v2_actions_done) struct v2_actions v2 = {.version = files->version};
+    int64_t size_bytes = 0;
+
+    if (read_top_level(replay, files, &v2, err) < 0)
+        return -1;
     for (size_t i = 0; i < files->part_count; i++)
         size_bytes += files->parts[i].size;
     for (size_t i = 0; i < v2.sidecars.count; i++) {

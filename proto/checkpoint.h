@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/source.h"
+#include "lib/text.h"
 #include "proto/snapshot.h"
 
 #define CHECKPOINT_NAME_BYTES_MAX 80
@@ -41,3 +42,8 @@ struct checkpoint_files {
  * error keeps its kind. After a failure the replay can only be freed. */
 int replay_checkpoint(struct replay *replay, const struct checkpoint_files *files,
                       struct error *err);
+
+/* The same, but only adds the names of the sidecars to `names`, and opens none of them. Afterwards
+ * the replay can only be freed. */
+int checkpoint_list_sidecars(struct replay *replay, const struct checkpoint_files *files,
+                             struct text_list *names, struct error *err);

@@ -47,6 +47,7 @@ static const struct feature_row {
     {FEATURE_VARIANT, "variantType", .preview_name = "variantType-preview", .for_readers = true},
     {FEATURE_VARIANT_SHREDDING, "variantShredding", "delta.enableVariantShredding",
      "variantShredding-preview", .for_readers = true, .needs = FEATURE_VARIANT},
+    {FEATURE_CHECKPOINT_PROTECTION, .name = "checkpointProtection"},
 };
 
 #define ROWS_END (rows + ARRAY_LEN(rows))

@@ -30,6 +30,7 @@ enum feature {
     FEATURE_TYPE_WIDENING = BIT(18),
     FEATURE_VARIANT = BIT(19),
     FEATURE_VARIANT_SHREDDING = BIT(20),
+    FEATURE_CHECKPOINT_PROTECTION = BIT(21),
 };
 
 /* Rules about rows, which only an engine that reads the rows can enforce. */

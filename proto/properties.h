@@ -11,6 +11,7 @@
 #define PROPERTY_TIMESTAMPS_SINCE_TIME "delta.inCommitTimestampEnablementTimestamp"
 #define PROPERTY_CHECKPOINT_POLICY "delta.checkpointPolicy"
 #define PROPERTY_CHECKPOINT_INTERVAL "delta.checkpointInterval"
+#define PROPERTY_PROTECTED_BEFORE "delta.requireCheckpointProtectionBeforeVersion"
 #define PROPERTY_STATS_AS_JSON "delta.checkpoint.writeStatsAsJson"
 #define PROPERTY_STATS_AS_STRUCT "delta.checkpoint.writeStatsAsStruct"
 #define PROPERTY_LOG_CLEANUP "delta.enableExpiredLogCleanup"

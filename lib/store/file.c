@@ -158,7 +158,7 @@ static int create_temporary(struct file_store *files, struct file_upload *upload
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     CLEANUP(freep)
-    char *path = xasprintf("%s/" TEMPORARY_PREFIX "%s", upload->folder, random_uuid().text);
+    char *path = xasprintf("%s/" STORE_TEMPORARY_PREFIX "%s", upload->folder, random_uuid().text);
 
     upload->fd = open(path, flags, 0666);
     if (upload->fd < 0 && errno != ENOENT)

@@ -6,9 +6,6 @@
 
 #include "lib/store/driver.h"
 
-/* Delta engines pass over names that start with a dot. */
-#define TEMPORARY_PREFIX ".deltad-tmp-"
-
 static inline const char *file_path(const char *url)
 {
     return url + strlen("file://");

@@ -17,9 +17,10 @@ static void closedirp(DIR **folder)
         closedir(*folder);
 }
 
-static bool is_hidden(const char *name)
+static bool is_hidden(const struct store_listing *listing, const char *name)
 {
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || text_after(name, TEMPORARY_PREFIX);
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+           (!listing->unfinished && text_after(name, STORE_TEMPORARY_PREFIX));
 }
 
 /* Adds the names that `after` leaves, each behind `prefix`, and folders with their slash. */
@@ -33,7 +34,7 @@ static int read_names(const struct store_listing *listing, DIR *folder, const ch
         const struct dirent *entry = readdir(folder);
         if (!entry)
             return errno == 0 || errno == ENOENT ? 0 : file_fail("read a folder", err);
-        if (is_hidden(entry->d_name))
+        if (is_hidden(listing, entry->d_name))
             continue;
 
         buf_truncate(&name, 0);

@@ -16,6 +16,9 @@
 #define STORE_ETAG_BYTES_MAX 128
 /* One store_get() of more than this is ERR_TOO_LARGE: read such an object in ranges. */
 #define STORE_GET_BYTES_MAX (2048 * MIB)
+/* In a folder, an object has such a name until it is whole, and a crash leaves that file behind.
+ * Delta engines pass over names that start with a dot. */
+#define STORE_TEMPORARY_PREFIX ".deltad-tmp-"
 
 struct store;
 struct store_upload;
@@ -38,6 +41,7 @@ struct store_listing {
     const char *folder;
     const char *after; /* only names greater than this; NULL for all */
     bool recursive;    /* every object below; otherwise the folder's own objects and folders */
+    bool unfinished;   /* also the files named with STORE_TEMPORARY_PREFIX */
     /* Sees objects in byte order of their names. Returns false to end the listing early. */
     bool (*visit)(void *context, const struct store_entry *entry);
     void *context;

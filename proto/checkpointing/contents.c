@@ -8,19 +8,6 @@
 /* Engines read the checksum file whole as they open a table. Its lists are optional. */
 #define CHECKSUM_LIST_BYTES_MAX (256 * KIB)
 
-/* This feature asks of a checkpoint only that its writer knows the other features of that version.
- * It also limits log cleanup, which is why the rest of deltad does not count it as known. */
-static int check_features(const struct table_config *config, struct error *err)
-{
-    json_auto_t *protocol = json_deep_copy(config->protocol_action);
-    json_t *names = json_object_get(protocol, "writerFeatures");
-
-    for (size_t i = json_array_size(names); i-- > 0;)
-        if (text_equal(json_string_value(json_array_get(names, i)), "checkpointProtection"))
-            json_array_remove(names, i);
-    return protocol_check_writable(protocol, err);
-}
-
 /* Takes `fallback`. Returns the member. */
 static json_t *fill_in(json_t *object, const char *key, json_t *fallback)
 {
@@ -68,7 +55,7 @@ int checkpoint_contents_init(struct checkpoint_contents *contents, struct snapsh
 
     *contents = (struct checkpoint_contents){.snapshot = snapshot_ref(snapshot),
                                              .is_v2 = config->active & FEATURE_V2_CHECKPOINT};
-    if (check_features(config, err) < 0 ||
+    if (protocol_check_writable(config->protocol_action, err) < 0 ||
         property_duration_ms(config->properties, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT,
                              &files_ms, err) < 0 ||
         property_duration_ms(config->properties, PROPERTY_TRANSACTION_RETENTION,

@@ -300,10 +300,9 @@ static int check_table(struct check *check, struct error *err)
     /* deltad has passed over it, but engines stop there. */
     int64_t checkpoint = checkpoint_up_to(&check->files, check->version);
     if (origin.version < checkpoint)
-        list_text(check->problems,
-                  xasprintf("the checkpoint of version %" PRId64
-                            " cannot be read; run a checkpoint job",
-                            checkpoint));
+        list_text(check->problems, xasprintf("the checkpoint of version %" PRId64
+                                             " cannot be read; run a checkpoint job",
+                                             checkpoint));
     return 0;
 }
 
@@ -320,14 +319,14 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     if (read_version(task->request, &check.version, err) < 0 ||
         (check.version == NEWEST_VERSION ? check_table : check_version)(&check, err) < 0)
         return -1;
-    *ret_result = json_pack(
-        "{sb sI so? sO sO sO sI sI}", "healthy",
-        is_sound(&check) && json_array_size(check.gaps) == 0, "version", (json_int_t)check.version,
-        "oldest_readable_version",
-        check.oldest_readable == NO_VERSION ? NULL : json_integer(check.oldest_readable),
-        "problems", check.problems, "gaps", check.gaps, "missing_files", check.missing_files,
-        "missing_count", (json_int_t)check.missing_count, "unchecked_count",
-        (json_int_t)check.unchecked_count);
+    *ret_result =
+        json_pack("{sb sI so? sO sO sO sI sI}", "healthy",
+                  is_sound(&check) && json_array_size(check.gaps) == 0, "version",
+                  (json_int_t)check.version, "oldest_readable_version",
+                  check.oldest_readable == NO_VERSION ? NULL : json_integer(check.oldest_readable),
+                  "problems", check.problems, "gaps", check.gaps, "missing_files",
+                  check.missing_files, "missing_count", (json_int_t)check.missing_count,
+                  "unchecked_count", (json_int_t)check.unchecked_count);
     return 0;
 }
 

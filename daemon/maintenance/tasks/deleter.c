@@ -33,7 +33,7 @@ void deleter_done(struct deleter *deleter)
 static int check_properties(const json_t *planned, const json_t *now, struct error *err)
 {
     static const char *const keys[] = {PROPERTY_FILE_RETENTION, PROPERTY_LOG_RETENTION,
-                                       PROPERTY_LOG_CLEANUP};
+                                       PROPERTY_LOG_CLEANUP, PROPERTY_PROTECTED_BEFORE};
 
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         if (!text_equal(json_get_text(planned, keys[i]), json_get_text(now, keys[i])))

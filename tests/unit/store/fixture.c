@@ -79,7 +79,11 @@ static bool add_name(void *context, const struct store_entry *entry)
 const char *list_names(const char *after, bool recursive)
 {
     struct buf names = {0};
-    struct store_listing listing = {folder, after, recursive, add_name, &names};
+    struct store_listing listing = {.folder = folder,
+                                    .after = after,
+                                    .recursive = recursive,
+                                    .visit = add_name,
+                                    .context = &names};
 
     assert_ok(store_list(store, &listing, &err));
     return keep(buf_take(&names));

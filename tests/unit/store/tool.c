@@ -86,7 +86,8 @@ static bool add_name(void *context, const struct store_entry *entry)
 
 static int do_list(struct call *call)
 {
-    struct store_listing listing = {call->url, NULL, true, add_name, json_array()};
+    struct store_listing listing = {
+        .folder = call->url, .recursive = true, .visit = add_name, .context = json_array()};
 
     set_value(call, listing.context);
     return store_list(call->store, &listing, &call->err);

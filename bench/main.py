@@ -13,6 +13,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import checkpoint
 import commit_rate
 import gateway_writer
 import harness
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "loads": large_tables.run_loads,
     "commit-cost": large_tables.run_commit_cost,
     "neighbour": large_tables.run_neighbour,
+    "checkpoint": checkpoint.run,
 }
 
 

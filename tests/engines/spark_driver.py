@@ -31,4 +31,13 @@ def rename(source, target):
     return files.rename(path(source), path(target))
 
 
-serve(sql, append, stream, rename)
+def validate_checksum(url):
+    """Holds the newest version's checksum file against the table, loaded afresh."""
+    logs = spark._jvm.org.apache.spark.sql.delta.DeltaLog
+    logs.clearCache()
+    snapshot = logs.forTable(spark._jsparkSession, url).unsafeVolatileSnapshot()
+    no_context = spark._jvm.PythonUtils.toScalaMap({})
+    return snapshot.checksumOpt().isDefined() and snapshot.validateChecksum(no_context)
+
+
+serve(sql, append, stream, rename, validate_checksum)

@@ -26,10 +26,10 @@ static int complete_definition(json_t *schema, const json_t *partition_columns, 
     return schema_check_mapping(schema, properties, err);
 }
 
-static void write_commit_info(const struct table_config *config, const struct author *author,
-                              const struct digest *digest, int64_t now_ms, struct buf *out)
+void table_create_write(const struct table_config *config, struct transaction *creation,
+                        const char *operation, const struct author *author, int64_t now_ms,
+                        struct buf *out)
 {
-    CLEANUP(transaction_freep) struct transaction *creation = xcalloc(1, sizeof(*creation));
     struct uuid_text id = random_uuid();
     struct commit_stamp stamp = {
         .timestamp_ms = now_ms,
@@ -40,9 +40,10 @@ static void write_commit_info(const struct table_config *config, const struct au
     };
     const struct transaction *members[] = {creation};
 
-    creation->traits.digest = *digest;
-    commit_info_prepare(creation, "CREATE TABLE", author);
+    commit_info_prepare(creation, operation, author);
     commit_info_write(&stamp, members, ARRAY_LEN(members), out);
+    action_write(ACTION_PROTOCOL, config->protocol_action, out);
+    action_write(ACTION_METADATA, config->metadata_action, out);
 }
 
 static struct digest digest_definition(const struct table_definition *definition)
@@ -53,8 +54,8 @@ static struct digest digest_definition(const struct table_definition *definition
     return json_digest(parts);
 }
 
-int table_create_commit(const struct table_definition *definition, const struct author *author,
-                        int64_t now_ms, struct buf *out, struct error *err)
+int table_create_config(const struct table_definition *definition, int64_t now_ms,
+                        struct table_config **ret_config, struct error *err)
 {
     json_t *columns = definition->partition_columns;
 
@@ -79,10 +80,19 @@ int table_create_commit(const struct table_definition *definition, const struct 
     CLEANUP(table_config_unrefp) struct table_config *config = table_config_new(protocol, metadata);
     if (table_check_honoured(config, err) < 0 || table_check_partitioning(config, err) < 0)
         return -1;
+    *ret_config = TAKE(config);
+    return 0;
+}
 
-    struct digest digest = digest_definition(definition);
-    write_commit_info(config, author, &digest, now_ms, out);
-    action_write(ACTION_PROTOCOL, protocol, out);
-    action_write(ACTION_METADATA, metadata, out);
+int table_create_commit(const struct table_definition *definition, const struct author *author,
+                        int64_t now_ms, struct buf *out, struct error *err)
+{
+    CLEANUP(table_config_unrefp) struct table_config *config = NULL;
+    CLEANUP(transaction_freep) struct transaction *creation = xcalloc(1, sizeof(*creation));
+
+    if (table_create_config(definition, now_ms, &config, err) < 0)
+        return -1;
+    creation->traits.digest = digest_definition(definition);
+    table_create_write(config, creation, "CREATE TABLE", author, now_ms, out);
     return 0;
 }

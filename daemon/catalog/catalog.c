@@ -216,8 +216,8 @@ const struct table *catalog_after(const struct catalog *catalog, const char *nam
     return NULL;
 }
 
-int catalog_reserve(struct catalog *catalog, const char *name, const char *location,
-                    struct table **ret_reserved, struct error *err)
+int catalog_check_free(const struct catalog *catalog, const char *name, const char *location,
+                       struct error *err)
 {
     const struct table *above = find_above(catalog, location);
     const struct table *other = above ? above : find_below(catalog, location);
@@ -227,6 +227,14 @@ int catalog_reserve(struct catalog *catalog, const char *name, const char *locat
     if (other)
         return error_set(err, ERR_LOCATION_OVERLAP, "%s overlaps the location of table %s",
                          location, other->name);
+    return 0;
+}
+
+int catalog_reserve(struct catalog *catalog, const char *name, const char *location,
+                    struct table **ret_reserved, struct error *err)
+{
+    if (catalog_check_free(catalog, name, location, err) < 0)
+        return -1;
     *ret_reserved = insert(
         catalog, &(struct table_record){.name = name, .location = location, .version = NO_VERSION},
         TABLE_RESERVED);

@@ -48,8 +48,10 @@ const struct table *catalog_containing(const struct catalog *catalog, const char
 /* The first table whose name is greater than `name`. */
 const struct table *catalog_after(const struct catalog *catalog, const char *name);
 
-/* Fails with ERR_TABLE_ALREADY_EXISTS or ERR_LOCATION_OVERLAP. The reservation must be passed to
- * catalog_register() or catalog_cancel(). */
+/* Fails with ERR_TABLE_ALREADY_EXISTS or ERR_LOCATION_OVERLAP. */
+int catalog_check_free(const struct catalog *catalog, const char *name, const char *location,
+                       struct error *err);
+/* Fails likewise. The reservation must be passed to catalog_register() or catalog_cancel(). */
 int catalog_reserve(struct catalog *catalog, const char *name, const char *location,
                     struct table **ret_reserved, struct error *err);
 void catalog_cancel(struct catalog *catalog, struct table *reserved);

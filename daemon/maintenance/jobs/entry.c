@@ -69,9 +69,13 @@ void entry_tell(struct entry *entry, int64_t now_ms, const struct error *err)
 
 int job_check_table(const struct services *services, const struct job *job, struct error *err)
 {
+    const struct table *table = catalog_find(services->catalog, job->table);
+
+    if ((job->type->traits & TASK_REGISTERS) &&
+        !(table && text_equal(table->location, job->location)))
+        return catalog_check_free(services->catalog, job->table, job->location, err);
     if (!(job->type->traits & TASK_ON_REQUEST))
         return 0;
-    const struct table *table = catalog_find(services->catalog, job->table);
     if (!table)
         return error_set(err, ERR_TABLE_NOT_FOUND, "table %s has been dropped", job->table);
     if (!text_equal(table->location, job->location))

@@ -81,6 +81,7 @@ static void submit_put(void *context)
         .table = relay->order->job->location,
         .token = relay->token,
         .content = relay->content,
+        .accept_identical = true,
         .name = relay->order->job->table,
     };
 

@@ -27,6 +27,7 @@ enum task_trait {
     TASK_ON_REQUEST = BIT(0), /* a `type` of POST /v1/tables/{name}/jobs */
     TASK_READ_ONLY = BIT(1),  /* it needs only a read grant, and ignores holds and freezes */
     TASK_DELETES = BIT(2),
+    TASK_REGISTERS = BIT(3), /* its table's name and location must stay free until it has put */
 };
 
 struct task_type {
@@ -59,8 +60,8 @@ struct task_commit {
 
 int task_commit(const struct task *task, const struct task_commit *commit, int64_t *ret_version,
                 struct error *err);
-/* Publishes exactly that version; else ERR_VERSION_EXISTS. A table that has no name gets the
- * job's. */
+/* Publishes exactly that version, unless the same bytes are there; else ERR_VERSION_EXISTS. A table
+ * that has no name gets the job's. */
 int task_put(const struct task *task, int64_t version, const struct buf *bytes, struct error *err);
 
 struct keyed_put {

@@ -1,8 +1,8 @@
 """Measures deltad beside clients that go straight to the store.
 
-`commits`, `writer` and `object` use MinIO behind a 20 ms round trip. The others use large tables in
-a local folder, whose logs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench. All other data goes
-under $TMPDIR. The exit status is 1 if a target is missed.
+`commits`, `writer`, `object` and `vacuum` use MinIO behind a 20 ms round trip. The others use
+large tables in a local folder, whose logs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench. All
+other data goes under $TMPDIR. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import gateway_writer
 import harness
 import large_object
 import large_tables
+import vacuum
 from rig import ROUND_TRIP_MS, Goal, Result, Rig
 
 BENCHMARKS = {
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "commit-cost": large_tables.run_commit_cost,
     "neighbour": large_tables.run_neighbour,
     "checkpoint": checkpoint.run,
+    "vacuum": vacuum.run,
 }
 
 

@@ -9,7 +9,8 @@
 #include "lib/map.h"
 #include "proto/properties.h"
 
-#define KEYS_PER_REQUEST 1000
+/* A busy store shares its time among the requests, and each must end within `store_timeout`. */
+#define KEYS_PER_REQUEST 250
 #define REQUESTS_AT_ONCE 10
 
 struct deleter deleter_start(const struct inventory *inventory, struct kept *kept, bool dry_run)
@@ -46,14 +47,12 @@ static int read_new_action(void *context, const struct action *action, struct er
 {
     const struct deleter *deleter = context;
 
-    if (action->kind != ACTION_PROTOCOL && action->kind != ACTION_METADATA)
+    if (action->kind != ACTION_METADATA)
         return kept_add_action(deleter->kept, action, err);
 
     json_auto_t *body = json_parse_lenient(action->body);
     if (!body)
-        return error_set(err, ERR_CORRUPT_LOG, "%s cannot be read", action_name(action->kind));
-    if (action->kind == ACTION_PROTOCOL)
-        return protocol_check_writable(body, err);
+        return error_set(err, ERR_CORRUPT_LOG, "metaData cannot be read");
     return check_properties(deleter->inventory->config->properties,
                             json_object_get(body, "configuration"), err);
 }

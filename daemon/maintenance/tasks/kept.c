@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "lib/uri.h"
+#include "proto/feature.h"
 #include "proto/vector_file.h"
 
 #define FILE_SCHEME "file://"
@@ -113,11 +114,22 @@ static void add_other_readings(struct kept *kept, struct span uri)
     }
 }
 
+static int check_protocol(const struct action *action, struct error *err)
+{
+    json_auto_t *body = json_parse_lenient(action->body);
+
+    if (!body)
+        return error_set(err, ERR_CORRUPT_LOG, "protocol cannot be read");
+    return protocol_check_writable(body, err);
+}
+
 int kept_add_action(void *context, const struct action *action, struct error *err)
 {
     struct kept *kept = context;
     struct file_key vector;
 
+    if (action->kind == ACTION_PROTOCOL)
+        return check_protocol(action, err);
     if (!action_is_file(action->kind))
         return 0;
     add_key(kept, path_key(kept->log->table, action->subject, &kept->scratch));

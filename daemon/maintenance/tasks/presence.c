@@ -138,7 +138,7 @@ static void stat_file(void *context, size_t index)
     } else if (store_stat(log->store, location, &info, &err) == 0) {
         file->state = FILE_PRESENT;
         file->stored_size = info.size;
-        file->modified_ms = info.modified_ms + (log->store->is_local ? 0 : 999);
+        file->modified_ms = info.modified_ms;
     } else if (err.kind != ERR_NOT_FOUND) {
         pthread_mutex_lock(&search->lock);
         search->err = err;

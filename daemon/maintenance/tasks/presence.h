@@ -21,7 +21,7 @@ struct sought_file {
     /* Set by presence_check(). */
     enum presence_state state;
     int64_t stored_size; /* this and the time only if it is present */
-    int64_t modified_ms; /* the latest that the store's word allows */
+    int64_t modified_ms; /* it may be in whole seconds */
 };
 
 /* `{0}` is an empty one. */

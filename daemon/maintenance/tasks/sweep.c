@@ -8,6 +8,7 @@
 #define CHANGE_DATA_FOLDER "_change_data/"
 /* UniForm writes it, and it outlives the property that asked for it. */
 #define ICEBERG_FOLDER "metadata/"
+#define WRITE_ABANDONED_MS MS_PER_DAY
 
 static bool is_partition_folder(const struct table_config *config, struct span folder)
 {
@@ -57,14 +58,24 @@ static void spool_add(struct sweep *sweep, const char *key, int64_t size)
 static bool may_go(struct sweep *sweep, const char *key, int64_t modified_ms)
 {
     const struct needs *needs = sweep->needs;
-    bool old = modified_ms <= needs->horizon.cutoff_ms;
+
+    /* Even under an expired tombstone, a recent file may be an upload that reuses the name. */
+    if (modified_ms > needs->horizon.cutoff_ms || kept_has(&needs->kept, key))
+        return false;
     bool expired = needs_has_expired(needs, key);
 
-    /* A tombstone whose commit cannot be dated is not trusted alone. */
-    if (!(old || (expired && needs->horizon.in_log)) || kept_has(&needs->kept, key))
-        return false;
     sweep->untracked_spared += !expired && !needs->complete;
     return expired || needs->complete;
+}
+
+/* However short the retention, it must not take the file of a write that is under way. */
+static bool is_abandoned_write(const struct sweep *sweep, const struct store_entry *entry)
+{
+    const char *slash = strrchr(entry->name, '/');
+
+    return sweep->inventory->task->log.store->is_local &&
+           text_after(slash ? slash + 1 : entry->name, STORE_TEMPORARY_PREFIX) &&
+           entry->info.modified_ms <= sweep->inventory->now_ms - WRITE_ABANDONED_MS;
 }
 
 struct walk {
@@ -100,10 +111,12 @@ static bool sweep_object(void *context, const struct store_entry *entry)
 
     task_progress(task, "listing files", ++walk->objects, 0);
     territory_note_object(&sweep->territory, entry->name);
-    if (is_hidden(sweep->inventory->config, entry->name))
-        return true;
-    count_folders(walk, entry->name);
-    if (may_go(sweep, entry->name, entry->info.modified_ms)) {
+    bool hidden = is_hidden(sweep->inventory->config, entry->name);
+
+    if (!hidden)
+        count_folders(walk, entry->name);
+    if (hidden ? is_abandoned_write(sweep, entry)
+               : may_go(sweep, entry->name, entry->info.modified_ms)) {
         spool_add(sweep, entry->name, entry->info.size);
         if (task->log.store->is_local)
             territory_note_folders(&sweep->territory, entry->name);
@@ -115,8 +128,11 @@ static int sweep_listing(struct sweep *sweep, struct error *err)
 {
     const struct table_log *log = &sweep->inventory->task->log;
     CLEANUP(walk_done) struct walk walk = {.sweep = sweep};
-    const struct store_listing listing = {
-        .folder = log->table, .recursive = true, .visit = sweep_object, .context = &walk};
+    const struct store_listing listing = {.folder = log->table,
+                                          .recursive = true,
+                                          .unfinished = true,
+                                          .visit = sweep_object,
+                                          .context = &walk};
 
     return store_list(log->store, &listing, err);
 }

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import signal
+import subprocess
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -393,3 +394,12 @@ def test_a_change_meanwhile_publishes_nothing(proxied, change):
 def workers_of(deltad):
     lists = Path(f"/proc/{deltad.pid}/task").glob("*/children")
     return [int(pid) for children in lists for pid in children.read_text().split()]
+
+
+def test_deltactl(folder, build_dir):
+    folder.put({"month=01/a": ONE})
+    command = [build_dir / "deltactl", "--url", folder.deltad.url, "convert", folder.path]
+    command += ["--name", "web.clicks", "--partition-by", "month:integer"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Converted to the table main.web.clicks: 1 file, 1 row" in done.stdout
+    assert folder.rows() == [{"id": 1, "month": 1}]

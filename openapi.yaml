@@ -798,7 +798,7 @@ paths:
                 name: { type: string, description: By default one made from its path. }
                 partition_columns:
                   type: array
-                  description: One for each level of `NAME=VALUE` folders.
+                  description: One for each level of `NAME=VALUE` folders. By default, inferred.
                   items:
                     type: object
                     required: [name, type]
@@ -1147,7 +1147,7 @@ components:
           format: int64
           nullable: true
           description: Of `cleanup`. The version from which the log stays.
-        note: { type: string, description: Why files were kept that might have gone. }
+        note: { type: string, description: Why less was deleted than might be expected. }
 
     CheckResult:
       type: object

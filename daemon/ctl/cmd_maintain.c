@@ -124,7 +124,7 @@ const struct command command_convert = {
     .options =
         {
             {"name", "TABLE", "the table's name (default: one made from its path)", false},
-            {"partition-by", "COLUMNS", "NAME:TYPE of each level of NAME=VALUE folders", true},
+            {"partition-by", "COLUMNS", "NAME:TYPE of each partition (default: inferred)", true},
             {"property", "KEY=VALUE", "a table property; may be repeated", true},
             JOB_OPTIONS,
         },

@@ -179,7 +179,7 @@ const struct command command_hold = {
     .details = "  deltactl hold sales.orders --for 2h --name backfill",
     .options =
         {
-            {"for", "DURATION", "how long, such as 90s, 30m, 12h or 7d", false},
+            {"for", "DURATION", "how long, such as 90s, 30m or 12h; at most 30d", false},
             {"name", "NAME", "the hold's name; the same one renews it (default: a new one)", false},
             {"reason", "TEXT", "why, for those who find it", false},
         },

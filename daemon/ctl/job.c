@@ -60,7 +60,7 @@ char *job_activity(const json_t *job)
     long long done = progress_number(job, "done"), total = progress_number(job, "total");
 
     if (waiting && failure)
-        return xasprintf("waiting: %s; the last attempt failed: %s", waiting, failure);
+        return xasprintf("waiting: %s (%s)", waiting, failure);
     if (waiting)
         return xasprintf("waiting: %s", waiting);
     if (!phase || !is_in_state(job, "running"))
@@ -142,9 +142,13 @@ int job_finish(const struct invocation *invocation, json_t **job, void (*print)(
         error_of_failure(json_object_get(*job, "error"), err);
         return error_wrap(err, "job %s failed", json_get_text(*job, "id"));
     }
-    if (json_is_false(json_object_get(json_object_get(*job, "result"), "healthy")))
-        return error_set(err, ERR_UNHEALTHY, "the table is damaged");
-    return 0;
+    if (!json_is_false(json_object_get(json_object_get(*job, "result"), "healthy")))
+        return 0;
+    const json_t *version = json_object_get(json_object_get(*job, "request"), "version");
+    if (version)
+        return error_set(err, ERR_UNHEALTHY, "version %lld cannot be read",
+                         json_integer_value(version));
+    return error_set(err, ERR_UNHEALTHY, "the table is damaged");
 }
 
 static void print_id(const json_t *job)

@@ -67,6 +67,7 @@ static void print_vacuum(const json_t *result)
 static void print_check(const json_t *result)
 {
     const json_t *missing = json_object_get(result, "missing_files");
+    const json_t *oldest = json_object_get(result, "oldest_readable_version");
     const json_t *unchecked = json_object_get(result, "unchecked_count");
     long long unlisted = json_integer_value(json_object_get(result, "missing_count")) -
                          (long long)json_array_size(missing);
@@ -77,8 +78,8 @@ static void print_check(const json_t *result)
     grid_add_pair(&facts, "Healthy",
                   xstrdup(json_is_true(json_object_get(result, "healthy")) ? "yes" : "no"));
     grid_add_pair(&facts, "Version", show_value(json_object_get(result, "version")));
-    grid_add_pair(&facts, "Oldest readable",
-                  show_value(json_object_get(result, "oldest_readable_version")));
+    if (json_is_integer(oldest))
+        grid_add_pair(&facts, "Oldest readable", show_value(oldest));
     grid_print(&facts);
     print_each("Problem: ", json_object_get(result, "problems"));
     json_array_foreach (json_object_get(result, "gaps"), index, gap) {

@@ -158,6 +158,7 @@ int deleter_flush(struct deleter *deleter, struct error *err)
 
     if (deleter->batch.count == 0)
         return 0;
+    task_progress(task, "deleting files", deleter->files, deleter->files_planned);
     if (ask_leave(deleter, &allowed, err) < 0)
         return -1;
     for (size_t i = 0; i < deleter->batch.count; i++) {

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from datetime import UTC, datetime
 
@@ -14,13 +15,14 @@ from harness.fault_proxy import Reply
 from jobs import await_job, result_of, run_job, submit
 from tables import add, commit, creation, ok, paths, refused, version_of
 from test_checkpoint_writing import V2, Site, select, table_with
+from test_checkpoints import checkpoint_versions, lake, public_tables  # noqa: F401
 
 NO_RETENTION = {"delta.logRetentionDuration": "interval 0 seconds"}
 UUID = "3a0d65cd-4056-49b8-937b-95f9e3ee90e5"
 
 
 class AgedSite(Site):
-    """Its files can be made old. A bucket's dates cannot be set, so a proxy changes its listings."""
+    """Its files can be made old: in a bucket, by a proxy that changes the dates in listings."""
 
     def __init__(self, deltad, url, bucket=None, proxy=None):
         super().__init__(deltad, url, bucket)
@@ -314,6 +316,22 @@ def test_no_sidecar_goes_while_a_checkpoint_cannot_be_read(local):
     result, gone = local.age(40).age(1, commits(2, 3)).clean()
     assert gone == commits(0)
     assert "any sidecar may be in use" in result["note"]
+
+
+@pytest.mark.needs_public_data
+def test_public_tables_keep_their_files(lake, public_tables):  # noqa: F811
+    shortened = 0
+    for table, expected in public_tables.items():
+        if expected == "refuse" or not checkpoint_versions(table):
+            continue
+        before = lake.files(table)
+        AgedSite(lake.deltad, f"file://{table}").age(400)
+        result = result_of(lake.deltad, "cleanup", lake.names[table])
+        print(table, result)
+        copy = shutil.copytree(table / "_delta_log", lake.folder / f"{len(lake.names)}/_delta_log")
+        assert lake.files(copy.parent).keys() == before.keys()
+        shortened += result["files"] > 0
+    assert shortened > 10
 
 
 # Faults and refusals

@@ -6,6 +6,9 @@ subdir('config')
 subdir('http')
 subdir('fronts/gateway')
 subdir('fronts/dynamodb')
+subdir('fronts/rest')
+subdir('maintenance')
+subdir('state')
 subdir('ctl')
 
 # All that decides and records commits, apart from the loop and the fronts.
@@ -16,7 +19,7 @@ core = declare_dependency(
     'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
     'catalog/time_travel.c',
     'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
-    'commit/submission.c', 'commit/turns.c', run_command('sh', '-c', 'ls state/*.c commit/condemn*.c 2>/dev/null; true', check: true).stdout().split(),
+    'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', state_sources,
     'storage/owner.c',
     dependencies: core_deps),
   dependencies: core_deps)
@@ -25,11 +28,10 @@ embedded_openapi = custom_target(
   input: '../openapi.yaml', output: 'openapi.c',
   command: [find_program('python3'), files('embed.py'), 'embedded_openapi', '@INPUT@', '@OUTPUT@'])
 
-deltad_sources = [embedded_openapi] + files(
+deltad_sources = [embedded_openapi] + rest_sources + maintenance_sources + files(
   'access.c', 'daemon.c', 'main.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
-  run_command('sh', '-c', 'ls fronts/rest/*.c maintenance/*.c maintenance/*/*.c 2>/dev/null; true', check: true).stdout().split(),
   'storage/storage.c')
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]

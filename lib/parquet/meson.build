@@ -1,6 +1,31 @@
+parquet_sources = files(
+  'batch_check.c',
+  'bounds.c',
+  'chunk_out.c',
+  'codec.c',
+  'deltas.c',
+  'dictionary.c',
+  'encode.c',
+  'file.c',
+  'footer.c',
+  'footer_out.c',
+  'footer_stats.c',
+  'levels.c',
+  'logical.c',
+  'page_out.c',
+  'pages.c',
+  'reader.c',
+  'rle.c',
+  'schema.c',
+  'thrift.c',
+  'thrift_out.c',
+  'values.c',
+  'writer.c',
+)
+
 parquet_deps = [base, brotli, lz4, snappy, zlib, zstd]
 parquet = declare_dependency(
   link_with: static_library('parquet',
-    run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split(),
+    parquet_sources,
     dependencies: parquet_deps),
   dependencies: parquet_deps)

@@ -7,23 +7,6 @@
 /* About 100,000 actions. Parsed, a request takes some ten times its size. */
 #define TRANSACTION_BYTES_MAX (64 * MIB)
 
-#pragma weak post_append
-#pragma weak post_restore
-#pragma weak post_alter
-#pragma weak post_job
-#pragma weak get_table_plan
-#pragma weak get_holds
-#pragma weak post_hold
-#pragma weak delete_hold
-#pragma weak get_pins
-#pragma weak post_pin
-#pragma weak delete_pin
-#pragma weak get_jobs
-#pragma weak get_job
-#pragma weak post_cancel
-#pragma weak get_plan
-#pragma weak post_convert
-
 const struct route routes[] = {
     {"GET", "/", ACCESS_PUBLIC, "", 0, get_index},
     {"POST", "/", ACCESS_PUBLIC, "", 0, post_dynamodb},

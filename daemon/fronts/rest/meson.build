@@ -1,0 +1,18 @@
+rest_sources = files(
+  'append.c',
+  'call.c',
+  'commits.c',
+  'convert.c',
+  'cutover.c',
+  'discover.c',
+  'edits.c',
+  'job_reply.c',
+  'jobs.c',
+  'rest.c',
+  'routes.c',
+  'service.c',
+  'snapshots.c',
+  'tables.c',
+  'upkeep.c',
+  'versions.c',
+)

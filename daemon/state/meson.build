@@ -1,0 +1,8 @@
+state_sources = files(
+  'claims.c',
+  'db.c',
+  'jobs.c',
+  'schema.c',
+  'state.c',
+  'upkeep.c',
+)

@@ -3,7 +3,9 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "daemon/config/values.h"
 #include "daemon/daemon.h"
 #include "daemon/fronts/rest/rest.h"
 #include "daemon/http/tls.h"
@@ -70,6 +72,37 @@ static enum action parse_arguments(int argc, char **argv, struct config_override
     return action;
 }
 
+static double hours_of(int64_t duration_ms)
+{
+    return (double)duration_ms / HOUR_MS;
+}
+
+/* Patterns and units are shown as they were understood. */
+static void print_policy(const struct policy_config *policy)
+{
+    printf("Policy:         %s for", policy->name);
+    for (size_t i = 0; i < policy->tables.count; i++) {
+        const char *pattern = policy->tables.items[i];
+        bool is_prefix = *pattern == '\0' || pattern[strlen(pattern) - 1] == '.';
+
+        printf("%s %s%s", i > 0 ? "," : "", pattern, is_prefix ? "*" : "");
+    }
+    puts(policy->enabled ? "" : ", not enabled");
+    if (!policy->enabled)
+        return;
+    if (policy->checkpoint)
+        printf("  Checkpoint:   every %u commits, in at most %u%% of the time\n",
+               policy->checkpoint_commits, policy->checkpoint_share_percent);
+    if (policy->vacuum)
+        printf("  VACUUM:       at %zu expired bytes, at most every %g h; a sweep every %g h\n",
+               policy->vacuum_threshold_bytes, hours_of(policy->vacuum_interval_ms),
+               hours_of(policy->sweep_interval_ms));
+    if (policy->cleanup)
+        printf("  Cleanup:      at most every %g h\n", hours_of(policy->cleanup_interval_ms));
+    if (policy->window.text)
+        printf("  Window:       %s UTC\n", policy->window.text);
+}
+
 static void print_config(const struct config *config)
 {
     printf("The configuration is valid.\n");
@@ -86,6 +119,11 @@ static void print_config(const struct config *config)
                config->principals[i].grant_count == 1 ? "" : "s");
     if (config->principal_count == 0)
         printf("Principals:     none, so any local caller may do anything\n");
+    printf("Maintenance:    %s; workers: %u, of %zu bytes each\n",
+           config->maintenance.enabled ? "scheduled" : "only on request",
+           config->maintenance.workers, config->maintenance.worker_memory_bytes);
+    for (size_t i = 0; i < config->policy_count; i++)
+        print_policy(&config->policies[i]);
 }
 
 static int check_tls(const struct config *config, struct error *err)

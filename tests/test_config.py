@@ -85,3 +85,30 @@ def test_listening_beyond_loopback_needs_a_principal(check, key, address):
     assert status != 0 and f"{option}: refusing" in output
     assert check(server + PRINCIPAL)[0] == 0
     assert check(server, option, "[::1]:9")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "window = 25:00-26:00",
+        "window = 01:00-01:00",
+        "window = Mon,",
+        "checkpoint_commits = 0",
+        "checkpoint_share = 0%",
+        "vacuum_threshold = lots",
+        "sweep_interval = -1d",
+    ],
+)
+def test_a_bad_policy_is_refused_by_its_line(check, line):
+    status, output = check(f"[policy p]\ntables = *\n{line}\n")
+    assert status != 0
+    assert f"deltad.conf:3: {line.split()[0]}: expected" in output
+
+
+def test_a_policy_is_shown_as_it_was_understood(check):
+    keys = "tables = orders, main.sales.*\nvacuum_threshold = 1.5 kB\nsweep_interval = 2 days\n"
+    status, summary = check(f"[policy p]\n{keys}cleanup = no\n")
+    assert status == 0, summary
+    assert "p for main.default.orders, main.sales.*\n" in summary
+    assert "at 1500 expired bytes, at most every 1 h; a sweep every 48 h" in summary
+    assert "Cleanup" not in summary

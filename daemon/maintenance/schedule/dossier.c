@@ -17,11 +17,12 @@ static int64_t duration_of(const json_t *properties, const char *key, int64_t fa
 struct table_terms table_terms_of(const json_t *properties)
 {
     int64_t commits = property_number(properties, PROPERTY_CHECKPOINT_INTERVAL, 0);
+    int64_t files_ms = duration_of(properties, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT);
 
     return (struct table_terms){
         .checkpoint_commits = MAX(commits, 0),
         .file_retention_ms =
-            duration_of(properties, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT),
+            files_ms == UNREADABLE_MS ? UNREADABLE_MS : MAX(files_ms, FILE_RETENTION_MS_DEFAULT),
         .log_retention_ms =
             duration_of(properties, PROPERTY_LOG_RETENTION, LOG_RETENTION_MS_DEFAULT),
         .keeps_log = property_is(properties, PROPERTY_LOG_CLEANUP, "false"),

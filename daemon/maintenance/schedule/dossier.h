@@ -22,7 +22,7 @@ enum step {
 /* From the table's properties. */
 struct table_terms {
     int64_t checkpoint_commits; /* 0 leaves it to the policy */
-    int64_t file_retention_ms;
+    int64_t file_retention_ms;  /* of a VACUUM without `force`, which has a floor */
     int64_t log_retention_ms;
     int64_t keeps_log; /* 1 if expired commits must stay */
 };

@@ -348,8 +348,14 @@ static void load_dossier(void *context, const char *location, const char *record
     struct scheduler *scheduler = context;
     struct ward *ward = map_get(&scheduler->wards, location);
 
-    if (ward)
-        dossier_parse(&ward->dossier, record);
+    if (!ward)
+        return;
+    const struct step_run *runs = ward->dossier.runs;
+
+    dossier_parse(&ward->dossier, record);
+    /* The last run may have stopped between a first checkpoint and the survey after it. */
+    ward->recut = ward->dossier.facts.cut_version == NO_VERSION &&
+                  runs[STEP_CHECKPOINT].ended_ms > runs[STEP_CLEANUP].ended_ms;
 }
 
 int scheduler_open(struct services *services, struct scheduler **ret_scheduler, struct error *err)

@@ -60,7 +60,9 @@ static int read_commit(void *survey, UNUSED int64_t version, struct stored_objec
 
         const char *end = offset == source->size ? piece.data + piece.length
                                                  : memrchr(piece.data, '\n', piece.length);
-        size_t whole = end ? (size_t)(end - piece.data) : 0;
+        if (!end)
+            continue;
+        size_t whole = (size_t)(end - piece.data);
         struct error ignored; /* a job that replays the commit says what is wrong with it */
         actions_read((struct span){piece.data, whole}, note_action, &reader, &ignored);
         memmove(piece.data, piece.data + whole, piece.length - whole);

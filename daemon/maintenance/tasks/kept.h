@@ -14,10 +14,10 @@ struct kept {
 };
 
 /* Keeps the file of a file action, and that of its deletion vector, wherever some engine may take
- * them to be. It is an action_visitor, and passes over other actions. Fails with ERR_CORRUPT_LOG
- * for a vector that cannot be decoded, and refuses a protocol with an unknown feature, which may
- * need files that no action names. */
-int kept_add_action(void *kept, const struct action *action, struct error *err);
+ * them to be. It is an action_visitor of a `struct kept`, and passes over other actions. Fails with
+ * ERR_CORRUPT_LOG for a vector that cannot be decoded, and refuses a protocol with an unknown
+ * feature, which may need files that no action names. */
+int kept_add_action(void *context, const struct action *action, struct error *err);
 
 /* These take a path below the table. */
 bool kept_has(const struct kept *kept, const char *key);

@@ -6,8 +6,6 @@
 #include "lib/location.h"
 #include "proto/vector_file.h"
 
-#pragma weak task_progress
-
 #define STATS_AT_ONCE 32
 /* A page of a listing brings 1000 objects in about the time of this many stats. */
 #define STATS_PER_PAGE 100

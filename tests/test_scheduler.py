@@ -68,6 +68,19 @@ def test_a_table_created_here_is_checkpointed_every_ten_commits(make_deltad, buc
     assert len(DeltaTable(location, storage_options=bucket.storage_options).file_uris()) == 19
 
 
+def test_a_table_created_among_other_files_is_not_swept_unasked(start, lake, tmp_path):
+    folder = tmp_path / "lake" / "exports"
+    folder.mkdir(parents=True)
+    (folder / "2019.parquet").write_bytes(b"the only copy")
+    deltad = start()
+    create(deltad, location=f"{lake.storage.url}/exports")
+    create(deltad, "alone", location=f"{lake.storage.url}/empty")
+    plan = plan_of(deltad)
+    assert (plan["policy"], plan["scheduled"], plan["steps"]) == (None, False, [])
+    assert "in an empty location" in plan["reason"]
+    assert plan_of(deltad, "alone")["policy"] == "default"
+
+
 def test_the_tables_interval_comes_before_the_policys(start):
     deltad = start(all=EAGER | {"checkpoint_commits": 2})
     create(deltad, "plain")

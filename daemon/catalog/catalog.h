@@ -22,7 +22,7 @@ struct table {
     int64_t version; /* the newest seen */
     enum table_mode mode;
     int64_t adopted_version;
-    bool created_here; /* set in a reservation, for a table whose first commit is deltad's own */
+    bool created_here; /* set in a reservation, for a table that deltad began in an empty place */
     enum table_standing standing;
 };
 

@@ -82,7 +82,8 @@ static void created(void *context, const struct commit_answer *answer)
     struct attempt *attempt = context;
 
     if (!answer->err) {
-        attempt->reserved->created_here = true;
+        /* A scheduled VACUUM would take what was there before for a failed writer's files. */
+        attempt->reserved->created_here = !attempt->occupied;
         catalog_register(attempt->services->catalog, TAKE(attempt->reserved), 0, finish, attempt);
     } else if (answer->err->kind != ERR_VERSION_EXISTS) {
         finish(attempt, NULL, answer->err);

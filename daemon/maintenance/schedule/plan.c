@@ -54,7 +54,8 @@ bool plan_find_obstacle(const struct scheduler *scheduler, const struct table *t
     struct error err;
 
     if (!policy)
-        buf_puts(reason, "deltad did not create the table, and no [policy] names it");
+        buf_puts(reason,
+                 "deltad did not create the table in an empty location, and no [policy] names it");
     else if (!policy->enabled)
         buf_printf(reason, "[policy %s] has enabled = false", policy->name);
     else if (!services->config->maintenance.enabled)

@@ -292,6 +292,17 @@ def test_links_lead_to_no_loss(table, lite):
 
 
 @only_on("folder")
+def test_a_log_that_is_a_link_to_a_folder_of_the_table_stays(table):
+    folder = table.store.path / table.name
+    rewrite(table)
+    (folder / "_delta_log").rename(folder / "log")
+    (folder / "_delta_log").symlink_to("log")
+    plan = result_of(table.deltad, "vacuum", table.register(), dry_run=True)
+    assert plan["paths"] == ["old"]
+    assert result_of(table.deltad, "vacuum", table.name)["files"] == 1
+
+
+@only_on("folder")
 def test_temporary_files_go_after_a_day_whatever_the_retention(table):
     stale = {".deltad-tmp-1", "day=1/.deltad-tmp-2", "_delta_log/.deltad-tmp-3"}
     table.create()

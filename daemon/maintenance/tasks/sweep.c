@@ -174,6 +174,7 @@ int sweep_run(struct sweep *sweep, const struct inventory *inventory, struct nee
     };
     if (!sweep->spool)
         return spool_failed(err);
+    territory_note_log(&sweep->territory);
     if ((lite ? sweep_log(sweep, err) : sweep_listing(sweep, err)) < 0)
         return -1;
     if (fflush(sweep->spool) != 0 || ferror(sweep->spool))

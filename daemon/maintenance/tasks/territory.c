@@ -6,6 +6,7 @@
 
 #include "daemon/maintenance/tasks/kept.h"
 #include "lib/lane.h"
+#include "lib/location.h"
 
 #define LISTINGS_AT_ONCE 32
 
@@ -17,6 +18,23 @@ void territory_note_object(struct territory *territory, const char *key)
         CLEANUP(freep) char *folder = xmemdup(key, (size_t)(log - key));
         map_put(&territory->foreign, folder, territory);
     }
+}
+
+static char *real_path(const struct table_log *log, const char *key)
+{
+    CLEANUP(freep) char *path = local_path(log, key);
+
+    return path ? realpath(path, NULL) : NULL;
+}
+
+void territory_note_log(struct territory *territory)
+{
+    CLEANUP(freep) char *table = real_path(territory->log, "");
+    CLEANUP(freep) char *log = real_path(territory->log, LOG_FOLDER);
+    const char *folder = table && log ? location_relative(table, log) : NULL;
+
+    if (folder && !text_equal(folder, LOG_FOLDER))
+        map_put(&territory->foreign, folder, territory);
 }
 
 void territory_note_folders(struct territory *territory, const char *key)

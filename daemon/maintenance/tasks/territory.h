@@ -16,6 +16,9 @@ struct territory {
 /* Learns from an object that a listing showed. */
 void territory_note_object(struct territory *territory, const char *key);
 
+/* A log that is a link may lead to a folder with a name that does not hide it. */
+void territory_note_log(struct territory *territory);
+
 /* Has the next territory_examine() ask the store about each folder on the way to `key`. */
 void territory_note_folders(struct territory *territory, const char *key);
 int territory_examine(struct territory *territory, struct error *err);

@@ -11,42 +11,14 @@ void buf_done(struct buf *buf)
     *buf = (struct buf){0};
 }
 
-char *buf_reserve(struct buf *buf, size_t extra)
+void buf_grow(struct buf *buf, size_t extra)
 {
     size_t needed = buf->length + extra + 1;
 
     assert(needed > extra);
-    if (!buf->data || needed > buf->capacity) {
-        buf->capacity = MAX(needed, MAX(buf->capacity * 2, 64));
-        buf->data = xreallocarray(buf->data, buf->capacity, 1);
-        buf->data[buf->length] = '\0';
-    }
-    return buf->data + buf->length;
-}
-
-void buf_commit(struct buf *buf, size_t added)
-{
-    assert(buf->length + added < buf->capacity);
-    buf->length += added;
+    buf->capacity = MAX(needed, MAX(buf->capacity * 2, 64));
+    buf->data = xreallocarray(buf->data, buf->capacity, 1);
     buf->data[buf->length] = '\0';
-}
-
-void buf_append(struct buf *buf, const void *data, size_t length)
-{
-    if (length == 0)
-        return;
-    memcpy(buf_reserve(buf, length), data, length);
-    buf_commit(buf, length);
-}
-
-void buf_puts(struct buf *buf, const char *text)
-{
-    buf_append(buf, text, strlen(text));
-}
-
-void buf_putc(struct buf *buf, char byte)
-{
-    buf_append(buf, &byte, 1);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...)

@@ -9,6 +9,7 @@
 struct batch {
     const char *table;
     bool keeps_tombstones;
+    bool drops_add_bodies;
     struct live_batch adds;
     struct live_batch tombstones;
     struct buf others; /* for each, a `struct action` and then the bytes of its spans */
@@ -67,7 +68,7 @@ static int gather_action(void *context, const struct action *action, struct erro
     if (action->kind == ACTION_ADD) {
         struct live_entry entry = {.key = key,
                                    .variant = action->vector_id,
-                                   .body = action->body,
+                                   .body = batch->drops_add_bodies ? span_of("{}") : action->body,
                                    .number = action->number,
                                    .rows = action->rows};
         if (!live_batch_add(&batch->adds, &entry))
@@ -136,7 +137,9 @@ static void work(void *context, size_t worker)
     struct run *run = context;
     const struct snapshot *next = run->replay->next;
     CLEANUP(batch_done)
-    struct batch batch = {.table = next->table, .keeps_tombstones = next->keeps_tombstones};
+    struct batch batch = {.table = next->table,
+                          .keeps_tombstones = next->keeps_tombstones,
+                          .drops_add_bodies = run->replay->drops_add_bodies};
     struct error err;
     size_t turn = 0;
 

@@ -20,6 +20,11 @@ void replay_keep_tombstones(struct replay *replay)
     replay->next->keeps_tombstones = true;
 }
 
+void replay_drop_add_bodies(struct replay *replay)
+{
+    replay->drops_add_bodies = true;
+}
+
 void replay_free(struct replay *replay)
 {
     if (!replay)

@@ -11,6 +11,7 @@ struct replay {
     bool has_commit_timestamp; /* of the last commit */
     int64_t commit_timestamp_ms;
     int64_t action_count; /* fed so far */
+    bool drops_add_bodies;
 
     /* If set, it sees the actions of ACTION_UNKNOWN, in order. */
     action_visitor *visit_unknown;

@@ -1,5 +1,6 @@
 #include "proto/scan.h"
 
+#include <endian.h>
 #include <math.h>
 
 #include "lib/text.h"
@@ -290,36 +291,60 @@ static unsigned take_code_point(const char **at, const char *end)
     return (unsigned)(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
 }
 
-static void put_utf8(struct buf *out, unsigned point)
+static char *put_utf8(char *to, unsigned point)
 {
     static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
     int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
 
-    buf_putc(out, (char)(leads[following] | point >> (6 * following)));
+    *to++ = (char)(leads[following] | point >> (6 * following));
     while (following-- > 0)
-        buf_putc(out, (char)(0x80 | (point >> (6 * following) & 0x3F)));
+        *to++ = (char)(0x80 | (point >> (6 * following) & 0x3F));
+    return to;
+}
+
+/* Copies up to the next backslash. Statistics have one every few bytes, too often for memchr(). */
+static size_t copy_unescaped(char *to, const char *from, size_t length)
+{
+    size_t count = 0;
+
+    for (uint64_t word = 0; length - count >= sizeof(word); count += sizeof(word)) {
+        memcpy(&word, from + count, sizeof(word));
+        memcpy(to + count, &word, sizeof(word));
+        word = le64toh(word) ^ EACH_BYTE('\\');
+        uint64_t found = (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
+        if (found)
+            return count + (size_t)__builtin_ctzll(found) / 8;
+    }
+    for (; count < length && from[count] != '\\'; count++)
+        to[count] = from[count];
+    return count;
 }
 
 struct span value_text(struct span string, struct buf *scratch)
 {
     const char *at = string.data + 1;
     const char *end = string.data + string.length - 1;
-    const char *escape = memchr(at, '\\', (size_t)(end - at));
 
-    if (!escape)
+    if (!memchr(at, '\\', (size_t)(end - at)))
         return (struct span){at, (size_t)(end - at)};
     buf_truncate(scratch, 0);
-    for (; escape; escape = memchr(at, '\\', (size_t)(end - at))) {
-        buf_append(scratch, at, (size_t)(escape - at));
-        at = escape;
+    /* No escape is shorter than what it stands for. */
+    char *to = buf_reserve(scratch, string.length);
+    for (;;) {
+        size_t plain = copy_unescaped(to, at, (size_t)(end - at));
+
+        to += plain;
+        at += plain;
+        if (at >= end)
+            break;
         if (at[1] == 'u') {
-            put_utf8(scratch, take_code_point(&at, end));
+            to = put_utf8(to, take_code_point(&at, end));
         } else {
-            buf_putc(scratch, short_escape(at[1]));
+            *to++ = short_escape(at[1]);
             at += 2;
         }
     }
-    buf_append(scratch, at, (size_t)(end - at));
+    buf_commit(scratch, (size_t)(to - scratch->data));
     return span_of_buf(scratch);
 }
 
@@ -349,7 +374,7 @@ static void copy_string_for_jansson(struct span string, struct buf *out)
         } else {
             unsigned point = take_code_point(&at, end);
             if (point == 0 || point == REPLACEMENT_CHARACTER) {
-                put_utf8(out, REPLACEMENT_CHARACTER);
+                buf_puts(out, "\uFFFD");
                 continue;
             }
         }

@@ -37,6 +37,9 @@ struct replay;
 struct replay *replay_new(const char *table);
 /* Makes a new replay, and those that continue it, keep the table's tombstones. */
 void replay_keep_tombstones(struct replay *replay);
+/* Makes it read each add in full, but keep only its path, size and vector. The snapshot is then
+ * good for nothing but its summary and snapshot_fingerprint(). */
+void replay_drop_add_bodies(struct replay *replay);
 /* Continues from `base`. A snapshot is continued at most once, by one thread at a time. It stays
  * readable whatever becomes of the replay. */
 struct replay *replay_from(struct snapshot *base);

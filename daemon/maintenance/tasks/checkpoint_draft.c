@@ -173,6 +173,7 @@ int checkpoint_draft_verify(struct checkpoint_draft *draft, const struct task *t
 
     task_progress(task, "verifying", 0, 0);
     replay_keep_tombstones(replay);
+    replay_drop_add_bodies(replay);
     if (replay_checkpoint(replay, &files, err) < 0 || replay_finish(replay, &snapshot, err) < 0)
         return error_wrap(err, "the new checkpoint cannot be read back, so it was not published");
     if (found.actions != draft->facts.actions || found.add_files != draft->facts.add_files ||

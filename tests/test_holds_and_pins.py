@@ -1,6 +1,9 @@
 """Holds keep maintenance off a table, and pins keep a version readable."""
 
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
@@ -237,3 +240,18 @@ def test_a_pin_overtakes_a_running_vacuum(make_deltad, minio, make_proxy):
     result_of(await_job(deltad, job))
     assert "t/pinned.parquet" in bucket.keys("t/")
     assert "t/loose.parquet" not in bucket.keys("t/")
+
+
+def test_a_forced_vacuum_that_waited_spares_what_was_written_meanwhile(deltad):
+    folder = Path(create(deltad).removeprefix("file://"))
+    (folder / "before").write_bytes(b"x")
+    os.utime(folder / "before", (1, 1))
+    ok(deltad.post("/v1/tables/t/holds", {"name": "h", "seconds": 60}, principal="ann"), 201)
+    job = ok(submit(deltad, "vacuum", principal="bob", **EVERYTHING), 202)
+    (folder / "meanwhile").write_bytes(b"x")
+    os.utime(folder / "meanwhile", ns=(0, (job["created"] + 1) * 10**6))
+    wait_until(lambda: time.time() > job["created"] / 1000 + 0.1, "the file to age")
+    assert deltad.delete("/v1/tables/t/holds", params={"hold": "h"}, principal="ann").ok
+
+    assert result_of(await_job(deltad, job))["files"] == 1
+    assert (folder / "meanwhile").exists()

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/maintenance/tasks/deleter.h"
-#include "daemon/maintenance/tasks/sweep.h"
+#include "daemon/maintenance/deleting/deleter.h"
+#include "daemon/maintenance/deleting/sweep.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/properties.h"
 

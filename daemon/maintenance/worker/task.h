@@ -13,6 +13,7 @@ struct task {
     /* The job's UUID. While the job has not ended, no file with this in its name is deleted. */
     const char *id;
     const char *principal;
+    int64_t submitted_ms;
     struct table_log log;
     const json_t *request; /* it has passed the type's `check` */
     /* The versions that must stay readable, ascending. A new pin interrupts a task that deletes. */

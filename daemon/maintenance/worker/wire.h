@@ -55,6 +55,7 @@ struct start_terms {
     enum s3_addressing addressing;
     unsigned threads;
     bool durable;
+    int64_t submitted_ms;
 };
 
 struct progress {

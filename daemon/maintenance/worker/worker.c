@@ -96,6 +96,7 @@ static int run_task(const struct message *start, const struct start_terms *terms
         .pin_count = parts[START_PINS].length / sizeof(int64_t),
         .memory_bytes = terms->memory_bytes,
         .threads = terms->threads,
+        .submitted_ms = terms->submitted_ms,
         .scratch = parts[START_SCRATCH].data,
     };
     int outcome = type->run(&task, &result, err);

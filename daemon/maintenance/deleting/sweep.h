@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "daemon/maintenance/tasks/needs.h"
-#include "daemon/maintenance/tasks/territory.h"
+#include "daemon/maintenance/deleting/needs.h"
+#include "daemon/maintenance/deleting/territory.h"
 
 struct sweep {
     const struct inventory *inventory;

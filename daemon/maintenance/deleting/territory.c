@@ -1,10 +1,10 @@
-#include "daemon/maintenance/tasks/territory.h"
+#include "daemon/maintenance/deleting/territory.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "daemon/maintenance/tasks/kept.h"
+#include "daemon/maintenance/deleting/kept.h"
 #include "lib/lane.h"
 #include "lib/location.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/commit_walk.h"
+#include "daemon/maintenance/deleting/commit_walk.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Finds the files of `_delta_log` that log cleanup may delete. Calls block. */
 #pragma once
 
-#include "daemon/maintenance/tasks/retention.h"
+#include "daemon/maintenance/deleting/retention.h"
 
 /* In the order in which they are deleted. */
 enum litter_kind {

@@ -17,8 +17,9 @@ struct inventory {
     struct log_files files;
     int64_t first_commit; /* of those that lead to the newest without a gap */
     int64_t oldest;       /* from which every later version can be built */
-    /* Before the log was read, by the slower of our clock and the store's. What the store dates no
-     * later than this was truly written no later, even if it drops fractions of a second. */
+    /* When the job was submitted, so that one that has waited takes nothing written since; by the
+     * slower of our clock and the store's. What the store dates no later than this was truly
+     * written no later, even if it drops fractions of a second. */
     int64_t now_ms;
     /* The table's VACUUM retention, and never less than the default. */
     int64_t retention_ms;

@@ -1,11 +1,11 @@
 /* The retained versions need the files that are live at the horizon, all that later commits name,
  * the files of pinned versions, and the change data of each. A tombstone from after the cutoff
  * keeps its file too, whatever the time of its commit. */
-#include "daemon/maintenance/tasks/needs.h"
+#include "daemon/maintenance/deleting/needs.h"
 
 #include <inttypes.h>
 
-#include "daemon/maintenance/tasks/commit_walk.h"
+#include "daemon/maintenance/deleting/commit_walk.h"
 #include "proto/properties.h"
 #include "proto/snapshot_state.h"
 #include "proto/vector_file.h"

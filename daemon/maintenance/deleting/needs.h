@@ -1,8 +1,8 @@
 /* Works out from the log which files the retained versions need, and which have expired. */
 #pragma once
 
-#include "daemon/maintenance/tasks/kept.h"
-#include "daemon/maintenance/tasks/retention.h"
+#include "daemon/maintenance/deleting/kept.h"
+#include "daemon/maintenance/deleting/retention.h"
 
 struct needs {
     struct horizon horizon;

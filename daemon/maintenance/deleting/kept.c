@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/kept.h"
+#include "daemon/maintenance/deleting/kept.h"
 
 #include <sys/stat.h>
 

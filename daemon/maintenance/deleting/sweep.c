@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/sweep.h"
+#include "daemon/maintenance/deleting/sweep.h"
 
 #include <errno.h>
 

@@ -3,8 +3,8 @@
  * leaves. After any failure nothing more may be given to it. Calls block. */
 #pragma once
 
-#include "daemon/maintenance/tasks/kept.h"
-#include "daemon/maintenance/tasks/retention.h"
+#include "daemon/maintenance/deleting/kept.h"
+#include "daemon/maintenance/deleting/retention.h"
 
 struct deleter {
     const struct inventory *inventory;

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/retention.h"
+#include "daemon/maintenance/deleting/retention.h"
 
 #include "lib/clock.h"
 #include "proto/properties.h"
@@ -75,7 +75,8 @@ int inventory_take(struct inventory *inventory, const struct task *task, bool dr
 {
     int64_t probe_ms = 0;
 
-    *inventory = (struct inventory){.task = task, .now_ms = clock_wall_ms()};
+    *inventory =
+        (struct inventory){.task = task, .now_ms = MIN(clock_wall_ms(), task->submitted_ms)};
     task_progress(task, "reading the log", 0, 0);
     if (table_load_whole(&task->log, NEWEST_VERSION, newest, err) < 0 ||
         read_config(inventory, newest, err) < 0 ||

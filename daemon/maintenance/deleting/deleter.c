@@ -1,9 +1,9 @@
-#include "daemon/maintenance/tasks/deleter.h"
+#include "daemon/maintenance/deleting/deleter.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 
-#include "daemon/maintenance/tasks/commit_walk.h"
+#include "daemon/maintenance/deleting/commit_walk.h"
 #include "lib/lane.h"
 #include "lib/location.h"
 #include "lib/map.h"
@@ -95,6 +95,7 @@ int deleter_catch_up(struct deleter *deleter, struct error *err)
 struct removal {
     struct store *store;
     struct text_list urls;
+    size_t share;
     pthread_mutex_t lock;
     _Atomic bool failed;
     struct error err;
@@ -105,26 +106,31 @@ static void removal_done(struct removal *removal)
     text_list_done(&removal->urls);
 }
 
+/* Each share is a run of neighbours, so that the requests in flight seldom meet in one folder. */
 static void remove_share(void *context, size_t index)
 {
     struct removal *removal = context;
-    size_t first = index * KEYS_PER_REQUEST;
+    size_t end = MIN((index + 1) * removal->share, removal->urls.count);
     struct error err;
 
-    if (removal->failed ||
-        store_remove(removal->store, (const char *const *)removal->urls.items + first,
-                     MIN(KEYS_PER_REQUEST, removal->urls.count - first), &err) == 0)
-        return;
-    pthread_mutex_lock(&removal->lock);
-    removal->err = err;
-    removal->failed = true;
-    pthread_mutex_unlock(&removal->lock);
+    for (size_t at = index * removal->share; at < end && !removal->failed; at += KEYS_PER_REQUEST) {
+        if (store_remove(removal->store, (const char *const *)removal->urls.items + at,
+                         MIN(KEYS_PER_REQUEST, end - at), &err) == 0)
+            continue;
+        pthread_mutex_lock(&removal->lock);
+        removal->err = err;
+        removal->failed = true;
+        pthread_mutex_unlock(&removal->lock);
+    }
 }
 
 static int remove_all(struct removal *removal, bool in_order, struct error *err)
 {
-    run_in_parallel((removal->urls.count + KEYS_PER_REQUEST - 1) / KEYS_PER_REQUEST,
-                    in_order ? 1 : REQUESTS_AT_ONCE, remove_share, removal);
+    size_t count = removal->urls.count;
+    size_t shares = in_order ? 1 : MIN(count / KEYS_PER_REQUEST + 1, REQUESTS_AT_ONCE);
+
+    removal->share = (count + shares - 1) / shares;
+    run_in_parallel(shares, shares, remove_share, removal);
     if (!removal->failed)
         return 0;
     *err = removal->err;

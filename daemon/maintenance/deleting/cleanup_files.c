@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/cleanup_files.h"
+#include "daemon/maintenance/deleting/cleanup_files.h"
 
 #include "lib/map.h"
 

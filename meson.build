@@ -27,6 +27,7 @@ zlib = dependency('zlib')
 brotli = dependency('libbrotlidec')
 lz4 = dependency('liblz4')
 snappy = dependency('snappy')
+xxhash = dependency('libxxhash').partial_dependency(compile_args: true) # all of it is inlined
 zstd = dependency('libzstd')
 
 subdir('lib')

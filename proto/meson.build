@@ -57,6 +57,7 @@ proto_sources = files(
   'data/new_rows.c',
   'data/partition_text.c',
   'data/row_block.c',
+  'data/row_digest.c',
   'data/rows.c',
   'data/stats.c',
   'data/survey.c',
@@ -65,7 +66,7 @@ proto_sources = files(
 proto = declare_dependency(
   link_with: static_library('proto',
     proto_sources,
-    dependencies: [base, lz4, parquet]),
+    dependencies: [base, lz4, parquet, xxhash]),
   dependencies: [base, lz4, parquet])
 
 subdir('predicate')

@@ -67,6 +67,9 @@ static int bind_missing(const struct binder *binder, const struct pair *pair)
         column->is_missing = true;
         column->repetition_max = group->repetition_level;
         map_levels(binder, pair, column);
+        /* The log has a stored file's partition values, so their absence is no null. */
+        if (binder->origin == FILE_STORED && node->first_column >= binder->layout->file_column_count)
+            column->levels[0] = 0;
     }
     return 0;
 }

@@ -31,8 +31,10 @@ struct data_writer {
     struct data_output *output;
     json_t *partition_values;
     struct data_limits limits;
+    json_t *adds;
 
     /* Of the open file. */
+    bool has_rows; /* set by whichever thread writes the first column */
     char *key;
     struct store_upload *upload;
     struct parquet_writer *parquet;
@@ -79,12 +81,16 @@ void data_output_discard(struct data_output *output)
     json_array_clear(output->actions);
 }
 
-struct data_limits data_limits_for(const struct task *task, unsigned writers)
+struct data_limits data_limits_within(size_t memory_bytes)
 {
-    size_t share =
-        MIN(task->memory_bytes / MEMORY_PER_ROW_GROUP_BYTE / writers, ROW_GROUP_BYTES_MAX);
+    size_t share = MIN(memory_bytes / MEMORY_PER_ROW_GROUP_BYTE, ROW_GROUP_BYTES_MAX);
 
     return (struct data_limits){share, share / STEPS_PER_ROW_GROUP, FILE_BYTES};
+}
+
+struct data_limits data_limits_for(const struct task *task, unsigned writers)
+{
+    return data_limits_within(task->memory_bytes / writers);
 }
 
 struct data_writer *data_writer_new(struct data_output *output, json_t *partition_values,
@@ -96,6 +102,7 @@ struct data_writer *data_writer_new(struct data_output *output, json_t *partitio
         .output = output,
         .partition_values = partition_values ? json_deep_copy(partition_values) : json_object(),
         .limits = limits,
+        .adds = json_array(),
     };
     return writer;
 }
@@ -105,6 +112,7 @@ static void close_file(struct data_writer *writer)
     parquet_writer_free(TAKE(writer->parquet));
     store_upload_free(TAKE(writer->upload));
     free(TAKE(writer->key));
+    writer->has_rows = false;
 }
 
 void data_writer_free(struct data_writer *writer)
@@ -113,7 +121,13 @@ void data_writer_free(struct data_writer *writer)
         return;
     close_file(writer);
     json_decref(writer->partition_values);
+    json_decref(writer->adds);
     free(writer);
+}
+
+json_t *data_writer_adds(const struct data_writer *writer)
+{
+    return writer->adds;
 }
 
 /* The specification lets a writer use its default for a codec that it lacks. */
@@ -164,10 +178,12 @@ static int open_file(struct data_writer *writer, struct error *err)
 static int write_column(void *context, size_t column, const struct parquet_batch *batch,
                         struct error *err)
 {
-    const struct data_writer *writer = context;
+    struct data_writer *writer = context;
 
     if (column >= writer->output->layout->file_column_count)
         return 0;
+    if (column == 0)
+        writer->has_rows = true;
     return parquet_write(writer->parquet, column, batch, err);
 }
 
@@ -220,14 +236,17 @@ int data_writer_finish(struct data_writer *writer, struct error *err)
 {
     struct data_output *output = writer->output;
 
-    if (!writer->parquet)
+    if (!writer->has_rows) {
+        close_file(writer);
         return 0;
+    }
     if (parquet_finish(writer->parquet, err) < 0 || store_upload_finish(writer->upload, err) < 0)
         return -1;
 
     json_t *action = add_action(writer);
     if (!action)
         return error_set(err, ERR_INTERNAL, "the statistics of %s are not UTF-8", writer->key);
+    json_array_append(writer->adds, json_object_get(action, "add"));
     pthread_mutex_lock(&output->lock);
     json_array_append_new(output->actions, action);
     pthread_mutex_unlock(&output->lock);

@@ -27,6 +27,7 @@ struct data_limits {
     int64_t file_bytes;
 };
 
+struct data_limits data_limits_within(size_t memory_bytes);
 /* The limits for each of `writers` that a task runs at once. */
 struct data_limits data_limits_for(const struct task *task, unsigned writers);
 
@@ -43,5 +44,8 @@ DEFINE_CLEANUP(struct data_writer *, data_writer_free)
  * threads, if need be), end. A row group or a file that has reached its limit ends with a step. */
 int data_writer_begin(struct data_writer *writer, struct row_sink *ret_sink, struct error *err);
 int data_writer_end(struct data_writer *writer, struct error *err);
-/* Ends the file, if one is open. */
+/* Ends the file, if one is open. One without rows is not kept. */
 int data_writer_finish(struct data_writer *writer, struct error *err);
+
+/* The body of the add action of each file that it has finished. The array is the writer's. */
+json_t *data_writer_adds(const struct data_writer *writer);

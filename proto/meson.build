@@ -49,6 +49,7 @@ proto_sources = files(
   'data/binding.c',
   'data/cast.c',
   'data/cursor.c',
+  'data/deletion_vector.c',
   'data/file_type.c',
   'data/hive.c',
   'data/infer.c',

@@ -91,8 +91,8 @@ void row_tracking_name_columns(json_t *properties, const json_t *old)
         const char *key;
         const char *prefix;
     } columns[] = {
-        {"delta.rowTracking.materializedRowIdColumnName", "_row-id-col-"},
-        {"delta.rowTracking.materializedRowCommitVersionColumnName", "_row-commit-version-col-"},
+        {PROPERTY_ROW_ID_COLUMN, "_row-id-col-"},
+        {PROPERTY_ROW_VERSION_COLUMN, "_row-commit-version-col-"},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(columns); i++) {

@@ -4,6 +4,10 @@
 #include "proto/snapshot_state.h"
 #include "proto/transaction_state.h"
 
+/* These name the hidden columns that hold preserved ids. */
+#define PROPERTY_ROW_ID_COLUMN "delta.rowTracking.materializedRowIdColumnName"
+#define PROPERTY_ROW_VERSION_COLUMN "delta.rowTracking.materializedRowCommitVersionColumnName"
+
 /* Whether writers must give ids: the feature is supported and not suspended. */
 bool row_tracking_applies(const struct table_config *config);
 

@@ -1,0 +1,102 @@
+#include "daemon/maintenance/optimize/rewrite.h"
+
+#include "daemon/maintenance/optimize/bin_reader.h"
+#include "proto/data/row_digest.h"
+#include "proto/row_tracking.h"
+
+int rewrite_layout(struct table_config *config, struct layout **ret_layout, struct error *err)
+{
+    const char *const hidden[] = {json_get_text(config->properties, PROPERTY_ROW_ID_COLUMN),
+                                  json_get_text(config->properties, PROPERTY_ROW_VERSION_COLUMN),
+                                  NULL};
+
+    if (!(config->active & FEATURE_ROW_TRACKING))
+        return layout_new(config, NULL, ret_layout, err);
+    if (!hidden[0] || !hidden[1])
+        return error_set(err, ERR_CORRUPT_LOG,
+                         "row tracking is enabled, but the table lacks the property %s",
+                         hidden[0] ? PROPERTY_ROW_VERSION_COLUMN : PROPERTY_ROW_ID_COLUMN);
+    return layout_new(config, hidden, ret_layout, err);
+}
+
+/* One bin on its way. */
+struct bin_run {
+    const struct rewrite *rewrite;
+    struct allowance allowance;
+    struct data_limits limits;
+    struct data_writer *writer;
+    struct row_sink digest_sink, writer_sink;
+};
+
+static int digest_and_write(void *context, size_t column, const struct parquet_batch *batch,
+                            struct error *err)
+{
+    const struct bin_run *run = context;
+
+    if (run->digest_sink.write(run->digest_sink.context, column, batch, err) < 0)
+        return -1;
+    return run->writer_sink.write(run->writer_sink.context, column, batch, err);
+}
+
+static int copy_rows(struct bin_run *run, const struct bin *bin, struct error *err)
+{
+    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    const struct row_sink sink = {digest_and_write, run};
+
+    if (bin_reader_new(run->rewrite, bin, NULL, run->allowance, &reader, err) < 0)
+        return -1;
+    for (;;) {
+        if (data_writer_begin(run->writer, &run->writer_sink, err) < 0)
+            return -1;
+        int result = bin_reader_step(reader, run->limits.step_bytes, &sink, err);
+        if (result <= 0)
+            return result;
+        if (data_writer_end(run->writer, err) < 0)
+            return -1;
+    }
+}
+
+static int read_back(const struct bin_run *run, struct row_digest *digest, struct error *err)
+{
+    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    const struct bin written = {.adds = data_writer_adds(run->writer)};
+    const struct row_sink sink = row_digest_sink(digest);
+    int result = bin_reader_new(run->rewrite, &written, NULL, run->allowance, &reader, err);
+
+    if (result < 0)
+        return -1;
+    do
+        result = bin_reader_step(reader, run->limits.step_bytes, &sink, err);
+    while (result > 0);
+    return result;
+}
+
+int rewrite_bin(const struct rewrite *rewrite, const struct bin *bin, struct allowance allowance,
+                struct data_output *output, int64_t *ret_rows, struct error *err)
+{
+    bool clusters = rewrite->order_count > 0;
+    enum row_order order = clusters ? ROWS_IN_ANY_ORDER : ROWS_IN_ORDER;
+    CLEANUP(row_digest_freep) struct row_digest *before = row_digest_new(rewrite->layout, order);
+    CLEANUP(row_digest_freep) struct row_digest *after = row_digest_new(rewrite->layout, order);
+    struct bin_run run = {.rewrite = rewrite,
+                          .allowance = allowance,
+                          .limits = data_limits_within(allowance.memory_bytes),
+                          .digest_sink = row_digest_sink(before)};
+
+    /* A compaction that split off a remainder would leave a small file for the next. */
+    run.limits.file_bytes = clusters ? rewrite->target_bytes : INT64_MAX;
+    CLEANUP(data_writer_freep)
+    struct data_writer *writer = data_writer_new(output, bin->partition_values, run.limits);
+
+    run.writer = writer;
+    if (copy_rows(&run, bin, err) < 0 || data_writer_finish(writer, err) < 0)
+        return -1;
+    if (read_back(&run, after, err) < 0 || row_digest_compare(before, after, err) < 0) {
+        /* No input is to blame. */
+        if (err->kind->status < ERR_INTERNAL->status)
+            err->kind = ERR_INTERNAL;
+        return error_wrap(err, "reading the new files back");
+    }
+    *ret_rows = row_digest_rows(before);
+    return 0;
+}

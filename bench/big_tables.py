@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import os
 import random
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from deltalake import DeltaTable
 
-from rig import note
+from rig import CACHE, note
 
 FORMAT = 1
 """Part of a cached log's name: raise it when what is written changes."""
@@ -91,7 +90,7 @@ def _write_log(log: Path, files: int) -> None:
 
 
 def _cached_log(files: int) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deltad/bench"
+    cache = CACHE / "bench"
     log = cache / f"log-{FORMAT}-{files}"
     if not log.exists():
         note(f"writing a log of {files:,} files to {log}")

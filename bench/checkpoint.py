@@ -17,7 +17,7 @@ from typing import NamedTuple
 from deltalake import DeltaTable
 
 from big_tables import COMMITS, Source, link_table
-from during_job import commits_during_job, time_job
+from during_job import children_cpu_seconds, commits_during_job, time_job
 from harness.system import peak_memory_bytes
 from large_tables import serve
 from rig import Goal, Result, Rig, WrongResult, note
@@ -32,11 +32,6 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float
-
-
-def _children_cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def _advance(folder: Path) -> None:
@@ -56,7 +51,7 @@ def _with_deltad(rig: Rig, source: Source) -> Cost:
         _advance(table.folder)
         job = time_job(daemon, table.folder.name, REQUEST)
         _check(table.folder, rig.files)
-        return Cost(job.seconds, _children_cpu_seconds(daemon.pid), job.worker_peak_mb)
+        return Cost(job.seconds, children_cpu_seconds(daemon.pid), job.worker_peak_mb)
 
 
 def _create_checkpoint(folder: Path) -> Cost:

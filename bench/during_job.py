@@ -1,6 +1,7 @@
 """What a maintenance job costs: its time, its worker's memory, and the delay to commits."""
 
 import contextlib
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -42,6 +43,11 @@ def _workers_peak_bytes(daemon: Deltad) -> int:
             if int(stat.read_text().rpartition(")")[2].split()[1]) == daemon.pid:
                 peak = max(peak, peak_memory_bytes(int(stat.parent.name)))
     return peak
+
+
+def children_cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def time_job(daemon: Deltad, table: str, request: dict[str, object]) -> JobRun:

@@ -1,8 +1,9 @@
 """Measures deltad beside clients that go straight to the store.
 
 `commits`, `writer`, `object` and `vacuum` use MinIO behind a 20 ms round trip. The others use
-large tables in a local folder, whose logs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench. All
-other data goes under $TMPDIR. The exit status is 1 if a target is missed.
+large tables in a local folder, whose inputs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench.
+Tables are rewritten there too; all other data goes under $TMPDIR. The exit status is 1 if a target
+is missed.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import gateway_writer
 import harness
 import large_object
 import large_tables
+import optimize
 import vacuum
 from rig import ROUND_TRIP_MS, Goal, Result, Rig
 
@@ -31,6 +33,8 @@ BENCHMARKS = {
     "neighbour": large_tables.run_neighbour,
     "checkpoint": checkpoint.run,
     "vacuum": vacuum.run,
+    "optimize": optimize.run,
+    "optimize-memory": optimize.run_memory,
 }
 
 

@@ -1,6 +1,7 @@
 """What every benchmark runs on, and what it reports."""
 
 import contextlib
+import os
 import statistics
 import sys
 import time
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from harness import Bucket, Deltad, Principal, find_server, free_port, start_minio
 from harness.system import HOST, Process
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deltad"
 ROUND_TRIP_MS = 20
 
 
@@ -29,7 +31,7 @@ class Goal(Enum):
     SHORTER = auto()
     """A time, of which the peer's is at least `target` times as long."""
     NEAR = auto()
-    """A time, at most `target` times deltad's own in an easier case."""
+    """A time or a size, at most `target` times the peer's, or deltad's own in an easier case."""
 
 
 @dataclass(frozen=True)

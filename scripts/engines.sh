@@ -37,7 +37,11 @@ need_jars() {
     echo "$*" >"$folder/installed"
 }
 
-# Needs need_venv first.
+# These two need need_venv first.
+need_duckdb() {
+    need_python duckdb duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-httpfs==1.5.5
+}
+
 need_engines() {
     need_packages maven openjdk-17-jdk-headless procps
 
@@ -57,7 +61,7 @@ need_engines() {
         io.delta:delta-storage:3.3.3 \
         org.apache.hadoop:hadoop-aws:3.3.4 \
         com.amazonaws:aws-java-sdk-bundle:1.12.262
-    need_python duckdb duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-httpfs==1.5.5
+    need_duckdb
 
     # The DynamoDB log store uses version 1 of the AWS SDK, which Hadoop 3.4 no longer brings.
     need_jars spark-4.1-sdk-v1 \

@@ -154,9 +154,10 @@ static int write_remove(const struct file_context *context, const struct transac
     if (!span_equal(live.variant, span_of_buf(&removal->vector_id)))
         return error_set(err, ERR_INVALID_COMMIT, "%s is live with %s 'deletionVector'",
                          removal->path_json, live.variant.length > 0 ? "another" : "no");
-    /* With nothing added, the rows go whatever dataChange says. */
+    /* With nothing added, the rows go whatever dataChange says; but a worker has seen that
+     * there are none. */
     if ((context->base->config->active & FEATURE_APPEND_ONLY) &&
-        (removal->data_change || transaction->adds.count == 0))
+        (removal->data_change || (transaction->adds.count == 0 && !transaction->by_worker)))
         return error_set(err, ERR_INVALID_COMMIT,
                          "the table is append-only (delta.appendOnly), so no data can be removed");
 

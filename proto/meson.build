@@ -62,6 +62,9 @@ proto_sources = files(
   'data/rows.c',
   'data/stats.c',
   'data/survey.c',
+  'optimize/clustering.c',
+  'optimize/exchange.c',
+  'optimize/packing.c',
 )
 
 proto = declare_dependency(

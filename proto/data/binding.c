@@ -54,6 +54,19 @@ static void map_levels(const struct binder *binder, const struct pair *pair,
     }
 }
 
+/* A field at the top that is not asked of a stored file, as partition columns mostly are not. */
+static bool is_passed_over(const struct binder *binder, const struct layout_field *field)
+{
+    const struct layout *layout = binder->layout;
+    const struct parquet_node *node = field->node;
+
+    if (binder->origin != FILE_STORED || field->parent->parent || !node)
+        return false;
+    return node->first_column >= layout->file_column_count ||
+           (layout->wanted_columns &&
+            !memchr(layout->wanted_columns + node->first_column, true, node->column_count));
+}
+
 static int bind_missing(const struct binder *binder, const struct pair *pair)
 {
     const struct parquet_node *node = pair->field->node;
@@ -67,9 +80,8 @@ static int bind_missing(const struct binder *binder, const struct pair *pair)
         column->is_missing = true;
         column->repetition_max = group->repetition_level;
         map_levels(binder, pair, column);
-        /* The log has a stored file's partition values, so their absence is no null. */
-        if (binder->origin == FILE_STORED && node->first_column >= binder->layout->file_column_count)
-            column->levels[0] = 0;
+        if (is_passed_over(binder, pair->field))
+            column->levels[0] = 0; /* even if it is NOT NULL */
     }
     return 0;
 }
@@ -154,11 +166,11 @@ static const struct parquet_node *take_child(const struct binder *binder, struct
 {
     const struct parquet_node *node = field->node;
 
-    if (binder->origin == FILE_STORED &&
-        (!node || node->first_column >= binder->layout->file_column_count))
+    if ((binder->origin == FILE_STORED && !node) || is_passed_over(binder, field))
         return NULL;
-    if (binder->origin == FILE_UPLOADED && field->is_hidden)
-        return NULL;
+    /* It goes by its name, though a writer may have given it an id. */
+    if (field->is_hidden)
+        return binder->origin == FILE_STORED ? parquet_child(binder->file->root, node->name) : NULL;
 
     CLEANUP(freep)
     char *key = binder->origin == FILE_UPLOADED ? name_fold_case(field->name)
@@ -168,10 +180,36 @@ static const struct parquet_node *take_child(const struct binder *binder, struct
     return map_remove(index, key);
 }
 
-static int check_omission(const struct binder *binder, const struct layout_field *field)
+/* A column that a stored file lacks is null, unless a reader could find values for it. */
+static int check_stored_omission(const struct binder *binder, const struct pair *pair)
 {
-    if (binder->origin == FILE_STORED)
+    const struct layout *layout = binder->layout;
+    const struct layout_field *field = pair->field;
+
+    if (!field->node || is_passed_over(binder, field))
         return 0;
+    for (size_t i = 0; i < layout->config->partition_count; i++)
+        if (layout->columns[layout->partition_columns[i]] == field)
+            return error_set(binder->err, ERR_SCHEMA_MISMATCH,
+                             "the file lacks partition column '%.300s', which Iceberg needs in it",
+                             field->path);
+    if (!goes_by_id(binder, field->parent))
+        return 0;
+
+    const struct parquet_node *namesake = parquet_child(pair->outer->found.node, field->node->name);
+    if (namesake && !namesake->has_field_id)
+        return error_set(binder->err, ERR_SCHEMA_MISMATCH,
+                         "the table maps columns by id, but the file gives '%.300s' none",
+                         field->path);
+    return 0;
+}
+
+static int check_omission(const struct binder *binder, const struct pair *pair)
+{
+    const struct layout_field *field = pair->field;
+
+    if (binder->origin == FILE_STORED)
+        return check_stored_omission(binder, pair);
     if (field->has_default)
         return error_set(binder->err, ERR_UNSUPPORTED_FEATURE,
                          "the file lacks column '%.300s', and deltad cannot compute its default "
@@ -212,7 +250,7 @@ static int bind_struct(const struct binder *binder, const struct pair *pair)
 
         if (node)
             child.found = file_type_of(node);
-        else if (check_omission(binder, child.field) < 0)
+        else if (check_omission(binder, &child) < 0)
             return -1;
         if (bind_field(binder, &child) < 0)
             return -1;

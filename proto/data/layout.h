@@ -34,6 +34,10 @@ struct layout {
 
     struct parquet_node file_root; /* a data file's schema, with levels and column numbers */
     struct parquet_node root;      /* the same with all of `columns` */
+
+    /* NULL, but a reader of stored files may set it in a shallow copy, with an item for each column
+     * of a data file. A top-level field that has no wanted column is then not read. */
+    const bool *wanted_columns;
 };
 
 /* `hidden` names more nullable columns of type long, such as those that keep row ids; it ends with

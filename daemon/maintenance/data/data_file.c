@@ -16,6 +16,10 @@
 /* The rest is for the input, for buffers that double as they grow, and for the upload's part. */
 #define MEMORY_PER_ROW_GROUP_BYTE 6
 
+/* The only way to tell Spark 3 which calendar a file has. Without it, Spark refuses to read dates
+ * before 1582 and timestamps before 1900. */
+static const struct parquet_property modern_calendar = {"org.apache.spark.version", "3.5.0"};
+
 struct data_output {
     const struct task *task;
     const struct layout *layout;
@@ -171,6 +175,8 @@ static int open_file(struct data_writer *writer, struct error *err)
 
     const struct parquet_writer_options options = {.root = &output->layout->file_root,
                                                    .codec = codec,
+                                                   .properties = &modern_calendar,
+                                                   .property_count = 1,
                                                    .sink = {write_to_upload, writer->upload}};
     return parquet_writer_new(&options, &writer->parquet, err);
 }

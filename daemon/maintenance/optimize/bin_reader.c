@@ -19,9 +19,8 @@ struct row_default {
 enum { HIDDEN_ROW_ID, HIDDEN_COMMIT_VERSION, HIDDEN_COUNT };
 
 struct bin_reader {
-    const struct layout *layout;
+    struct layout layout; /* a shallow copy, with the wanted columns */
     const json_t *adds;
-    const bool *wanted_columns;
     unsigned threads;
     struct fetcher *fetcher;
     size_t files_begun;
@@ -45,13 +44,13 @@ int bin_reader_new(const struct rewrite *rewrite, const struct bin *bin, const b
     struct bin_reader *reader = xmalloc(sizeof(*reader));
 
     *reader = (struct bin_reader){
-        .layout = rewrite->layout,
+        .layout = *rewrite->layout,
         .adds = bin->adds,
-        .wanted_columns = wanted_columns,
         .threads = allowance.threads,
         .fetcher = fetcher_new(&rewrite->task->log, bin->adds, !wanted_columns,
                                allowance.memory_bytes / MEMORY_PER_FETCHED_BYTE),
     };
+    reader->layout.wanted_columns = wanted_columns;
     *ret_reader = reader;
     return 0;
 }
@@ -94,7 +93,7 @@ static int open_next_file(struct bin_reader *reader, struct error *err)
         return error_set(err, ERR_CORRUPT_LOG, "its baseRowId leaves no room for its rows");
     if (file->parquet->row_count == 0)
         return 0;
-    return row_reader_new(reader->layout, file->parquet, FILE_STORED, &reader->rows, err);
+    return row_reader_new(&reader->layout, file->parquet, FILE_STORED, &reader->rows, err);
 }
 
 static int write_with_defaults(struct bin_reader *reader, size_t column,
@@ -124,11 +123,12 @@ static int write_column(void *context, size_t column, const struct parquet_batch
                         struct error *err)
 {
     struct bin_reader *reader = context;
-    size_t count = reader->layout->file_column_count;
+    const struct layout *layout = &reader->layout;
+    size_t count = layout->file_column_count;
 
-    if (column >= count || (reader->wanted_columns && !reader->wanted_columns[column]))
+    if (column >= count || (layout->wanted_columns && !layout->wanted_columns[column]))
         return 0;
-    if (reader->layout->columns[column]->is_hidden) {
+    if (layout->columns[column]->is_hidden) {
         struct row_default *fill = &reader->defaults[column + HIDDEN_COUNT - count];
 
         if (fill->is_known)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #define THREADS_MAX 16
+#define MEMORY_PER_THREAD_BYTES MIB /* its stack counts against the cap */
 #define FILES_AHEAD_MAX 64
 #define WHOLE_FILES_AT_ONCE_MIN 2
 
@@ -84,7 +85,8 @@ struct fetcher *fetcher_new(const struct table_log *log, const json_t *adds, boo
                             size_t memory_bytes)
 {
     struct fetcher *fetcher = xmalloc(sizeof(*fetcher));
-    size_t wanted = log->store->is_local ? 0 : MIN(json_array_size(adds), THREADS_MAX);
+    size_t affordable = MIN(1 + memory_bytes / MEMORY_PER_THREAD_BYTES, THREADS_MAX);
+    size_t wanted = log->store->is_local ? 0 : MIN(json_array_size(adds), affordable);
 
     *fetcher = (struct fetcher){.log = log,
                                 .adds = adds,

@@ -65,6 +65,8 @@ proto_sources = files(
   'optimize/clustering.c',
   'optimize/exchange.c',
   'optimize/packing.c',
+  'optimize/curve.c',
+  'optimize/key_sample.c',
 )
 
 proto = declare_dependency(

@@ -10,8 +10,8 @@ struct row_block *row_block_new(const struct layout *layout);
 void row_block_free(struct row_block *block);
 DEFINE_CLEANUP(struct row_block *, row_block_free)
 
-/* It takes all the layout's columns, from several threads. The calls below are for when every
- * column has the same rows. */
+/* It takes any of the layout's columns, from several threads. The calls below are for when those
+ * have the same rows. */
 struct row_sink row_block_sink(struct row_block *block);
 void row_block_clear(struct row_block *block);
 

@@ -255,6 +255,15 @@ static uint64_t rows_hash(const struct row_digest *digest)
     return sum;
 }
 
+void row_digest_merge(struct row_digest *digest, const struct row_digest *part)
+{
+    for (size_t i = 0; i < digest->layout->file_column_count; i++) {
+        digest->columns[i].sum += part->columns[i].sum;
+        digest->columns[i].rows += part->columns[i].rows;
+    }
+    digest->closed_sum += rows_hash(part);
+}
+
 int row_digest_compare(const struct row_digest *input, const struct row_digest *output,
                        struct error *err)
 {

@@ -23,6 +23,9 @@ DEFINE_CLEANUP(struct row_digest *, row_digest_free)
  * leaves out, and never fails. The calls below are for when every column has all its rows. */
 struct row_sink row_digest_sink(struct row_digest *digest);
 
+/* Counts in the rows of `part`. Both are of rows in any order; `digest` takes no batches itself. */
+void row_digest_merge(struct row_digest *digest, const struct row_digest *part);
+
 int64_t row_digest_rows(const struct row_digest *digest);
 
 /* Fails with ERR_INTERNAL, saying what differs. Both have the same layout and order. */

@@ -33,7 +33,7 @@ struct row_block {
 struct gathered {
     size_t count, value_count;
     uint8_t repetition[PARQUET_BATCH_SLOTS_MAX], definition[PARQUET_BATCH_SLOTS_MAX];
-    uint32_t places[PARQUET_BATCH_SLOTS_MAX]; /* of its values, among the column's */
+    uint32_t places[PARQUET_BATCH_SLOTS_MAX];             /* of its values, among the column's */
     struct parquet_bytes values[PARQUET_BATCH_SLOTS_MAX]; /* or any narrower type */
 };
 
@@ -223,7 +223,8 @@ struct parquet_bytes row_block_value(const struct row_block *block, size_t colum
     const struct block_column *held = &block->columns[column];
     struct row_start start = start_of(held, row);
 
-    if (!is_dense(held) && (uint8_t)held->definition.data[start.slot] != held->leaf->definition_level)
+    if (!is_dense(held) &&
+        (uint8_t)held->definition.data[start.slot] != held->leaf->definition_level)
         return (struct parquet_bytes){0};
     return value_at(held, start.value);
 }

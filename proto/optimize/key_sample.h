@@ -18,7 +18,8 @@ void key_sample_free(struct key_sample *sample);
 DEFINE_CLEANUP(struct key_sample *, key_sample_free)
 
 /* Offers the block's rows, numbered from `first`. No two rows may have one number. The numbers
- * alone choose the rows, so the order of the calls does not matter, and threads may call at once. */
+ * alone choose the rows, so the order of the calls does not matter, and threads may call at once.
+ */
 void key_sample_offer(struct key_sample *sample, const struct row_block *block, uint64_t first);
 
 struct ranked_value {

@@ -135,8 +135,10 @@ json_t *data_writer_adds(const struct data_writer *writer)
 }
 
 /* The specification lets a writer use its default for a codec that it lacks. */
-static enum parquet_codec table_codec(const json_t *properties)
+enum parquet_codec data_codec(const struct table_config *config)
 {
+    const json_t *properties = config->properties;
+
     if (property_is(properties, PROPERTY_CODEC, "uncompressed") ||
         property_is(properties, PROPERTY_CODEC, "none"))
         return PARQUET_UNCOMPRESSED;
@@ -154,7 +156,7 @@ static int open_file(struct data_writer *writer, struct error *err)
         [PARQUET_UNCOMPRESSED] = "", [PARQUET_SNAPPY] = ".snappy", [PARQUET_ZSTD] = ".zstd"};
     struct data_output *output = writer->output;
     const struct table_config *config = output->layout->config;
-    enum parquet_codec codec = table_codec(config->properties);
+    enum parquet_codec codec = data_codec(config);
     struct buf key = {0};
     unsigned char nonce[8];
     char nonce_text[2 * sizeof(nonce) + 1];

@@ -21,6 +21,8 @@ json_t *data_output_actions(const struct data_output *output);
 /* Deletes the files as far as it can. No commit that names them may have landed, or land yet. */
 void data_output_discard(struct data_output *output);
 
+enum parquet_codec data_codec(const struct table_config *config);
+
 struct data_limits {
     size_t row_group_bytes; /* in memory */
     size_t step_bytes;      /* what a caller should give at once: a row group ends only after it */

@@ -1,5 +1,5 @@
-/* A run is a series of LZ4 frames, each of whole batches. A link is a run, and after it the place of
- * the link before. Only this process reads them. */
+/* A run is a series of LZ4 frames, each of whole batches. A link is a run, and after it the place
+ * of the link before. Only this process reads them. */
 #include "daemon/maintenance/data/spill.h"
 
 #include <inttypes.h>
@@ -77,8 +77,8 @@ static int end_frame(struct spill *spill, struct error *err)
     int room = LZ4_compressBound(header.plain_bytes);
     char *frame = buf_reserve(&spill->packed, sizeof(header) + (size_t)room);
 
-    header.packed_bytes =
-        LZ4_compress_fast(spill->plain.data, frame + sizeof(header), header.plain_bytes, room, LZ4_ACCELERATION);
+    header.packed_bytes = LZ4_compress_fast(spill->plain.data, frame + sizeof(header),
+                                            header.plain_bytes, room, LZ4_ACCELERATION);
     memcpy(frame, &header, sizeof(header));
     buf_truncate(&spill->plain, 0);
     return scratch_file_append(&spill->file, frame, sizeof(header) + (size_t)header.packed_bytes,

@@ -1,6 +1,7 @@
 #include "daemon/maintenance/optimize/rewrite.h"
 
 #include "daemon/maintenance/optimize/bin_reader.h"
+#include "daemon/maintenance/optimize/zorder.h"
 #include "proto/data/row_digest.h"
 #include "proto/row_tracking.h"
 
@@ -24,7 +25,7 @@ struct bin_run {
     const struct rewrite *rewrite;
     struct allowance allowance;
     struct data_limits limits;
-    struct data_writer *writer;
+    json_t *written; /* the bodies of the new add actions */
     struct row_sink digest_sink, writer_sink;
 };
 
@@ -38,28 +39,35 @@ static int digest_and_write(void *context, size_t column, const struct parquet_b
     return run->writer_sink.write(run->writer_sink.context, column, batch, err);
 }
 
-static int copy_rows(struct bin_run *run, const struct bin *bin, struct error *err)
+static int copy_rows(struct bin_run *run, const struct bin *bin, struct data_output *output,
+                     struct error *err)
 {
+    CLEANUP(data_writer_freep)
+    struct data_writer *writer = data_writer_new(output, bin->partition_values, run->limits);
     CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
     const struct row_sink sink = {digest_and_write, run};
 
     if (bin_reader_new(run->rewrite, bin, NULL, run->allowance, &reader, err) < 0)
         return -1;
     for (;;) {
-        if (data_writer_begin(run->writer, &run->writer_sink, err) < 0)
+        if (data_writer_begin(writer, &run->writer_sink, err) < 0)
             return -1;
         int result = bin_reader_step(reader, run->limits.step_bytes, &sink, err);
-        if (result <= 0)
-            return result;
-        if (data_writer_end(run->writer, err) < 0)
+        if (result == 0)
+            break;
+        if (result < 0 || data_writer_end(writer, err) < 0)
             return -1;
     }
+    if (data_writer_finish(writer, err) < 0)
+        return -1;
+    json_array_extend(run->written, data_writer_adds(writer));
+    return 0;
 }
 
 static int read_back(const struct bin_run *run, struct row_digest *digest, struct error *err)
 {
     CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
-    const struct bin written = {.adds = data_writer_adds(run->writer)};
+    const struct bin written = {.adds = run->written};
     const struct row_sink sink = row_digest_sink(digest);
     int result = bin_reader_new(run->rewrite, &written, NULL, run->allowance, &reader, err);
 
@@ -78,18 +86,17 @@ int rewrite_bin(const struct rewrite *rewrite, const struct bin *bin, struct all
     enum row_order order = clusters ? ROWS_IN_ANY_ORDER : ROWS_IN_ORDER;
     CLEANUP(row_digest_freep) struct row_digest *before = row_digest_new(rewrite->layout, order);
     CLEANUP(row_digest_freep) struct row_digest *after = row_digest_new(rewrite->layout, order);
+    json_auto_t *written = json_array();
     struct bin_run run = {.rewrite = rewrite,
                           .allowance = allowance,
                           .limits = data_limits_within(allowance.memory_bytes),
+                          .written = written,
                           .digest_sink = row_digest_sink(before)};
 
     /* A compaction that split off a remainder would leave a small file for the next. */
-    run.limits.file_bytes = clusters ? rewrite->target_bytes : INT64_MAX;
-    CLEANUP(data_writer_freep)
-    struct data_writer *writer = data_writer_new(output, bin->partition_values, run.limits);
-
-    run.writer = writer;
-    if (copy_rows(&run, bin, err) < 0 || data_writer_finish(writer, err) < 0)
+    run.limits.file_bytes = INT64_MAX;
+    if ((clusters ? zorder_write(rewrite, bin, allowance, before, output, written, err)
+                  : copy_rows(&run, bin, output, err)) < 0)
         return -1;
     if (read_back(&run, after, err) < 0 || row_digest_compare(before, after, err) < 0) {
         /* No input is to blame. */

@@ -1,0 +1,78 @@
+#include "daemon/maintenance/optimize/bin_shares.h"
+
+#include <stdatomic.h>
+
+#include "lib/lane.h"
+
+#define MEMORY_PER_WORKER (48 * MIB)
+
+struct allowance allowance_divide(struct allowance whole, size_t wanted, unsigned *ret_workers)
+{
+    size_t most = MIN(whole.threads, whole.memory_bytes / MEMORY_PER_WORKER);
+    unsigned workers = (unsigned)MAX(MIN(most, wanted), 1);
+
+    *ret_workers = workers;
+    return (struct allowance){(whole.threads + workers - 1) / workers,
+                              whole.memory_bytes / workers};
+}
+
+static int64_t size_of(const json_t *add)
+{
+    return MAX(json_integer_value(json_object_get(add, "size")), 1);
+}
+
+struct bin_shares bin_shares_of(const struct bin *bin, struct allowance allowance)
+{
+    struct bin_shares shares = {0};
+    double total = 0, passed = 0;
+    size_t index;
+    json_t *add;
+
+    shares.allowance = allowance_divide(allowance, json_array_size(bin->adds), &shares.count);
+    shares.bins = xcalloc(shares.count, sizeof(*shares.bins));
+    for (unsigned i = 0; i < shares.count; i++)
+        shares.bins[i] = (struct bin){bin->partition_values, json_array(), 0};
+    json_array_foreach (bin->adds, index, add)
+        total += (double)size_of(add);
+    json_array_foreach (bin->adds, index, add) {
+        double middle = passed + (double)size_of(add) / 2;
+        size_t share = (size_t)(middle / total * shares.count);
+
+        json_array_append(shares.bins[MIN(share, shares.count - 1)].adds, add);
+        passed += (double)size_of(add);
+    }
+    return shares;
+}
+
+void bin_shares_done(struct bin_shares *shares)
+{
+    for (unsigned i = 0; i < shares->count; i++)
+        json_decref(shares->bins[i].adds);
+    free(shares->bins);
+}
+
+struct trying {
+    fallible_work *work;
+    void *context;
+    atomic_bool failed;
+    struct error *err;
+};
+
+static void try_one(void *context, size_t index)
+{
+    struct trying *trying = context;
+    struct error err;
+
+    if (!trying->failed && trying->work(trying->context, index, &err) < 0 &&
+        !atomic_exchange(&trying->failed, true))
+        *trying->err = err;
+}
+
+int try_in_parallel(size_t count, unsigned threads, fallible_work *work, void *context,
+                    struct error *err)
+{
+    struct trying trying = {.work = work, .context = context, .err = err};
+
+    run_in_parallel(count, threads, try_one, &trying);
+    return trying.failed ? -1 : 0;
+}

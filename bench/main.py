@@ -22,6 +22,7 @@ import large_object
 import large_tables
 import optimize
 import vacuum
+import zorder
 from rig import ROUND_TRIP_MS, Goal, Result, Rig
 
 BENCHMARKS = {
@@ -35,6 +36,8 @@ BENCHMARKS = {
     "vacuum": vacuum.run,
     "optimize": optimize.run,
     "optimize-memory": optimize.run_memory,
+    "zorder": zorder.run,
+    "zorder-memory": zorder.run_memory,
 }
 
 

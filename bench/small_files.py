@@ -34,6 +34,7 @@ THREADS = len(os.sched_getaffinity(0))
 FIRST_COMMIT = f"_delta_log/{0:020}.json"
 FIRST_MICROS = 1767225600 * 10**6
 ROWS_AT_ONCE = 100_000
+PARTIES = 1_000_000
 ROW = pl.col("row")
 
 
@@ -54,13 +55,17 @@ def _events() -> dict[str, pl.Expr]:
     return {
         "id": ROW,
         "at": (FIRST_MICROS + ROW * 10_000 + _below(10_000, 1)).cast(pl.Datetime("us", "UTC")),
-        "customer": _below(1_000_000, 2),
+        "customer": _below(PARTIES, 2),
         "session": _word("session", 10**12, 3),
         "country": _word("country", 50, 4),
         "product": _word("product", 2000, 5),
         "amount": _sometimes(_below(100_000, 6) / 100, 7),
         "score": _below(2**53, 8) / 2**53,
     }
+
+
+def _sales() -> dict[str, pl.Expr]:
+    return _events() | {"merchant": _below(PARTIES, 9)}
 
 
 def _section(seed: int) -> pl.Expr:
@@ -101,6 +106,7 @@ class Shape:
 
 
 EVENTS = Shape("events", _events, 1000, 10_000)
+SALES = Shape("sales", _sales, 1000, 10_000)
 PROFILES = Shape("profiles", _profiles, 200, 5000)
 
 

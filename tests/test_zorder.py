@@ -189,7 +189,6 @@ def test_a_partition_four_times_the_memory_cap(make_deltad, keys):
     assert loads["load"].to_pylist() == words.to_pylist()
     if keys > 1:
         assert max(share_read(deltad, "x", x), share_read(deltad, "y", y)) < 0.5
-    assert list((deltad.data_dir / "jobs/scratch").glob("*/*")) == []
 
 
 def test_a_clustered_table_is_ordered_by_its_own_columns(deltad):

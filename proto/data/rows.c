@@ -20,6 +20,7 @@ struct column_state {
 };
 
 struct row_reader {
+    bool repeats_count;
     const struct layout *layout;
     const struct parquet_file *file;
     struct bound_column *bound;
@@ -245,7 +246,12 @@ struct row_range row_reader_step(struct row_reader *reader, int64_t first, size_
     const struct parquet_row_group *group = &groups[reader->step_group];
     int64_t left = reader->step_group_start + group->row_count - first;
     int64_t rows = (int64_t)((double)bytes / row_bytes(reader, group));
-    if (has_many_strings(reader->file, group))
+    if (reader->repeats_count || has_many_strings(reader->file, group))
         rows = MIN(rows, paced_rows(reader, bytes));
     return (struct row_range){first, first + MIN(left, MAX(rows, 1))};
+}
+
+void row_reader_count_repeats(struct row_reader *reader)
+{
+    reader->repeats_count = true;
 }

@@ -46,3 +46,6 @@ int row_reader_read(struct row_reader *reader, const struct row_request *request
  * the requests so far. It has at least one row, and stays within a row group. `first` never goes
  * back. */
 struct row_range row_reader_step(struct row_reader *reader, int64_t first, size_t bytes);
+/* For a sink that keeps each repeat of a string, of which even a small file may hold any number:
+ * steps start small in every file. */
+void row_reader_count_repeats(struct row_reader *reader);

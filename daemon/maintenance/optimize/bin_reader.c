@@ -22,6 +22,7 @@ struct bin_reader {
     struct layout layout; /* a shallow copy, with the wanted columns */
     const json_t *adds;
     unsigned threads;
+    bool repeats_count;
     struct fetcher *fetcher;
     size_t files_begun;
 
@@ -69,6 +70,11 @@ void bin_reader_free(struct bin_reader *reader)
     fetcher_free(reader->fetcher);
     free(reader->ranges);
     free(reader);
+}
+
+void bin_reader_count_repeats(struct bin_reader *reader)
+{
+    reader->repeats_count = true;
 }
 
 static struct row_default default_from(const json_t *add, const char *key, int64_t stride)
@@ -177,6 +183,9 @@ static int step(struct bin_reader *reader, size_t bytes, struct error *err)
 {
     for (;;) {
         if (reader->file && reader->next_row < reader->file->parquet->row_count) {
+            if (reader->repeats_count)
+                row_reader_count_repeats(reader->rows);
+
             int64_t rows = choose_ranges(reader, bytes);
 
             if (rows > 0)

@@ -14,6 +14,9 @@ int bin_reader_new(const struct rewrite *rewrite, const struct bin *bin, const b
 void bin_reader_free(struct bin_reader *reader);
 DEFINE_CLEANUP(struct bin_reader *, bin_reader_free)
 
+/* As row_reader_count_repeats(). */
+void bin_reader_count_repeats(struct bin_reader *reader);
+
 /* Gives `sink` at least one row and up to about `bytes`, several columns at once, and returns 1; or
  * returns 0 at the end. An error names the file, and then the reader can only be freed. */
 int bin_reader_step(struct bin_reader *reader, size_t bytes, const struct row_sink *sink,

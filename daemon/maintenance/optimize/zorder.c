@@ -176,6 +176,7 @@ static int spill_share(void *context, size_t index, struct error *err)
         bin_reader_new(rewrite, &zorder->shares.bins[index], NULL, zorder->shares.allowance,
                        &reader, err) < 0)
         return -1;
+    bin_reader_count_repeats(reader);
     for (int more = 1; more;) {
         more = bin_reader_step(reader, block_bytes(zorder) / STEPS_PER_BLOCK, &sink, err);
         if (more < 0)

@@ -35,6 +35,7 @@ static int sample_share(void *context, size_t index, struct error *err)
     if (bin_reader_new(sampling->rewrite, &sampling->shares->bins[index], sampling->is_key,
                        allowance, &reader, err) < 0)
         return -1;
+    bin_reader_count_repeats(reader);
     for (uint64_t row = index * SHARE_ROWS_MAX;; row_block_clear(block)) {
         int result = bin_reader_step(reader, step_bytes(allowance), &sink, err);
 

@@ -10,6 +10,9 @@ add_project_arguments(
   '-Wmissing-prototypes', '-fstack-protector-strong',
   language: 'c')
 
+# For the libraries that every value of a data file passes through: their loops are vectorised.
+hot_loops = get_option('optimization') == '2' ? ['optimization=3'] : []
+
 root_include = include_directories('.')
 
 threads = dependency('threads')

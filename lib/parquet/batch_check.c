@@ -2,44 +2,58 @@
 
 #include "lib/parquet/bits.h"
 
-#define EACH_BYTE UINT64_C(0x0101010101010101)
+/* Counts that fit a byte are added many at a time. */
+#define BLOCK_LEVELS 240
 
 size_t count_level(const uint8_t *levels, size_t count, uint8_t level)
 {
-    size_t found = 0, at = 0;
+    size_t found = 0;
 
-    for (; at + 8 <= count; at += 8) {
-        uint64_t word = load_u64(levels + at) ^ level * EACH_BYTE;
-        uint64_t nonzero = (((word & 0x7f * EACH_BYTE) + 0x7f * EACH_BYTE) | word) >> 7 & EACH_BYTE;
+    for (size_t start = 0; start < count; start += BLOCK_LEVELS) {
+        size_t end = MIN(start + BLOCK_LEVELS, count);
+        uint8_t in_block = 0;
 
-        found += 8 - (nonzero * EACH_BYTE >> 56);
+        for (size_t i = start; i < end; i++)
+            in_block += levels[i] == level;
+        found += in_block;
     }
-    for (; at < count; at++)
-        found += levels[at] == level;
     return found;
+}
+
+bool levels_continue_soundly(const struct parquet_node *leaf, const struct parquet_batch *batch,
+                             uint8_t previous)
+{
+    const uint8_t *repetition = batch->repetition, *definition = batch->definition;
+    uint8_t faulty = 0;
+
+    for (const struct parquet_node *node = leaf; node->parent; node = node->parent) {
+        uint8_t continues = node->repetition_level, present = node->definition_level;
+
+        if (node->repetition != PARQUET_REPEATED)
+            continue;
+        faulty |= repetition[0] == continues && MIN(definition[0], previous) < present;
+        for (size_t i = 1; i < batch->count; i++)
+            faulty |= (repetition[i] == continues) &
+                      ((definition[i] < present) | (definition[i - 1] < present));
+    }
+    return !faulty;
+}
+
+static uint8_t highest_level(const uint8_t *levels, size_t count)
+{
+    uint8_t highest = 0;
+
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, levels[i]);
+    return highest;
 }
 
 static bool levels_fit(const struct parquet_node *leaf, const struct parquet_batch *batch,
                        uint8_t previous)
 {
-    /* A further item of a repeated node needs the node to be present, here and in the slot before.
-     * No definition level reaches UINT8_MAX. */
-    uint8_t needed[UINT8_MAX + 1];
-    bool faulty = false;
-
-    memset(needed, UINT8_MAX, sizeof(needed));
-    needed[0] = 0;
-    for (const struct parquet_node *node = leaf; node->parent; node = node->parent)
-        if (node->repetition == PARQUET_REPEATED)
-            needed[node->repetition_level] = node->definition_level;
-    for (size_t i = 0; i < batch->count; i++) {
-        uint8_t level = batch->definition[i];
-
-        faulty |= level > leaf->definition_level;
-        faulty |= MIN(level, previous) < needed[batch->repetition[i]];
-        previous = level;
-    }
-    return !faulty;
+    return highest_level(batch->repetition, batch->count) <= leaf->repetition_level &&
+           highest_level(batch->definition, batch->count) <= leaf->definition_level &&
+           levels_continue_soundly(leaf, batch, previous);
 }
 
 static int check_values(const struct parquet_node *leaf, const struct parquet_batch *batch,

@@ -10,6 +10,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as 
 #define MAGIC "PAR1"
 #define MAGIC_BYTES 4 /* at each end of a file */
 
+#define GROUP_VALUES 8 /* a packed run is made of these */
+
 /* For a loop that is compiled once for each size of value that its callers give as a constant. */
 #define SPECIALISED static inline __attribute__((always_inline))
 

@@ -255,7 +255,7 @@ void chunk_out_end(struct chunk_out *chunk)
 struct slice {
     size_t start, count;
     const char *values;
-    size_t value_count;
+    size_t first_value, value_count;
     size_t plain_bytes;
 };
 
@@ -307,7 +307,7 @@ static void add_levels(struct chunk_out *chunk, const struct parquet_batch *batc
     chunk->page.slot_count += slice->count;
 }
 
-static void add_values(struct chunk_out *chunk, const struct slice *slice)
+static void add_values(struct chunk_out *chunk, const struct parquet_batch *batch, const struct slice *slice)
 {
     struct buf *out = &chunk->page.values;
     size_t count = slice->value_count;
@@ -315,7 +315,10 @@ static void add_values(struct chunk_out *chunk, const struct slice *slice)
     if (chunk->uses_dictionary) {
         void *indices = buf_reserve(out, count * sizeof(uint32_t));
 
-        dictionary_add(&chunk->dictionary, slice->values, count, indices);
+        if (batch->dictionary.indices)
+            dictionary_add_indexed(&chunk->dictionary, batch, slice->first_value, count, indices);
+        else
+            dictionary_add(&chunk->dictionary, slice->values, count, indices);
         buf_commit(out, count * sizeof(uint32_t));
     } else {
         parquet_bounds_add(&chunk->bounds, slice->values, count);
@@ -343,7 +346,8 @@ int chunk_out_write(struct chunk_out *chunk, const struct parquet_batch *batch, 
                              PARQUET_ROW_BYTES_MAX);
         add_levels(chunk, batch, &slice);
         if (slice.value_count > 0) {
-            add_values(chunk, &slice);
+            add_values(chunk, batch, &slice);
+            slice.first_value += slice.value_count;
             slice.values += slice.value_count * fixed_value_size(chunk->leaf->type);
         }
     }

@@ -54,6 +54,24 @@ bool deltas_open_miniblock(struct deltas *deltas)
     return true;
 }
 
+bool deltas_read(struct deltas *deltas, size_t count, uint64_t *out)
+{
+    for (size_t done = 0; done < count;) {
+        if (deltas->left == 0 && !deltas_open_miniblock(deltas))
+            return false;
+
+        struct deltas at = *deltas; /* which `out` cannot overlap, so it stays in registers */
+        size_t taken = MIN(count - done, at.left);
+
+        for (size_t end = done + taken; done < end; done++, at.bit += at.width)
+            out[done] = at.last += at.min_delta + input_bits(&at.packed, at.bit, at.width);
+        deltas->last = at.last;
+        deltas->bit = at.bit;
+        deltas->left -= taken;
+    }
+    return true;
+}
+
 bool deltas_rest(const struct deltas *deltas, struct input *ret_rest)
 {
     struct deltas ahead = *deltas;

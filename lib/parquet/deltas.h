@@ -23,6 +23,7 @@ struct deltas {
 /* These return false if the data is malformed or has no more values. */
 bool deltas_start(struct deltas *deltas, struct input in);
 bool deltas_open_miniblock(struct deltas *deltas);
+bool deltas_read(struct deltas *deltas, size_t count, uint64_t *out);
 /* Finds what follows the last value, without moving on. */
 bool deltas_rest(const struct deltas *deltas, struct input *ret_rest);
 

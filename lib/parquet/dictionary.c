@@ -10,12 +10,14 @@ void dictionary_done(struct dictionary *dictionary)
     buf_done(&dictionary->plain);
     free(dictionary->offsets);
     free(dictionary->slots);
+    free(dictionary->numbers);
     *dictionary = (struct dictionary){.leaf = dictionary->leaf, .seed = dictionary->seed};
 }
 
 size_t dictionary_memory(const struct dictionary *dictionary)
 {
     return dictionary->plain.length + dictionary->slot_count * sizeof(*dictionary->slots) +
+           dictionary->number_count * sizeof(*dictionary->numbers) +
            (dictionary->offsets ? dictionary->count * sizeof(*dictionary->offsets) : 0);
 }
 
@@ -170,6 +172,47 @@ void dictionary_add(struct dictionary *dictionary, const void *values, size_t co
     } else {
         add_numbers(dictionary, values, count, sizeof(uint64_t), ret_indices);
     }
+}
+
+static uint32_t add_one(struct dictionary *dictionary, const void *values, size_t at)
+{
+    if (has_byte_arrays(dictionary))
+        return index_of(dictionary, ((const struct parquet_bytes *)values)[at], 0);
+    if (dictionary->leaf->type == PARQUET_INT32 || dictionary->leaf->type == PARQUET_FLOAT)
+        return index_of(dictionary, (struct parquet_bytes){(const char *)values + at * 4, 4}, 4);
+    return index_of(dictionary, (struct parquet_bytes){(const char *)values + at * 8, 8}, 8);
+}
+
+void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_batch *batch,
+                            size_t first, size_t count, uint32_t *ret_indices)
+{
+    const uint32_t *indices = batch->dictionary.indices + first;
+    size_t unmet = 0;
+
+    if (!dictionary->slots)
+        grow(dictionary);
+    if (dictionary->source_serial != batch->dictionary.serial) {
+        free(dictionary->numbers);
+        dictionary->numbers = xcalloc(batch->dictionary.count, sizeof(*dictionary->numbers));
+        dictionary->number_count = batch->dictionary.count;
+        dictionary->source_serial = batch->dictionary.serial;
+    }
+
+    uint32_t *numbers = dictionary->numbers;
+
+    /* Whether an entry is new cannot be predicted, so their places are listed without a branch. */
+    for (size_t i = 0; i < count; i++) {
+        uint32_t is_new = numbers[indices[i]] == 0;
+
+        ret_indices[unmet] = (uint32_t)i;
+        unmet += is_new;
+        numbers[indices[i]] += is_new;
+    }
+    for (size_t i = 0; i < unmet; i++)
+        numbers[indices[ret_indices[i]]] =
+            add_one(dictionary, batch->values.any, first + ret_indices[i]) + 1;
+    for (size_t i = 0; i < count; i++)
+        ret_indices[i] = numbers[indices[i]] - 1;
 }
 
 void dictionary_get(const struct dictionary *dictionary, const uint32_t *indices, size_t count,

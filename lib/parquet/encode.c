@@ -1,6 +1,5 @@
 #include "lib/parquet/encode.h"
 
-#define GROUP_VALUES 8 /* a packed run is made of these */
 /* Shorter runs cost more in headers, and in compression, than they save. */
 #define RUN_VALUES_MIN 16
 /* Some readers hold a whole packed run. */
@@ -16,6 +15,12 @@ SPECIALISED uint64_t value_at(const void *values, size_t index, size_t size)
     return size == 1 ? *at : size == 4 ? load_u32(at) : load_u64(at);
 }
 
+SPECIALISED uint64_t join_four(const void *values, size_t first, size_t size, unsigned width)
+{
+    return value_at(values, first, size) | value_at(values, first + 1, size) << width |
+           (value_at(values, first + 2, size) | value_at(values, first + 3, size) << width) << 2 * width;
+}
+
 /* Pads with zeros to a whole group. */
 SPECIALISED void pack(struct buf *out, const void *values, size_t count, size_t size,
                       unsigned width)
@@ -25,8 +30,18 @@ SPECIALISED void pack(struct buf *out, const void *values, size_t count, size_t 
     const char *end = at + length;
     uint64_t word = 0;
     unsigned filled = 0;
+    size_t done = 0;
 
-    for (size_t i = 0; i < count; i++) {
+    /* Half a group of narrow values, and the bits left over, fit in a word. */
+    for (; width <= 14 && done + GROUP_VALUES <= count; done += GROUP_VALUES, at += width) {
+        uint64_t low = join_four(values, done, size, width);
+        uint64_t high = join_four(values, done + 4, size, width) << width % 2 * 4;
+
+        high |= low >> width / 2 * 8;
+        memcpy(at, &low, sizeof(low));
+        memcpy(at + width / 2, &high, sizeof(high));
+    }
+    for (size_t i = done; i < count; i++) {
         uint64_t value = value_at(values, i, size);
 
         word |= value << filled;
@@ -61,10 +76,11 @@ SPECIALISED void encode_hybrid(struct buf *out, const uint8_t *values, size_t co
         size_t start = at, run = 0;
 
         while (at < count && at - start < PACKED_VALUES_MAX) {
-            size_t length = run_length(values + at * size, count - at, size);
+            const uint8_t *next = values + at * size;
 
-            if (length >= RUN_VALUES_MIN) {
-                run = length;
+            if (count - at >= RUN_VALUES_MIN && load_u64(next) == load_u64(next + size) &&
+                memcmp(next, next + size, (RUN_VALUES_MIN - 1) * size) == 0) {
+                run = run_length(next, count - at, size);
                 break;
             }
             at = MIN(at + GROUP_VALUES, count);

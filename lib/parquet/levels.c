@@ -1,5 +1,7 @@
 #include "lib/parquet/levels.h"
 
+#include "lib/parquet/batch_check.h"
+
 static unsigned width_of(uint8_t max)
 {
     return max == 0 ? 0 : 32 - (unsigned)__builtin_clz(max);
@@ -47,6 +49,12 @@ static void read_bit_packed(struct rle *rle, size_t wanted, struct rle_piece *pi
     }
 }
 
+static void narrow(const uint32_t *restrict levels, size_t count, uint8_t *restrict out)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = (uint8_t)levels[i];
+}
+
 int levels_read(struct levels *levels, size_t count, uint8_t *out, struct level_tally *ret_tally,
                 struct error *err)
 {
@@ -70,13 +78,9 @@ int levels_read(struct levels *levels, size_t count, uint8_t *out, struct level_
             tally.zeros += piece.highest == 0 ? piece.count : 0;
             tally.maxima += piece.highest == max ? piece.count : 0;
         } else {
-            for (size_t i = 0; i < piece.count; i++) {
-                uint32_t level = piece.values[i];
-
-                out[done + i] = (uint8_t)level;
-                tally.zeros += level == 0;
-                tally.maxima += level == max;
-            }
+            narrow(piece.values, piece.count, out + done);
+            tally.zeros += count_level(out + done, piece.count, 0);
+            tally.maxima += count_level(out + done, piece.count, max);
         }
         tally.all_equal &= piece.repeats && out[done] == out[0];
     }

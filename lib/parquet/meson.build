@@ -27,5 +27,6 @@ parquet_deps = [base, brotli, lz4, snappy, zlib, zstd]
 parquet = declare_dependency(
   link_with: static_library('parquet',
     parquet_sources,
-    dependencies: parquet_deps),
+    dependencies: parquet_deps,
+    override_options: hot_loops),
   dependencies: parquet_deps)

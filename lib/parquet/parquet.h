@@ -124,6 +124,15 @@ struct parquet_batch {
         const double *doubles;
         const struct parquet_bytes *bytes; /* BYTE_ARRAY and FIXED_LEN_BYTE_ARRAY */
     } values;
+
+    /* Optional, and only a short cut for a writer: each value's index in a dictionary. Among all
+     * batches with this `serial`, values with the same index are the same. So whoever drops or
+     * moves values does so to `indices` too, or sets it to NULL. */
+    struct {
+        const uint32_t *indices;
+        size_t count; /* above every index */
+        uint64_t serial;
+    } dictionary;
 };
 
 struct parquet_reader;

@@ -1,11 +1,18 @@
 /* Turns the pages of a column chunk into batches. */
 #include <assert.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "lib/parquet/codec.h"
 #include "lib/parquet/levels.h"
 #include "lib/parquet/pages.h"
 #include "lib/parquet/values.h"
+
+/* Indices are passed on where they save work: of a small dictionary whose values repeat. */
+#define INDEXED_VALUES_MAX 65536
+#define INDEXED_REPEATS_MIN 2
+
+static atomic_uint_fast64_t last_serial;
 
 struct parquet_reader {
     const struct parquet_file *file;
@@ -21,6 +28,7 @@ struct parquet_reader {
     size_t page_slots_left;
     struct levels repetition, definition;
     struct values values;
+    uint64_t dictionary_serial;
 
     struct {
         uint8_t *repetition, *definition;
@@ -148,10 +156,16 @@ static int open_next_page(struct parquet_reader *reader, struct error *err)
 static void allocate_batch(struct parquet_reader *reader)
 {
     size_t slots = (size_t)MIN(reader->chunk->slot_count, PARQUET_BATCH_SLOTS_MAX);
+    size_t entries = reader->values.dictionary_count;
 
     reader->batch.repetition = xcalloc(slots, 1);
     reader->batch.definition = xcalloc(slots, 1);
     reader->batch.values = xreallocarray(NULL, slots, fixed_value_size(reader->leaf->type));
+    if (entries > 0 && entries <= INDEXED_VALUES_MAX &&
+        (int64_t)entries <= reader->chunk->slot_count / INDEXED_REPEATS_MIN) {
+        reader->values.indices = xreallocarray(NULL, slots, sizeof(uint32_t));
+        reader->dictionary_serial = ++last_serial;
+    }
 }
 
 static int read_batch(struct parquet_reader *reader, struct parquet_batch *ret_batch,
@@ -186,6 +200,8 @@ static int read_batch(struct parquet_reader *reader, struct parquet_batch *ret_b
         .uniform = repeats.zeros == count && defined.all_equal,
         .value_count = defined.maxima,
         .values.any = reader->batch.values,
+        .dictionary = {values_are_indexed(&reader->values) ? reader->values.indices : NULL,
+                       reader->values.dictionary_count, reader->dictionary_serial},
     };
     return 1;
 }

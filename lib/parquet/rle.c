@@ -32,19 +32,52 @@ static bool start_run(struct rle *rle)
     return true;
 }
 
+/* Eight values take `width` bytes, and up to eight more are loaded. */
+SPECIALISED void unpack_groups(const uint8_t *in, size_t groups, unsigned width, uint32_t *out)
+{
+    for (; groups > 0; groups--, in += width, out += GROUP_VALUES) {
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < GROUP_VALUES; i++)
+            out[i] = (uint32_t)(load_u64(in + i * width / 8) >> i * width % 8 &
+                                ((UINT64_C(1) << width) - 1));
+    }
+}
+
+/* The usual widths get loops of their own, in which every shift is a constant. */
+static void unpack_any_groups(const uint8_t *in, size_t groups, unsigned width, uint32_t *out)
+{
+#define WIDTH(bits) case bits: unpack_groups(in, groups, bits, out); return
+    switch (width) {
+        WIDTH(1); WIDTH(2); WIDTH(3); WIDTH(4); WIDTH(5); WIDTH(6); WIDTH(7); WIDTH(8);
+        WIDTH(9); WIDTH(10); WIDTH(11); WIDTH(12); WIDTH(13); WIDTH(14); WIDTH(15); WIDTH(16);
+    default:
+        unpack_groups(in, groups, width, out);
+    }
+#undef WIDTH
+}
+
 static void unpack(struct rle *rle, struct rle_piece *piece)
 {
     const struct input packed = rle->packed;
     const unsigned width = MIN(rle->width, RLE_WIDTH_BITS_MAX);
+    const size_t count = piece->count;
     uint64_t bit = rle->bit;
     uint32_t highest = 0;
+    size_t done = 0;
 
-    for (size_t i = 0; i < piece->count; i++, bit += width) {
-        uint32_t value = (uint32_t)input_bits(&packed, bit, width);
+    for (; done < count && bit % 8 != 0; done++, bit += width)
+        piece->values[done] = (uint32_t)input_bits(&packed, bit, width);
 
-        piece->values[i] = value;
-        highest = MAX(highest, value);
-    }
+    size_t groups = (count - done) / GROUP_VALUES;
+
+    while (groups > 0 && bit / 8 + groups * width + sizeof(uint64_t) > input_left(&packed))
+        groups--;
+    unpack_any_groups(packed.at + bit / 8, groups, width, piece->values + done);
+    bit += groups * GROUP_VALUES * width;
+    for (done += groups * GROUP_VALUES; done < count; done++, bit += width)
+        piece->values[done] = (uint32_t)input_bits(&packed, bit, width);
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, piece->values[i]);
     piece->highest = highest;
     rle->bit = bit;
 }

@@ -121,6 +121,18 @@ look_up(const char *dictionary, const struct rle_piece *piece, size_t size, char
     }
 }
 
+static void keep_indices(const struct rle_piece *piece, uint32_t *out)
+{
+    const size_t count = piece->count;
+    const uint32_t first = piece->values[0];
+
+    if (piece->repeats)
+        for (size_t i = 0; i < count; i++)
+            out[i] = first;
+    else
+        memcpy(out, piece->values, count * sizeof(*out));
+}
+
 static int decode_indices(struct values *values, size_t count, void *out, struct error *err)
 {
     size_t size = fixed_value_size(values->leaf->type);
@@ -136,6 +148,8 @@ static int decode_indices(struct values *values, size_t count, void *out, struct
         if (piece.highest >= values->dictionary_count)
             return unreadable(err, "index %u is outside a dictionary of %zu values", piece.highest,
                               values->dictionary_count);
+        if (values->indices)
+            keep_indices(&piece, values->indices + done);
         if (size == sizeof(struct parquet_bytes))
             look_up(values->dictionary, &piece, sizeof(struct parquet_bytes), to);
         else if (size == sizeof(int64_t))
@@ -167,18 +181,14 @@ static int decode_rle_booleans(struct values *values, size_t count, void *out, s
 
 static int decode_delta_integers(struct values *values, size_t count, void *out, struct error *err)
 {
+    uint64_t wide[PARQUET_BATCH_SLOTS_MAX];
     bool is_wide = values->leaf->type == PARQUET_INT64;
 
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value;
-
-        if (!deltas_next(&values->numbers, &value))
-            return too_few(err);
-        if (is_wide)
-            ((uint64_t *)out)[i] = value;
-        else
-            ((uint32_t *)out)[i] = (uint32_t)value;
-    }
+    assert(count <= ARRAY_LEN(wide));
+    if (!deltas_read(&values->numbers, count, is_wide ? out : wide))
+        return too_few(err);
+    for (size_t i = 0; !is_wide && i < count; i++)
+        ((uint32_t *)out)[i] = (uint32_t)wide[i];
     return 0;
 }
 
@@ -372,6 +382,11 @@ size_t values_batch_limit(const struct values *values, size_t wanted)
     return wanted;
 }
 
+bool values_are_indexed(const struct values *values)
+{
+    return values->decode == decode_indices;
+}
+
 int values_read(struct values *values, size_t count, void *out, struct error *err)
 {
     return count == 0 ? 0 : values->decode(values, count, out, err);
@@ -405,6 +420,7 @@ int values_set_dictionary(struct values *values, struct buf *page, size_t count,
 void values_done(struct values *values)
 {
     free(values->dictionary);
+    free(values->indices);
     buf_done(&values->dictionary_page);
     buf_done(&values->built);
 }

@@ -16,6 +16,7 @@ struct values {
     void *dictionary; /* as a batch holds values */
     size_t dictionary_count;
     struct buf dictionary_page;
+    uint32_t *indices; /* if set, where a batch's indices are kept */
 
     int (*decode)(struct values *values, size_t count, void *out, struct error *err);
     struct input in;
@@ -41,5 +42,8 @@ int values_start(struct values *values, enum encoding encoding, struct input in,
 
 /* How many slots the next batch may have: from 1 to `wanted`. */
 size_t values_batch_limit(const struct values *values, size_t wanted);
+
+/* Whether the page's values come from the dictionary. */
+bool values_are_indexed(const struct values *values);
 
 int values_read(struct values *values, size_t count, void *out, struct error *err);

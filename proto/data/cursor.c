@@ -1,5 +1,6 @@
 #include "proto/data/cursor.h"
 
+#include "lib/parquet/batch_check.h"
 #include "lib/parquet/values.h"
 
 void cursor_done(struct cursor *cursor)
@@ -13,11 +14,13 @@ static struct parquet_batch cut(struct cursor *cursor, int64_t end_row)
     const struct parquet_node *leaf = cursor->file->columns[cursor->column];
     struct parquet_batch *rest = &cursor->rest;
     struct parquet_batch front = *rest;
-    int64_t row = cursor->row;
+    int64_t row = cursor->row, starts = 0;
 
     if (rest->uniform || leaf->repetition_level == 0) {
         front.count = (size_t)MIN((int64_t)rest->count, end_row - row);
         row += (int64_t)front.count;
+    } else if ((starts = (int64_t)count_level(rest->repetition, rest->count, 0)) <= end_row - row) {
+        row += starts;
     } else {
         for (front.count = 0; front.count < rest->count; front.count++) {
             bool begins_row = rest->repetition[front.count] == 0;
@@ -31,9 +34,7 @@ static struct parquet_batch cut(struct cursor *cursor, int64_t end_row)
     if (rest->value_count == rest->count) {
         front.value_count = front.count;
     } else if (front.count < rest->count) {
-        front.value_count = 0;
-        for (size_t i = 0; i < front.count; i++)
-            front.value_count += front.definition[i] == leaf->definition_level;
+        front.value_count = count_level(front.definition, front.count, leaf->definition_level);
     }
     rest->count -= front.count;
     rest->repetition += front.count;
@@ -41,6 +42,8 @@ static struct parquet_batch cut(struct cursor *cursor, int64_t end_row)
     rest->value_count -= front.value_count;
     rest->values.any =
         (const char *)rest->values.any + front.value_count * fixed_value_size(leaf->type);
+    if (rest->dictionary.indices)
+        rest->dictionary.indices += front.value_count;
     return front;
 }
 

@@ -17,7 +17,6 @@ struct nesting {
     const struct layout_field *field;
     struct level_trace with_previous, with_next;
     /* For each repetition level, the definition level from which its list has an item. */
-    uint8_t item_levels[PARQUET_SCHEMA_DEPTH_MAX + 1];
     uint8_t last_definition;
 };
 

@@ -10,6 +10,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "lib/parquet/batch_check.h"
 #include "lib/parquet/values.h"
 
 #define MIXER UINT64_C(0x9E3779B97F4A7C15)
@@ -79,7 +80,8 @@ static uint64_t mix(uint64_t value)
     return value ^ value >> 32;
 }
 
-/* A word for each value: its bits, or the hash of a byte array. */
+/* A word for each value: its bits, or the hash of a byte array. It leaves a batch's indices alone,
+ * so as to check the writer's use of them. */
 static void value_words(const struct parquet_node *leaf, const struct parquet_batch *batch,
                         uint64_t *words)
 {
@@ -100,13 +102,9 @@ static void value_words(const struct parquet_node *leaf, const struct parquet_ba
 
 static size_t rows_begun(const struct parquet_node *leaf, const struct parquet_batch *batch)
 {
-    size_t rows = 0;
-
     if (batch->uniform || leaf->repetition_level == 0)
         return batch->count;
-    for (size_t i = 0; i < batch->count; i++)
-        rows += batch->repetition[i] == 0;
-    return rows;
+    return count_level(batch->repetition, batch->count, 0);
 }
 
 static void add_in_order(struct column_digest *column, const struct parquet_node *leaf,

@@ -206,6 +206,9 @@ static int file_upload_write(struct store_upload *base, const void *data, size_t
             return file_fail("write the file", err);
         done += (size_t)MAX(written, 0);
     }
+    /* The disk may as well begin, so that the final fsync has less to wait for. */
+    if (length >= MIB)
+        sync_file_range(upload->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return 0;
 }
 

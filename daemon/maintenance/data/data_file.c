@@ -10,7 +10,7 @@
 #include "proto/data/stats.h"
 
 #define PROPERTY_CODEC "delta.parquet.compression.codec"
-#define ROW_GROUP_BYTES_MAX (128 * MIB)
+#define ROW_GROUP_BYTES_MAX (64 * MIB) /* compressed */
 #define STEPS_PER_ROW_GROUP 4
 #define FILE_BYTES (256 * MIB)
 /* The rest is for the input, for buffers that double as they grow, and for the upload's part. */

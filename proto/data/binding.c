@@ -180,20 +180,13 @@ static const struct parquet_node *take_child(const struct binder *binder, struct
     return map_remove(index, key);
 }
 
-/* A column that a stored file lacks is null, unless a reader could find values for it. */
+/* A column that a stored file lacks is null. But where only its id is lacking, some engines find it
+ * by its name. */
 static int check_stored_omission(const struct binder *binder, const struct pair *pair)
 {
-    const struct layout *layout = binder->layout;
     const struct layout_field *field = pair->field;
 
-    if (!field->node || is_passed_over(binder, field))
-        return 0;
-    for (size_t i = 0; i < layout->config->partition_count; i++)
-        if (layout->columns[layout->partition_columns[i]] == field)
-            return error_set(binder->err, ERR_SCHEMA_MISMATCH,
-                             "the file lacks partition column '%.300s', which Iceberg needs in it",
-                             field->path);
-    if (!goes_by_id(binder, field->parent))
+    if (!field->node || is_passed_over(binder, field) || !goes_by_id(binder, field->parent))
         return 0;
 
     const struct parquet_node *namesake = parquet_child(pair->outer->found.node, field->node->name);

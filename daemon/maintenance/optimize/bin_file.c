@@ -22,19 +22,16 @@ size_t bin_file_memory(const json_t *add, bool whole)
            (size <= PARQUET_SMALL_FILE_BYTES ? size : PARQUET_TAIL_BYTES + (whole ? size : 0));
 }
 
+/* A log may name any file, and a copy would show it to whoever may read this table. */
 static int locate(const struct table_log *log, struct file_key key, char **ret_url,
                   struct error *err)
 {
-    CLEANUP(freep)
-    char *text = xasprintf("%s%s%.*s", key.foreign ? "" : log->table, key.foreign ? "" : "/",
-                           (int)key.text.length, key.text.data);
-    CLEANUP(freep) char *url = NULL;
+    CLEANUP(freep) char *path = xmemdup(key.text.data, key.text.length);
 
-    if (key.text.length == 0 || location_parse(text, &url, err) < 0 ||
-        !location_contains(log->store->root, url))
-        return error_set(err, ERR_UNSUPPORTED_FEATURE, "'%.400s' is no file of the table's storage",
-                         text);
-    *ret_url = TAKE(url);
+    if (key.foreign || path_has_segment(path, "..") || path_has_segment(path, ""))
+        return error_set(err, ERR_UNSUPPORTED_FEATURE, "'%.400s' is no file inside the table",
+                         path);
+    *ret_url = xasprintf("%s/%s", log->table, path);
     return 0;
 }
 
@@ -61,8 +58,9 @@ static int open_data(const struct table_log *log, struct bin_file *file, bool wh
     if (stored_object_open(object, log->store, url, head_bytes, err) < 0)
         return blame_log_if_absent(object->url, err);
     if (object->info.size != size)
-        return error_set(err, ERR_CORRUPT_LOG, "it has %" PRId64 " bytes, but the log says %" PRId64,
-                         object->info.size, size);
+        return error_set(err, ERR_CORRUPT_LOG,
+                         "it has %" PRId64 " bytes, but the log says %" PRId64, object->info.size,
+                         size);
     if (!whole && head_bytes == 1)
         buf_done(&object->head);
     if (parquet_open(&object->source, &file->parquet, err) < 0)

@@ -16,7 +16,11 @@ struct row_default {
     int64_t row;
 };
 
-enum { HIDDEN_ROW_ID, HIDDEN_COMMIT_VERSION, HIDDEN_COUNT };
+enum {
+    HIDDEN_ROW_ID,
+    HIDDEN_COMMIT_VERSION,
+    HIDDEN_COUNT
+};
 
 struct bin_reader {
     struct layout layout; /* a shallow copy, with the wanted columns */

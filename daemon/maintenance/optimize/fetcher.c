@@ -95,7 +95,8 @@ struct fetcher *fetcher_new(const struct table_log *log, const json_t *adds, boo
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     while (fetcher->thread_count < wanted &&
-           pthread_create(&fetcher->threads[fetcher->thread_count], NULL, fetch_files, fetcher) == 0)
+           pthread_create(&fetcher->threads[fetcher->thread_count], NULL, fetch_files, fetcher) ==
+               0)
         fetcher->thread_count++;
     return fetcher;
 }

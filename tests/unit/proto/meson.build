@@ -1,3 +1,3 @@
-foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint', 'rows', 'row_digest']
+foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint', 'rows', 'curve', 'row_digest']
   unit_tests += {'proto_' + topic: [files('test_' + topic + '.c', 'fixture.c'), [proto]]}
 endforeach

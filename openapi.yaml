@@ -463,7 +463,7 @@ paths:
   /v1/tables/{name}/jobs:
     post:
       operationId: submitJob
-      summary: Queue a checkpoint, a log cleanup, a VACUUM or a check
+      summary: Queue a checkpoint, a log cleanup, a VACUUM, an OPTIMIZE, a purge or a check
       description: |
         Needs `write`, or `read` for a check. With an `Idempotency-Key` that was used before, it gives
         that job. Without one, it gives the caller's equal job if one is still queued.
@@ -479,11 +479,26 @@ paths:
               additionalProperties: false
               required: [type]
               properties:
-                type: { type: string, enum: [checkpoint, cleanup, vacuum, check] }
+                type: { type: string, enum: [checkpoint, cleanup, vacuum, optimize, purge, check] }
                 dry_run:
                   type: boolean
                   default: false
-                  description: For `cleanup` and `vacuum`. List the paths, and delete nothing.
+                  description: |
+                    For `cleanup`, `vacuum`, `optimize` and `purge`. List the paths, and change
+                    nothing.
+                where:
+                  type: string
+                  description: For `optimize` and `purge`. Only the files that may hold a match.
+                zorder_by:
+                  type: array
+                  items: { type: string }
+                  description: For `optimize`. The columns to cluster the rows by.
+                target_size:
+                  type: integer
+                  format: int64
+                  description: |
+                    For `optimize` and `purge`. The bytes of a new file; by default the table's
+                    `delta.targetFileSize`, or 256 MiB.
                 retention_hours:
                   type: number
                   minimum: 0
@@ -1086,7 +1101,10 @@ components:
         - error
       properties:
         id: { type: string }
-        type: { type: string, enum: [checkpoint, cleanup, vacuum, check, convert] }
+        type:
+          type: string
+          enum: [checkpoint, cleanup, vacuum, optimize, spark_optimize, purge, check, convert]
+          description: An `optimize` that the table's policy hands to Spark is a `spark_optimize`.
         table: { type: string }
         location: { type: string }
         state: { $ref: "#/components/schemas/JobState" }
@@ -1111,6 +1129,7 @@ components:
           anyOf:
             - $ref: "#/components/schemas/CheckpointResult"
             - $ref: "#/components/schemas/DeletionResult"
+            - $ref: "#/components/schemas/RewriteResult"
             - $ref: "#/components/schemas/CheckResult"
             - $ref: "#/components/schemas/ConvertResult"
             - { type: object, nullable: true, enum: [null] }
@@ -1148,6 +1167,59 @@ components:
           nullable: true
           description: Of `cleanup`. The version from which the log stays.
         note: { type: string, description: Why less was deleted than might be expected. }
+
+    RewriteResult:
+      type: object
+      description: What `optimize`, `spark_optimize` or `purge` rewrote, or in a dry run would.
+      required: [dry_run, bins, files_removed, files_added, bytes_removed, bytes_added]
+      properties:
+        dry_run: { type: boolean }
+        versions: { type: array, items: { type: integer, format: int64 } }
+        bins: { type: integer, format: int64, description: Groups of files rewritten together. }
+        bins_dropped:
+          type: integer
+          format: int64
+          description: Those given up because another commit changed their files. Not from Spark.
+        files_removed: { type: integer, format: int64 }
+        files_added: { type: integer, format: int64 }
+        bytes_removed: { type: integer, format: int64 }
+        bytes_added: { type: integer, format: int64 }
+        rows: { type: integer, format: int64, description: Not from Spark. }
+        skipped:
+          type: array
+          description: Files that deltad cannot rewrite.
+          items:
+            type: object
+            required: [path, reason]
+            properties:
+              path: { type: string }
+              reason: { type: string }
+        note: { type: string }
+        plan:
+          type: array
+          description: The bins of a dry run.
+          items:
+            type: object
+            required: [partition, files, bytes, paths]
+            properties:
+              partition: { type: object, additionalProperties: { type: string, nullable: true } }
+              files: { type: integer, format: int64 }
+              bytes: { type: integer, format: int64 }
+              paths: { type: array, items: { type: string } }
+        remains:
+          type: array
+          description: Of `purge`. Where deleted values may still be.
+          items:
+            type: object
+            required: [where, detail, until]
+            properties:
+              where: { type: string }
+              detail: { type: string }
+              until:
+                type: string
+                format: date-time
+                nullable: true
+                description: When they can go. Null if time does not end it.
 
     CheckResult:
       type: object
@@ -1196,7 +1268,7 @@ components:
             type: object
             required: [type, due, reason, at, job]
             properties:
-              type: { type: string, enum: [checkpoint, vacuum, cleanup] }
+              type: { type: string, enum: [checkpoint, vacuum, cleanup, optimize] }
               due: { type: boolean }
               reason: { type: string }
               at:

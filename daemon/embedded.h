@@ -2,3 +2,4 @@
 #pragma once
 
 extern const char embedded_openapi[];
+extern const char embedded_spark_job[];

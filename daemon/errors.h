@@ -17,6 +17,7 @@
     X(FILES_MISSING, 409)                                                     \
     X(TABLE_CHANGED, 409)                                                     \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
+    X(SPARK_FAILED, 424)                                                      \
     X(OUT_OF_MEMORY, 500) /* a worker reached its cap */                      \
     X(WORKER_CRASHED, 500)                                                    \
     X(WORKER_LOST, 503)            /* killed, or hung */                      \

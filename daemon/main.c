@@ -99,6 +99,14 @@ static void print_policy(const struct policy_config *policy)
                hours_of(policy->sweep_interval_ms));
     if (policy->cleanup)
         printf("  Cleanup:      at most every %g h\n", hours_of(policy->cleanup_interval_ms));
+    if (policy->optimize) {
+        printf("  OPTIMIZE:     at %u small files, at most every %g h, after %g min of quiet",
+               policy->optimize_small_files, hours_of(policy->optimize_interval_ms),
+               hours_of(policy->optimize_quiet_ms) * 60);
+        for (size_t i = 0; i < policy->zorder_by.count; i++)
+            printf("%s %s", i > 0 ? "," : "; Z-order by", policy->zorder_by.items[i]);
+        puts(policy->optimize_with == OPTIMIZER_SPARK ? "; with Spark" : "");
+    }
     if (policy->window.text)
         printf("  Window:       %s UTC\n", policy->window.text);
 }
@@ -122,6 +130,9 @@ static void print_config(const struct config *config)
     printf("Maintenance:    %s; workers: %u, of %zu bytes each\n",
            config->maintenance.enabled ? "scheduled" : "only on request",
            config->maintenance.workers, config->maintenance.worker_memory_bytes);
+    if (config->spark.command.count > 0)
+        printf("Spark:          %s, for at most %g h\n", config->spark.command.items[0],
+               hours_of(config->spark.timeout_ms));
     for (size_t i = 0; i < config->policy_count; i++)
         print_policy(&config->policies[i]);
 }

@@ -27,8 +27,11 @@ core = declare_dependency(
 embedded_openapi = custom_target(
   input: '../openapi.yaml', output: 'openapi.c',
   command: [find_program('python3'), files('embed.py'), 'embedded_openapi', '@INPUT@', '@OUTPUT@'])
+embedded_spark_job = custom_target(
+  input: '../clients/spark/optimize.py', output: 'spark_job.c',
+  command: [find_program('python3'), files('embed.py'), 'embedded_spark_job', '@INPUT@', '@OUTPUT@'])
 
-deltad_sources = [embedded_openapi] + rest_sources + maintenance_sources + files(
+deltad_sources = [embedded_openapi, embedded_spark_job] + rest_sources + maintenance_sources + files(
   'access.c', 'daemon.c', 'main.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',

@@ -97,6 +97,10 @@ def test_listening_beyond_loopback_needs_a_principal(check, key, address):
         "checkpoint_share = 0%",
         "vacuum_threshold = lots",
         "sweep_interval = -1d",
+        "optimize_with = flink",
+        "optimize_quiet = 2d",
+        "zorder_by = a, a",
+        "zorder_by = ,",
     ],
 )
 def test_a_bad_policy_is_refused_by_its_line(check, line):
@@ -112,3 +116,26 @@ def test_a_policy_is_shown_as_it_was_understood(check):
     assert "p for main.default.orders, main.sales.*\n" in summary
     assert "at 1500 expired bytes, at most every 1 h; a sweep every 48 h" in summary
     assert "Cleanup" not in summary
+
+
+def test_spark_is_shown_without_its_arguments(check):
+    policy = "[policy p]\ntables = *\noptimize_with = spark\nzorder_by = a, b.c\n"
+    status, summary = check(f"{policy}[spark]\ncommand = /opt/'my spark'/submit --conf k=hush\n")
+    assert status == 0, summary
+    assert "Spark:          /opt/my spark/submit, for at most 12 h\n" in summary
+    assert "after 10 min of quiet; Z-order by a, b.c; with Spark\n" in summary
+    assert "hush" not in summary
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[policy p]\ntables = *\noptimize_with = spark", ":3: optimize_with: there is no [spark]"),
+        ("[spark]\ntimeout = 1h", ":1: [spark] lacks 'command'"),
+        ("[spark]\ncommand = bin/spark-submit", ":2: command: expected a program's absolute path"),
+        ("[spark]\ncommand = spark-submit --name 'a", ":2: command: a quote is not closed"),
+    ],
+)
+def test_a_bad_spark_is_refused(check, text, complaint):
+    status, output = check(f"{text}\n")
+    assert status != 0 and complaint in output

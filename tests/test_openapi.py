@@ -108,6 +108,8 @@ def test_each_kind_of_job_has_the_described_result(deltad):
         "checkpoint": schemas["CheckpointResult"],
         "cleanup": schemas["DeletionResult"],
         "vacuum": schemas["DeletionResult"],
+        "optimize": schemas["RewriteResult"],
+        "purge": schemas["RewriteResult"],
         "check": schemas["CheckResult"],
     }
     for kind, schema in results.items():

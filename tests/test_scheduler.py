@@ -53,6 +53,7 @@ def test_a_table_created_here_is_checkpointed_every_ten_commits(make_deltad, buc
         ("checkpoint", False),
         ("vacuum", False),
         ("cleanup", False),
+        ("optimize", False),
     ]
     assert scheduled_jobs(deltad) == []
 
@@ -132,7 +133,7 @@ def test_commits_written_around_deltad_are_found(start, lake):
 
 
 def test_properties_are_found_behind_a_long_log(start, lake):
-    deltad = start(all=EVERY_TABLE)
+    deltad = start(all=EVERY_TABLE | {"optimize": False})
     first = creation(configuration={"delta.checkpointInterval": "1000"})
     write_log(lake.path / "t", first, *([add(f"{n}.parquet")] for n in range(300)))
     register(deltad, lake.path / "t")
@@ -298,7 +299,7 @@ def test_cleanup_heeds_the_tables_properties(start, lake):
 def test_an_unreadable_retention_stops_deleting(start, lake):
     deltad = start(all=EAGER)
     register(deltad, lake.rewritten(properties={"delta.deletedFileRetentionDuration": "soon"}))
-    for step in plan_of(deltad)["steps"][1:]:
+    for step in plan_of(deltad)["steps"][1:3]:
         assert step["at"] is None
         assert "delta.deletedFileRetentionDuration is not a duration" in step["reason"]
     assert scheduled_jobs(deltad) == []

@@ -21,6 +21,10 @@ const struct policy_config default_policy = {
     .sweep_interval_ms = 7 * DAY_MS,
     .cleanup = true,
     .cleanup_interval_ms = DAY_MS,
+    .optimize = true,
+    .optimize_small_files = 50,
+    .optimize_interval_ms = HOUR_MS,
+    .optimize_quiet_ms = HOUR_MS / 6,
 };
 
 static unsigned count_cpus(void)
@@ -48,6 +52,7 @@ static struct config *config_new(void)
                         .job_history_ms = 30 * DAY_MS,
                         .survey_interval_ms = HOUR_MS,
                         .throttle_pause_ms = 30 * 1000},
+        .spark = {.timeout_ms = 12 * HOUR_MS},
     };
     return config;
 }
@@ -193,17 +198,33 @@ void config_free(struct config *config)
     for (size_t i = 0; i < config->policy_count; i++) {
         free(config->policies[i].name);
         text_list_done(&config->policies[i].tables);
+        text_list_done(&config->policies[i].zorder_by);
         window_done(&config->policies[i].window);
     }
     free(config->storages);
     free(config->principals);
     free(config->policies);
+    text_list_done(&config->spark.command);
     free(config->listen.host);
     free(config->s3_listen.host);
     free(config->data_dir);
     free(config->tls_cert);
     free(config->tls_key);
     free(config);
+}
+
+void config_list_secrets(const struct config *config, struct text_list *secrets)
+{
+    for (size_t i = 0; i < config->principal_count; i++)
+        text_list_add(secrets, xstrdup(config->principals[i].secret));
+    for (size_t i = 0; i < config->storage_count; i++) {
+        const struct s3_options *s3 = &config->storages[i].s3;
+
+        if (s3->secret_access_key)
+            text_list_add(secrets, xstrdup(s3->secret_access_key));
+        if (s3->session_token)
+            text_list_add(secrets, xstrdup(s3->session_token));
+    }
 }
 
 const struct policy_config *config_find_policy(const struct config *config, const char *table_name)

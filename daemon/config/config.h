@@ -54,6 +54,16 @@ struct maintenance_config {
     int64_t throttle_pause_ms;
 };
 
+struct spark_config {
+    struct text_list command; /* spark-submit and its arguments; empty without a [spark] */
+    int64_t timeout_ms;
+};
+
+enum optimizer {
+    OPTIMIZER_DELTAD,
+    OPTIMIZER_SPARK,
+};
+
 struct policy_config {
     char *name;
     struct text_list tables; /* patterns, as a name grant's target; "" for `*` */
@@ -71,6 +81,13 @@ struct policy_config {
 
     bool cleanup;
     int64_t cleanup_interval_ms;
+
+    bool optimize;
+    unsigned optimize_small_files;
+    int64_t optimize_interval_ms;
+    int64_t optimize_quiet_ms;
+    struct text_list zorder_by;
+    enum optimizer optimize_with;
 };
 
 /* What a [policy] starts from, and what applies to a table that deltad created and none names. */
@@ -93,6 +110,7 @@ struct config {
     size_t principal_count;
 
     struct maintenance_config maintenance;
+    struct spark_config spark;
     struct policy_config *policies;
     size_t policy_count;
 };
@@ -110,6 +128,9 @@ int config_load(const struct config_overrides *overrides, struct config **ret_co
                 struct error *err);
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
+
+/* Adds copies of the principals' secrets and the storages' keys. */
+void config_list_secrets(const struct config *config, struct text_list *secrets);
 
 /* The [policy] with the most specific pattern for the table, the first of equals; or NULL. */
 const struct policy_config *config_find_policy(const struct config *config, const char *table_name);

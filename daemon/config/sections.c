@@ -17,12 +17,15 @@
 enum value_type {
     VALUE_ADDRESSING,
     VALUE_BOOLEAN,
+    VALUE_COMMAND,
     VALUE_COUNT,
     VALUE_DURATION,
     VALUE_ENDPOINT,
     VALUE_GRANTS,
     VALUE_LISTEN_ADDRESS,
     VALUE_LOCATION,
+    VALUE_NAMES,
+    VALUE_OPTIMIZER,
     VALUE_PATH,
     VALUE_PERCENT,
     VALUE_PERIOD,
@@ -107,6 +110,12 @@ static const struct key maintenance_keys[] = {
     {0},
 };
 
+static const struct key spark_keys[] = {
+    {"command", KEY_REQUIRED, VALUE_COMMAND, offsetof(struct config, spark.command)},
+    {"timeout", KEY_OPTIONAL, VALUE_PERIOD, offsetof(struct config, spark.timeout_ms)},
+    {0},
+};
+
 #define POLICY(member) offsetof(struct policy_config, member)
 
 static const struct key policy_keys[] = {
@@ -122,6 +131,12 @@ static const struct key policy_keys[] = {
     {"sweep_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(sweep_interval_ms)},
     {"cleanup", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(cleanup)},
     {"cleanup_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(cleanup_interval_ms)},
+    {"optimize", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(optimize)},
+    {"optimize_small_files", KEY_OPTIONAL, VALUE_COUNT, POLICY(optimize_small_files)},
+    {"optimize_interval", KEY_OPTIONAL, VALUE_PERIOD, POLICY(optimize_interval_ms)},
+    {"optimize_quiet", KEY_OPTIONAL, VALUE_DURATION, POLICY(optimize_quiet_ms)},
+    {"optimize_with", KEY_OPTIONAL, VALUE_OPTIMIZER, POLICY(optimize_with)},
+    {"zorder_by", KEY_OPTIONAL, VALUE_NAMES, POLICY(zorder_by)},
     {0},
 };
 
@@ -212,12 +227,26 @@ static int check_principal(const struct reader *reader, const void *record, stru
     return 0;
 }
 
+static int check_policy(const struct reader *reader, const void *record, struct error *err)
+{
+    const struct policy_config *policy = record;
+
+    if (policy->optimize_with != OPTIMIZER_SPARK)
+        return 0;
+    for (size_t i = 0; i < reader->file->count; i++)
+        if (strcasecmp(reader->file->sections[i].kind, "spark") == 0)
+            return 0;
+    return refuse(reader, line_of(reader->section, "optimize_with"), err,
+                  "optimize_with: there is no [spark] section to give the command");
+}
+
 static const struct section_kind section_kinds[] = {
     {"server", server_keys, NULL, check_server},
     {"storage", storage_keys, add_storage, check_storage},
     {"principal", principal_keys, add_principal, check_principal},
     {"maintenance", maintenance_keys, NULL, NULL},
-    {"policy", policy_keys, add_policy, NULL},
+    {"policy", policy_keys, add_policy, check_policy},
+    {"spark", spark_keys, NULL, NULL},
 };
 
 static int read_secret(const struct ini_entry *entry, char **ret_secret, struct error *err)
@@ -266,6 +295,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_addressing(text, member, err);
     case VALUE_BOOLEAN:
         return value_boolean(text, member, err);
+    case VALUE_COMMAND:
+        return value_command(text, member, err);
     case VALUE_COUNT:
         return value_count(text, member, err);
     case VALUE_DURATION:
@@ -278,6 +309,10 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_listen_address(text, member, err);
     case VALUE_LOCATION:
         return value_location(text, file->path, member, err);
+    case VALUE_NAMES:
+        return value_names(text, member, err);
+    case VALUE_OPTIMIZER:
+        return value_optimizer(text, member, err);
     case VALUE_PATH:
         return value_path(text, file->path, member, err);
     case VALUE_PERCENT:
@@ -345,8 +380,8 @@ static int read_keys(const struct reader *reader, const struct section_kind *kin
     }
     for (const struct key *key = kind->keys; key->name; key++)
         if (key->need == KEY_REQUIRED && line_of(section, key->name) == 0)
-            return refuse(reader, section->line, err, "[%s %s] lacks '%s'", kind->name,
-                          section->name, key->name);
+            return refuse(reader, section->line, err, "[%s%s%s] lacks '%s'", kind->name,
+                          section->name ? " " : "", section->name ? section->name : "", key->name);
     return 0;
 }
 
@@ -386,7 +421,7 @@ static int read_section(const struct reader *reader, struct error *err)
     }
     return refuse(reader, section->line, err,
                   "unknown section [%s]; there are [server], [storage NAME], [principal NAME], "
-                  "[maintenance] and [policy NAME]",
+                  "[maintenance], [policy NAME] and [spark]",
                   section->kind);
 }
 

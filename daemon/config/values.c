@@ -376,3 +376,53 @@ int value_table_patterns(const char *text, struct text_list *patterns, struct er
     }
     return 0;
 }
+
+int value_names(const char *text, struct text_list *names, struct error *err)
+{
+    CLEANUP(freep) char *list = xstrdup(text);
+
+    for (char *rest = list, *item; (item = next_item(&rest));) {
+        if (text_list_has(names, item))
+            return expected("each name once", text, err);
+        text_list_add(names, xstrdup(item));
+    }
+    return names->count > 0 ? 0 : expected("names between commas", text, err);
+}
+
+int value_optimizer(const char *text, enum optimizer *ret_optimizer, struct error *err)
+{
+    static const struct word optimizers[] = {
+        {"deltad", OPTIMIZER_DELTAD}, {"spark", OPTIMIZER_SPARK}, {0}};
+    const struct word *word = find_word(optimizers, text);
+
+    if (!word)
+        return expected("deltad or spark", text, err);
+    *ret_optimizer = (enum optimizer)word->value;
+    return 0;
+}
+
+/* Its errors do not quote the text, which may hold a secret. */
+int value_command(const char *text, struct text_list *words, struct error *err)
+{
+    for (const char *at = text; *(at += strspn(at, " \t"));) {
+        CLEANUP(buf_done) struct buf word = {0};
+        char quote = '\0';
+
+        for (; *at && (quote || !strchr(" \t", *at)); at++) {
+            if (*at == quote)
+                quote = '\0';
+            else if (!quote && strchr("'\"", *at))
+                quote = *at;
+            else
+                buf_putc(&word, *at);
+        }
+        if (quote)
+            return error_set(err, ERR_INVALID_ARGUMENT, "a quote is not closed");
+        text_list_add(words, xstrdup(buf_text(&word)));
+    }
+    const char *program = words->count > 0 ? words->items[0] : "";
+    if (*program == '\0' || (*program != '/' && strchr(program, '/')))
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "expected a program's absolute path, or its name on the PATH");
+    return 0;
+}

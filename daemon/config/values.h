@@ -23,6 +23,9 @@ int value_percent(const char *text, unsigned *ret_percent, struct error *err);
 int value_size(const char *text, size_t *ret_bytes, struct error *err);
 int value_addressing(const char *text, enum s3_addressing *ret_addressing, struct error *err);
 int value_endpoint(const char *text, char **endpoint, struct error *err);
+int value_optimizer(const char *text, enum optimizer *ret_optimizer, struct error *err);
+/* Adds a program and its arguments: words between blanks, which quotes may hold together. */
+int value_command(const char *text, struct text_list *words, struct error *err);
 
 int value_listen_address(const char *text, struct listen_address *address, struct error *err);
 bool listen_address_is_loopback(const struct listen_address *address);
@@ -36,3 +39,4 @@ int value_location(const char *text, const char *beside, char **location, struct
 /* These add the items of a comma-separated list. */
 int value_grants(const char *text, struct principal *principal, struct error *err);
 int value_table_patterns(const char *text, struct text_list *patterns, struct error *err);
+int value_names(const char *text, struct text_list *names, struct error *err);

@@ -6,6 +6,7 @@
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/rest/job_reply.h"
 #include "daemon/fronts/rest/routes.h"
+#include "daemon/maintenance/tasks/tasks.h"
 
 #define JOBS_PER_PAGE 100
 /* A worker that is in the middle of a commit is not gone before that has an outcome. */
@@ -43,7 +44,7 @@ static int take_type(json_t *request, const struct task_type **ret_type, struct 
     if (json_read_text(request, "type", JSON_REQUIRED, &name, err) < 0)
         return -1;
     const struct task_type *type = task_type_find(name);
-    if (!type || !(type->traits & TASK_ON_REQUEST))
+    if (!type || !(type->traits & TASK_ON_REQUEST) || type == &task_spark_optimize)
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "there is no 'type' of job called '%.100s'; /openapi.yaml lists them",
                          name);
@@ -70,6 +71,8 @@ int post_job(struct rest_call *call, struct error *err)
         return -1;
     if (order.type->check && order.type->check(call->json, err) < 0)
         return -1;
+    order.type = task_type_by_policy(order.type, call->json,
+                                     config_find_policy(call->services->config, call->name));
     order.request = call->json;
     jobs_submit(call->services->jobs, &order, submitted, call);
     return 0;

@@ -12,14 +12,37 @@
 /* A worker that neither computes nor makes progress for so many times `store_timeout` has hung. */
 #define SILENT_TIMEOUTS_MAX 60
 
+static bool runs_spark(const struct attempt *attempt)
+{
+    return attempt->order.job->type->traits & TASK_RUNS_SPARK;
+}
+
+static void pack_for_spark(const struct config *config, struct buf *command, struct buf *secrets)
+{
+    CLEANUP(text_list_done) struct text_list list = {0};
+
+    config_list_secrets(config, &list);
+    keys_pack(&list, secrets);
+    keys_pack(&config->spark.command, command);
+}
+
 static int send_start(const struct attempt *attempt, int socket, const char *scratch)
 {
     const struct attempt_order *order = &attempt->order;
     const struct maintenance_config *config = &order->services->config->maintenance;
     const struct s3_options *s3 = &order->storage->config->s3;
-    const struct start_terms terms = {
-        config->worker_memory_bytes, s3->timeout_ms, s3->addressing,
-        config->worker_threads,      order->durable, order->job->created_ms};
+    const struct start_terms terms = {config->worker_memory_bytes,
+                                      s3->timeout_ms,
+                                      s3->addressing,
+                                      config->worker_threads,
+                                      order->durable,
+                                      order->job->created_ms,
+                                      order->services->config->spark.timeout_ms};
+    CLEANUP(buf_done) struct buf command = {0};
+    CLEANUP(buf_done) struct buf secrets = {0};
+
+    if (runs_spark(attempt))
+        pack_for_spark(order->services->config, &command, &secrets);
     const struct outgoing start = {
         MESSAGE_START,
         {
@@ -38,6 +61,8 @@ static int send_start(const struct attempt *attempt, int socket, const char *scr
             [START_ACCESS_KEY_ID] = part_of_text(s3->access_key_id),
             [START_SECRET_ACCESS_KEY] = part_of_text(s3->secret_access_key),
             [START_SESSION_TOKEN] = part_of_text(s3->session_token),
+            [START_SPARK_COMMAND] = part_of_buf(&command),
+            [START_SECRETS] = part_of_buf(&secrets),
         },
     };
 
@@ -99,11 +124,16 @@ static int converse(struct attempt *attempt, int socket, const char *scratch)
     return errno;
 }
 
+static void kill_worker(const struct attempt *attempt, pid_t pid)
+{
+    kill(runs_spark(attempt) ? -pid : pid, SIGKILL);
+}
+
 /* With the lock held. */
 static void kill_if_asked(const struct attempt *attempt)
 {
     if (attempt->killed && attempt->pid != 0)
-        kill(attempt->pid, SIGKILL);
+        kill_worker(attempt, attempt->pid);
 }
 
 static void set_pid(struct attempt *attempt, pid_t pid)
@@ -120,12 +150,12 @@ static void run_worker(struct attempt *attempt, const char *scratch)
     int64_t silence_ms_max = SILENT_TIMEOUTS_MAX * config->store_timeout_ms;
     struct worker_process process;
 
-    if (process_spawn(silence_ms_max, &process, &attempt->failure) < 0)
+    if (process_spawn(silence_ms_max, runs_spark(attempt), &process, &attempt->failure) < 0)
         return;
     set_pid(attempt, process.pid);
     int cause = converse(attempt, process.socket, scratch);
     /* This does not change the status of a process that is already exiting. */
-    kill(process.pid, SIGKILL);
+    kill_worker(attempt, process.pid);
     set_pid(attempt, 0);
     int status = process_reap(&process);
 

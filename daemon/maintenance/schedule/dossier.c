@@ -30,64 +30,70 @@ struct table_terms table_terms_of(const json_t *properties)
 }
 
 /* A log may give any size. */
-static int64_t add_bytes(int64_t a, int64_t b)
+static int64_t add_capped(int64_t a, int64_t b)
 {
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
 
-static void drop_buckets(struct removals *removals, size_t first, size_t count)
+static void drop_buckets(struct tally *tally, size_t first, size_t count)
 {
-    struct removal_bucket *at = &removals->buckets[first];
+    struct tally_bucket *at = &tally->buckets[first];
 
-    removals->count -= count;
-    memmove(at, at + count, (removals->count - first) * sizeof(*at));
+    tally->count -= count;
+    memmove(at, at + count, (tally->count - first) * sizeof(*at));
 }
 
-/* The first bucket is left alone, or a steady stream of removals would keep it from expiring. */
-static void merge_narrowest(struct removals *removals)
+/* The first bucket is left alone, or a steady stream would keep it from expiring. */
+static void merge_narrowest(struct tally *tally)
 {
-    struct removal_bucket *buckets = removals->buckets;
+    struct tally_bucket *buckets = tally->buckets;
     size_t best = 1;
 
-    for (size_t i = 2; i + 1 < removals->count; i++)
+    for (size_t i = 2; i + 1 < tally->count; i++)
         if (buckets[i + 1].latest_ms - buckets[i - 1].latest_ms <
             buckets[best + 1].latest_ms - buckets[best - 1].latest_ms)
             best = i;
-    buckets[best + 1].bytes = add_bytes(buckets[best + 1].bytes, buckets[best].bytes);
-    drop_buckets(removals, best, 1);
+    buckets[best + 1].amount = add_capped(buckets[best + 1].amount, buckets[best].amount);
+    drop_buckets(tally, best, 1);
 }
 
-void removals_add(struct removals *removals, int64_t at_ms, int64_t bytes)
+void tally_add(struct tally *tally, int64_t at_ms, int64_t amount)
 {
-    if (bytes <= 0)
+    if (amount <= 0)
         return;
-    for (size_t i = 0; i < removals->count; i++) {
-        if (removals->buckets[i].latest_ms >= at_ms) {
-            removals->buckets[i].bytes = add_bytes(removals->buckets[i].bytes, bytes);
+    for (size_t i = 0; i < tally->count; i++) {
+        if (tally->buckets[i].latest_ms >= at_ms) {
+            tally->buckets[i].amount = add_capped(tally->buckets[i].amount, amount);
             return;
         }
     }
-    if (removals->count == REMOVAL_BUCKETS_MAX)
-        merge_narrowest(removals);
-    removals->buckets[removals->count++] = (struct removal_bucket){at_ms, bytes};
+    if (tally->count == TALLY_BUCKETS_MAX)
+        merge_narrowest(tally);
+    tally->buckets[tally->count++] = (struct tally_bucket){at_ms, amount};
 }
 
-void removals_forget(struct removals *removals, int64_t until_ms)
+void tally_merge(struct tally *tally, const struct tally *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        tally_add(tally, other->buckets[i].latest_ms, other->buckets[i].amount);
+}
+
+void tally_forget(struct tally *tally, int64_t until_ms)
 {
     size_t count = 0;
 
-    while (count < removals->count && removals->buckets[count].latest_ms <= until_ms)
+    while (count < tally->count && tally->buckets[count].latest_ms <= until_ms)
         count++;
-    drop_buckets(removals, 0, count);
+    drop_buckets(tally, 0, count);
 }
 
-int64_t removals_sum(const struct removals *removals, int64_t until_ms)
+int64_t tally_sum(const struct tally *tally, int64_t until_ms)
 {
-    int64_t bytes = 0;
+    int64_t amount = 0;
 
-    for (size_t i = 0; i < removals->count && removals->buckets[i].latest_ms <= until_ms; i++)
-        bytes = add_bytes(bytes, removals->buckets[i].bytes);
-    return bytes;
+    for (size_t i = 0; i < tally->count && tally->buckets[i].latest_ms <= until_ms; i++)
+        amount = add_capped(amount, tally->buckets[i].amount);
+    return amount;
 }
 
 void dossier_init(struct dossier *dossier)
@@ -113,6 +119,7 @@ static const struct {
     {"version_time", offsetof(struct dossier, facts.version_ms)},
     {"checkpoint", offsetof(struct dossier, facts.checkpoint)},
     {"changed", offsetof(struct dossier, facts.changed_ms)},
+    {"edited", offsetof(struct dossier, facts.edited_ms)},
     {"cut_version", offsetof(struct dossier, facts.cut_version)},
     {"cut_time", offsetof(struct dossier, facts.cut_ms)},
     {"checkpoint_commits", offsetof(struct dossier, facts.terms.checkpoint_commits)},
@@ -123,23 +130,32 @@ static const struct {
     {"swept", offsetof(struct dossier, swept_ms)},
     {"swept_until", offsetof(struct dossier, swept_until_ms)},
     {"swept_pins", offsetof(struct dossier, swept_pins)},
+    {"optimized_until", offsetof(struct dossier, optimized_until_ms)},
+    {"optimized", offsetof(struct dossier, optimized_ms)},
+    {"futile_optimizes", offsetof(struct dossier, futile_optimizes)},
 };
+
+static json_t *tally_format(const struct tally *tally)
+{
+    json_t *buckets = json_array();
+
+    for (const struct tally_bucket *at = tally->buckets; at < tally->buckets + tally->count; at++)
+        json_array_append_new(buckets,
+                              json_pack("[II]", (json_int_t)at->latest_ms, (json_int_t)at->amount));
+    return buckets;
+}
 
 char *dossier_format(const struct dossier *dossier)
 {
-    json_t *removals = json_array();
     json_t *runs = json_array();
-    json_auto_t *record = json_pack("{so so}", "removals", removals, "runs", runs);
+    json_auto_t *record =
+        json_pack("{so so so}", "removals", tally_format(&dossier->removals), "small_files",
+                  tally_format(&dossier->small_files), "runs", runs);
     struct buf text = {0};
 
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         const int64_t *number = (const void *)((const char *)dossier + numbers[i].offset);
         json_object_set_new(record, numbers[i].key, json_integer(*number));
-    }
-    for (size_t i = 0; i < dossier->removals.count; i++) {
-        const struct removal_bucket *bucket = &dossier->removals.buckets[i];
-        json_array_append_new(
-            removals, json_pack("[II]", (json_int_t)bucket->latest_ms, (json_int_t)bucket->bytes));
     }
     for (const struct step_run *run = dossier->runs; run < dossier->runs + STEP_COUNT; run++)
         json_array_append_new(runs, json_pack("[IIIIs?]", (json_int_t)run->ended_ms,
@@ -154,20 +170,25 @@ static int64_t number_at(const json_t *array, size_t index)
     return json_integer_value(json_array_get(array, index));
 }
 
+static void tally_parse(struct tally *tally, const json_t *buckets)
+{
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        const json_t *bucket = json_array_get(buckets, i);
+        tally_add(tally, number_at(bucket, 0), number_at(bucket, 1));
+    }
+}
+
 void dossier_parse(struct dossier *dossier, const char *record)
 {
     json_auto_t *object = json_loads(record, 0, NULL);
-    const json_t *removals = json_object_get(object, "removals");
 
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         const json_t *value = json_object_get(object, numbers[i].key);
         if (json_is_integer(value))
             *(int64_t *)((char *)dossier + numbers[i].offset) = json_integer_value(value);
     }
-    for (size_t i = 0; i < json_array_size(removals); i++) {
-        const json_t *bucket = json_array_get(removals, i);
-        removals_add(&dossier->removals, number_at(bucket, 0), number_at(bucket, 1));
-    }
+    tally_parse(&dossier->removals, json_object_get(object, "removals"));
+    tally_parse(&dossier->small_files, json_object_get(object, "small_files"));
     for (size_t step = 0; step < STEP_COUNT; step++) {
         const json_t *run = json_array_get(json_object_get(object, "runs"), step);
         dossier->runs[step] = (struct step_run){number_at(run, 0), number_at(run, 1),

@@ -9,13 +9,14 @@
 #define NEVER INT64_MAX
 /* For a duration that a table's property gives wrongly. */
 #define UNREADABLE_MS (-1)
-#define REMOVAL_BUCKETS_MAX 12
+#define TALLY_BUCKETS_MAX 12
 
 /* The order is stored: add to the end. */
 enum step {
     STEP_CHECKPOINT,
     STEP_VACUUM,
     STEP_CLEANUP,
+    STEP_OPTIMIZE,
     STEP_COUNT,
 };
 
@@ -37,25 +38,27 @@ struct log_facts {
     int64_t version_ms;
     int64_t checkpoint; /* the newest, or NO_VERSION */
     int64_t changed_ms; /* by the last commit that held more than a commitInfo */
+    int64_t edited_ms;  /* by the last MERGE, UPDATE or DELETE, or other removal of rows */
     /* The oldest checkpoint with a log below it, or NO_VERSION; and when that was committed. */
     int64_t cut_version;
     int64_t cut_ms;
     struct table_terms terms;
 };
 
-/* The sizes of removed files, by when they were removed, ascending. `{0}` has none. */
-struct removals {
-    struct removal_bucket {
+/* Amounts by their time, ascending. `{0}` has none. */
+struct tally {
+    struct tally_bucket {
         int64_t latest_ms;
-        int64_t bytes;
-    } buckets[REMOVAL_BUCKETS_MAX];
+        int64_t amount;
+    } buckets[TALLY_BUCKETS_MAX];
     size_t count;
 };
 
-/* Where buckets run out, bytes count as removed later than they were, never earlier. */
-void removals_add(struct removals *removals, int64_t at_ms, int64_t bytes);
-void removals_forget(struct removals *removals, int64_t until_ms);
-int64_t removals_sum(const struct removals *removals, int64_t until_ms);
+/* Where buckets run out, an amount counts as later than it was, never earlier. */
+void tally_add(struct tally *tally, int64_t at_ms, int64_t amount);
+void tally_merge(struct tally *tally, const struct tally *other);
+void tally_forget(struct tally *tally, int64_t until_ms);
+int64_t tally_sum(const struct tally *tally, int64_t until_ms);
 
 /* The last job of one step. */
 struct step_run {
@@ -69,11 +72,15 @@ struct step_run {
 struct dossier {
     int64_t opened_ms;
     struct log_facts facts;
-    struct removals removals;
-    int64_t vacuumed_until_ms; /* files removed until then are gone */
-    int64_t swept_ms;          /* when the last full VACUUM began */
-    int64_t swept_until_ms;    /* it took the orphans written until then */
-    int64_t swept_pins;        /* a fingerprint of the pins that it spared; 0 for none */
+    struct tally removals;      /* bytes, by when their files were removed */
+    int64_t vacuumed_until_ms;  /* files removed until then are gone */
+    int64_t swept_ms;           /* when the last full VACUUM began */
+    int64_t swept_until_ms;     /* it took the orphans written until then */
+    int64_t swept_pins;         /* a fingerprint of the pins that it spared; 0 for none */
+    struct tally small_files;   /* by when they were added */
+    int64_t optimized_until_ms; /* OPTIMIZE has dealt with the files added until then */
+    int64_t optimized_ms;       /* when the last OPTIMIZE of the whole table ended */
+    int64_t futile_optimizes;   /* in a row, that found nothing to do */
     struct step_run runs[STEP_COUNT];
 };
 

@@ -93,6 +93,11 @@ bool plan_bars(const struct scheduler *scheduler, const struct job *job, struct 
     const struct policy_config *policy = policy_for(scheduler->services->config, table);
     if (plan_find_obstacle(scheduler, table, reason) || is_switched_off(step, policy, reason))
         return true;
+    const struct ward *ward = map_get(&scheduler->wards, job->location);
+    if (step == STEP_OPTIMIZE && ward && quiet_from_ms(policy, &ward->dossier.facts) > now_ms) {
+        buf_puts(reason, "it waits for quiet after a MERGE, UPDATE or DELETE");
+        return true;
+    }
     if (next_start_ms(step, policy, now_ms) == now_ms)
         return false;
     buf_printf(reason, "it waits for the window %s UTC", policy->window.text);

@@ -2,6 +2,7 @@
  * considers those whose time has come: it surveys them and submits their jobs as room allows. A
  * steady pulse watches what sends no event: storages and expiries. */
 #include "daemon/maintenance/schedule/internal.h"
+#include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
 #include "lib/location.h"
 #include "lib/random.h"
@@ -209,7 +210,8 @@ static void submit(struct ward *ward, const struct table *table, enum step step,
     struct scheduler *scheduler = ward->scheduler;
     struct submission_note *note = xmalloc(sizeof(*note));
     json_auto_t *request = need->request ? json_incref(need->request) : json_object();
-    const struct job_order order = {.type = task_type_find(step_types[step].name),
+    const struct task_type *type = task_type_find(step_types[step].name);
+    const struct job_order order = {.type = task_type_by_policy(type, request, ward->policy),
                                     .table = table->name,
                                     .location = table->location,
                                     .request = request};

@@ -4,11 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
 #include "proto/properties.h"
 
 #define MS_PER_HOUR 3600e3
 #define DELAY_REASON_BYTES_MAX 256
+#define THRESHOLD_DOUBLINGS_MAX 6
 
 void need_done(struct need *need)
 {
@@ -96,11 +98,11 @@ static void put_bytes(struct buf *out, double bytes)
 
 static int64_t threshold_reached_ms(const struct outlook *outlook)
 {
-    const struct removals *removals = &outlook->dossier->removals;
+    const struct tally *removals = &outlook->dossier->removals;
 
     for (size_t i = 0; i < removals->count; i++) {
         int64_t removed_ms = removals->buckets[i].latest_ms;
-        if ((size_t)removals_sum(removals, removed_ms) >= outlook->policy->vacuum_threshold_bytes)
+        if ((size_t)tally_sum(removals, removed_ms) >= outlook->policy->vacuum_threshold_bytes)
             return removed_ms + outlook->dossier->facts.terms.file_retention_ms;
     }
     return NEVER;
@@ -139,8 +141,7 @@ static void assess_vacuum(const struct outlook *outlook, struct need *need)
 
     if (refuse_unreadable(need, retention_ms, PROPERTY_FILE_RETENTION))
         return;
-    put_bytes(&need->reason,
-              (double)removals_sum(&dossier->removals, outlook->now_ms - retention_ms));
+    put_bytes(&need->reason, (double)tally_sum(&dossier->removals, outlook->now_ms - retention_ms));
     buf_puts(&need->reason, " of removed files have expired; the threshold is ");
     put_bytes(&need->reason, (double)outlook->policy->vacuum_threshold_bytes);
     buf_puts(&need->reason, "; ");
@@ -161,7 +162,7 @@ static void learn_vacuum(struct dossier *dossier, const struct job *job, const j
     int64_t until_ms = job->started_ms - (int64_t)MIN(retention_ms, (double)job->started_ms);
 
     dossier->vacuumed_until_ms = MAX(dossier->vacuumed_until_ms, until_ms);
-    removals_forget(&dossier->removals, until_ms);
+    tally_forget(&dossier->removals, until_ms);
     if (dossier->swept_pins == 0)
         dossier->swept_pins = fingerprint(pins);
     if (json_is_true(json_object_get(job->request, "lite")))
@@ -197,6 +198,58 @@ static void assess_cleanup(const struct outlook *outlook, struct need *need)
     }
 }
 
+int64_t quiet_from_ms(const struct policy_config *policy, const struct log_facts *facts)
+{
+    return facts->edited_ms == 0 ? 0 : facts->edited_ms + policy->optimize_quiet_ms;
+}
+
+/* The count knows nothing of partitions, so it also grows where no two files can be joined. */
+static void assess_optimize(const struct outlook *outlook, struct need *need)
+{
+    const struct dossier *dossier = outlook->dossier;
+    const struct policy_config *policy = outlook->policy;
+    const struct text_list *columns = &policy->zorder_by;
+    int64_t files = tally_sum(&dossier->small_files, NEVER);
+    int64_t threshold = (int64_t)policy->optimize_small_files
+                        << MIN(dossier->futile_optimizes, THRESHOLD_DOUBLINGS_MAX);
+
+    buf_printf(&need->reason, "%" PRId64 " new %sfile%s; the threshold is %" PRId64, files,
+               columns->count > 0 ? "" : "small ", files == 1 ? "" : "s", threshold);
+    if (dossier->futile_optimizes > 0)
+        buf_puts(&need->reason, ", raised because the last OPTIMIZE found nothing to do");
+    if (files < threshold)
+        return;
+    need->at_ms = outlook->now_ms;
+    need_delay(need, outlook, dossier->optimized_ms + policy->optimize_interval_ms,
+               "the last OPTIMIZE ended at %s", time_format(dossier->optimized_ms).text);
+    need_delay(need, outlook, quiet_from_ms(policy, &dossier->facts),
+               "it waits for quiet after the MERGE, UPDATE or DELETE at %s",
+               time_format(dossier->facts.edited_ms).text);
+    if (columns->count == 0)
+        return;
+    json_t *names = json_array();
+    for (size_t i = 0; i < columns->count; i++)
+        json_array_append_new(names, json_string(columns->items[i]));
+    need->request = json_pack("{so}", "zorder_by", names);
+}
+
+static void learn_optimize(struct dossier *dossier, const struct job *job,
+                           UNUSED const json_t *pins)
+{
+    if (json_object_get(job->request, "where"))
+        return;
+    dossier->optimized_ms = job->finished_ms;
+    /* What gave way to a user's commit is still to do. */
+    if (json_integer_value(json_object_get(job->result, "bins_dropped")) > 0)
+        return;
+    dossier->optimized_until_ms = job->started_ms;
+    tally_forget(&dossier->small_files, job->started_ms);
+    if (json_integer_value(json_object_get(job->result, "files_removed")) > 0)
+        dossier->futile_optimizes = 0;
+    else if (job->scheduled)
+        dossier->futile_optimizes++;
+}
+
 #define SWITCH(member) offsetof(struct policy_config, member)
 
 const struct step_type step_types[STEP_COUNT] = {
@@ -204,12 +257,15 @@ const struct step_type step_types[STEP_COUNT] = {
                          learn_checkpoint},
     [STEP_VACUUM] = {"vacuum", SWITCH(vacuum), false, assess_vacuum, learn_vacuum},
     [STEP_CLEANUP] = {"cleanup", SWITCH(cleanup), false, assess_cleanup, NULL},
+    [STEP_OPTIMIZE] = {"optimize", SWITCH(optimize), false, assess_optimize, learn_optimize},
 };
 
 enum step step_of(const struct job *job)
 {
     enum step step = 0;
 
+    if (job->type == &task_spark_optimize)
+        return STEP_OPTIMIZE;
     while (step < STEP_COUNT && !text_equal(step_types[step].name, job->type->name))
         step++;
     return step;

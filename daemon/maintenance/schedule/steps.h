@@ -42,3 +42,5 @@ bool step_is_enabled(enum step step, const struct policy_config *policy);
 
 /* How many commits call for a checkpoint. */
 int64_t checkpoint_threshold(const struct policy_config *policy, const struct log_facts *facts);
+/* From when an OPTIMIZE is unlikely to be in the way of a MERGE, UPDATE or DELETE. */
+int64_t quiet_from_ms(const struct policy_config *policy, const struct log_facts *facts);

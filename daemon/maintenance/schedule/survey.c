@@ -9,6 +9,7 @@
 #define LINE_BYTES_MAX (64 * MIB)
 /* S3 drops the fraction of a second from an object's time. */
 #define TIME_GRAIN_MS 1000
+#define SMALL_FILE_BYTES_MAX (INT64_C(64) * 1000 * 1000)
 
 static int64_t time_of(int64_t modified_ms)
 {
@@ -20,11 +21,37 @@ static int64_t time_of(int64_t modified_ms)
 struct commit_reader {
     struct survey *survey;
     int64_t at_ms;
+    int64_t small_files; /* added, less removed */
 };
+
+/* One that only inserts removes no file, and yet fails if a file that it read is compacted. */
+static bool is_edit(struct span commit_info)
+{
+    static const char *const edits[] = {"\"MERGE\"", "\"UPDATE\"", "\"DELETE\""};
+    struct span operation = value_member(commit_info, "operation");
+
+    for (size_t i = 0; i < ARRAY_LEN(edits); i++)
+        if (span_equal(operation, span_of(edits[i])))
+            return true;
+    return false;
+}
+
+static void note_for_optimize(struct commit_reader *reader, const struct action *action,
+                              int64_t size)
+{
+    struct survey *survey = reader->survey;
+    bool adds = action->kind == ACTION_ADD && action->data_change;
+    bool removes = action->kind == ACTION_REMOVE && action->data_change;
+
+    if (size < SMALL_FILE_BYTES_MAX || survey->counts_every_file)
+        reader->small_files += (int)adds - (int)removes;
+    if (removes || (action->kind == ACTION_COMMIT_INFO && is_edit(action->body)))
+        survey->facts.edited_ms = MAX(survey->facts.edited_ms, reader->at_ms);
+}
 
 static int note_action(void *context, const struct action *action, UNUSED struct error *err)
 {
-    const struct commit_reader *reader = context;
+    struct commit_reader *reader = context;
     struct survey *survey = reader->survey;
     int64_t size = 0;
 
@@ -32,7 +59,8 @@ static int note_action(void *context, const struct action *action, UNUSED struct
     if (action->kind != ACTION_COMMIT_INFO)
         survey->facts.changed_ms = MAX(survey->facts.changed_ms, reader->at_ms);
     if (action->kind == ACTION_REMOVE && value_to_int64(value_member(action->body, "size"), &size))
-        removals_add(&survey->removals, reader->at_ms, size);
+        tally_add(&survey->removals, reader->at_ms, size);
+    note_for_optimize(reader, action, action->kind == ACTION_ADD ? action->number : size);
     if (action->kind == ACTION_METADATA) {
         json_auto_t *metadata = json_parse_lenient(action->body);
         survey->facts.terms = table_terms_of(json_object_get(metadata, "configuration"));
@@ -45,7 +73,7 @@ static int read_commit(void *survey, UNUSED int64_t version, struct stored_objec
                        struct error *err)
 {
     const struct byte_source *source = &commit->source;
-    struct commit_reader reader = {survey, time_of(commit->info.modified_ms)};
+    struct commit_reader reader = {survey, time_of(commit->info.modified_ms), 0};
     CLEANUP(buf_done) struct buf piece = {0};
 
     for (int64_t offset = 0; offset < source->size;) {
@@ -68,6 +96,8 @@ static int read_commit(void *survey, UNUSED int64_t version, struct stored_objec
         memmove(piece.data, piece.data + whole, piece.length - whole);
         buf_truncate(&piece, piece.length - whole);
     }
+    /* Not rounded up, or the files that set off an OPTIMIZE would seem to have come after it. */
+    tally_add(&reader.survey->small_files, reader.at_ms - TIME_GRAIN_MS, reader.small_files);
     return 0;
 }
 
@@ -98,6 +128,9 @@ static int read_new_commits(struct survey *survey, const struct log_files *files
     }
     if (table_log_read(&survey->log, first, newest, read_commit, survey, err) < 0)
         return -1;
+    /* A commit that was not read counts as one small file. */
+    tally_add(&survey->small_files, time_of(head->modified_ms) - TIME_GRAIN_MS,
+              first - facts->version - 1);
     if (survey->lacks_terms)
         peek_terms(survey, first - 1);
     facts->version = newest;

@@ -14,10 +14,12 @@ struct survey {
     int64_t likely_version;
     struct log_facts facts; /* those known; after a success, those found */
     bool recut;             /* the start of the log may have moved */
+    bool counts_every_file; /* as small, whatever its size */
 
     bool started_over;        /* the log does not continue the one known */
     bool lacks_terms;         /* the table's properties are in no commit that was read */
-    struct removals removals; /* of the new commits */
+    struct tally removals;    /* of the new commits */
+    struct tally small_files; /* how many more each of them left */
 };
 
 /* Blocks. */

@@ -54,13 +54,13 @@ static void take_findings(struct ward *ward, const struct visit *visit)
 
     dossier->facts = survey->facts;
     if (survey->started_over)
-        dossier->removals = (struct removals){0};
+        dossier->removals = dossier->small_files = (struct tally){0};
     else
         dossier->facts.checkpoint = MAX(dossier->facts.checkpoint, checkpoint);
-    for (size_t i = 0; i < survey->removals.count; i++)
-        removals_add(&dossier->removals, survey->removals.buckets[i].latest_ms,
-                     survey->removals.buckets[i].bytes);
-    removals_forget(&dossier->removals, dossier->vacuumed_until_ms);
+    tally_merge(&dossier->removals, &survey->removals);
+    tally_forget(&dossier->removals, dossier->vacuumed_until_ms);
+    tally_merge(&dossier->small_files, &survey->small_files);
+    tally_forget(&dossier->small_files, dossier->optimized_until_ms);
 
     CLEANUP(freep) char *after = dossier_format(dossier);
     if (!text_equal(before, after))
@@ -148,6 +148,7 @@ void ward_survey(struct ward *ward, const struct table *table, enum room room)
                                        .cache = scheduler->services->cache,
                                        .likely_version = table->version,
                                        .facts = ward->dossier.facts,
+                                       .counts_every_file = ward->policy->zorder_by.count > 0,
                                        .recut = ward->recut}};
     ward->surveying = true;
     ward->answering = ward->wanted;

@@ -5,4 +5,8 @@
 
 extern const struct task_type task_checkpoint, task_cleanup, task_vacuum, task_check;
 extern const struct task_type task_restore, task_append, task_inspect, task_convert;
-extern const struct task_type task_properties, task_optimize, task_purge;
+extern const struct task_type task_properties, task_optimize, task_purge, task_spark_optimize;
+
+/* `type`, unless the policy hands that request to Spark. `policy` may be NULL. */
+const struct task_type *task_type_by_policy(const struct task_type *type, const json_t *request,
+                                            const struct policy_config *policy);

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "daemon/commit/request.h"
+#include "daemon/maintenance/worker/confine.h"
 #include "daemon/maintenance/worker/task.h"
 
 #define REPORT_INTERVAL_MS 200
@@ -19,6 +21,7 @@ static struct {
     pthread_mutex_t socket_lock; /* held from a request to its answer */
     pthread_mutex_t progress_lock;
     struct progress progress;
+    atomic_bool waiting;
     struct store *store;
     pthread_t reporter;
     int closing; /* an eventfd */
@@ -48,12 +51,13 @@ static void *report(UNUSED void *context)
 
     while (!watched[1].revents) {
         if (poll(watched, ARRAY_LEN(watched), REPORT_INTERVAL_MS) > 0 && watched[0].revents)
-            _exit(EXIT_FAILURE);
+            confine_exit_orphaned();
         int64_t work_us = cpu_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_us(CLOCK_THREAD_CPUTIME_ID);
         pthread_mutex_lock(&channel.progress_lock);
         struct vital_signs signs = {channel.progress, channel.store->throttled_ms};
         pthread_mutex_unlock(&channel.progress_lock);
-        if (signs_equal(&signs, &told) && work_us - told_work_us < WORK_US_MIN)
+        bool waiting = atomic_exchange(&channel.waiting, false);
+        if (!waiting && signs_equal(&signs, &told) && work_us - told_work_us < WORK_US_MIN)
             continue;
 
         told = signs;
@@ -92,6 +96,11 @@ void task_progress(UNUSED const struct task *task, const char *phase, int64_t do
     pthread_mutex_unlock(&channel.progress_lock);
 }
 
+void task_still_waiting(UNUSED const struct task *task)
+{
+    channel.waiting = true;
+}
+
 static int ask(const struct outgoing *request, struct message *answer, struct error *err)
 {
     if (request->parts[0].length > COMMIT_BYTES_MAX)
@@ -99,7 +108,7 @@ static int ask(const struct outgoing *request, struct message *answer, struct er
                          COMMIT_BYTES_MAX / MIB);
     pthread_mutex_lock(&channel.socket_lock);
     if (wire_send(WORKER_SOCKET_FD, request) < 0 || wire_receive(WORKER_SOCKET_FD, answer) < 0)
-        _exit(EXIT_FAILURE); /* the daemon has gone */
+        confine_exit_orphaned();
     pthread_mutex_unlock(&channel.socket_lock);
     return answer->kind == MESSAGE_GRANTED ? 0 : message_error(answer, err);
 }

@@ -69,7 +69,7 @@ static void freed(UNUSED const volatile void *memory)
 {
 }
 
-static int set_cap(size_t cap_bytes)
+static int set_cap(size_t cap_bytes, UNUSED bool liftable)
 {
     heap_bytes_max = cap_bytes;
     __sanitizer_install_malloc_and_free_hooks(allocated, freed);
@@ -78,7 +78,7 @@ static int set_cap(size_t cap_bytes)
 
 #else
 
-static int set_cap(size_t cap_bytes)
+static int set_cap(size_t cap_bytes, bool liftable)
 {
     struct rlimit limit;
     pthread_attr_t attributes;
@@ -89,18 +89,39 @@ static int set_cap(size_t cap_bytes)
     pthread_attr_destroy(&attributes);
     if (getrlimit(RLIMIT_DATA, &limit) < 0)
         return -1;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, cap_bytes);
+    limit.rlim_cur = MIN(limit.rlim_max, cap_bytes);
+    if (!liftable)
+        limit.rlim_max = limit.rlim_cur;
     return setrlimit(RLIMIT_DATA, &limit);
 }
 
 #endif
 
-int confine_memory(size_t cap_bytes, struct error *err)
+int confine_memory(size_t cap_bytes, bool liftable, struct error *err)
 {
     alloc_on_exhaustion(exit_out_of_memory);
     /* jansson would otherwise leave out what it has no room for. */
     json_set_alloc_funcs(xmalloc, free);
-    if (set_cap(cap_bytes) < 0)
+    if (set_cap(cap_bytes, liftable) < 0)
         return error_set(err, ERR_INTERNAL, "capping the worker's memory: %s", strerror(errno));
     return 0;
+}
+
+void confine_lift(void)
+{
+    struct rlimit limit;
+
+    /* It would leave the children behind. The channel notices the daemon's end instead. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    if (getrlimit(RLIMIT_DATA, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_DATA, &limit);
+    }
+}
+
+void confine_exit_orphaned(void)
+{
+    if (getpgrp() == getpid())
+        kill(0, SIGKILL);
+    _exit(EXIT_FAILURE);
 }

@@ -30,17 +30,20 @@ static bool is_inherited(const char *entry)
 }
 
 /* Returns an errno value. */
-static int spawn(int socket, pid_t *ret_pid)
+static int spawn(int socket, bool runs_programs, pid_t *ret_pid)
 {
     char *const arguments[] = {"deltad", WORKER_FLAG, NULL};
     CLEANUP(text_list_done) struct text_list environment = {0};
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
 
     for (char **entry = environ; *entry; entry++)
-        if (is_inherited(*entry))
+        if (runs_programs || is_inherited(*entry))
             text_list_add(&environment, xstrdup(*entry));
     text_list_add(&environment, NULL);
 
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, runs_programs ? POSIX_SPAWN_SETPGROUP : 0);
     posix_spawn_file_actions_init(&actions);
     int code = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
     if (code == 0)
@@ -49,12 +52,15 @@ static int spawn(int socket, pid_t *ret_pid)
         code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     /* This is the running program even after an upgrade has replaced its file. */
     if (code == 0)
-        code = posix_spawn(ret_pid, "/proc/self/exe", &actions, NULL, arguments, environment.items);
+        code = posix_spawn(ret_pid, "/proc/self/exe", &actions, &attributes, arguments,
+                           environment.items);
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     return code;
 }
 
-int process_spawn(int64_t silence_ms_max, struct worker_process *ret_process, struct error *err)
+int process_spawn(int64_t silence_ms_max, bool runs_programs, struct worker_process *ret_process,
+                  struct error *err)
 {
     const struct timeval timeout = {silence_ms_max / 1000, silence_ms_max % 1000 * 1000};
     int ends[2];
@@ -64,7 +70,7 @@ int process_spawn(int64_t silence_ms_max, struct worker_process *ret_process, st
         return error_set(err, ERR_UNAVAILABLE, "making a worker's socket: %s", strerror(errno));
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-    int code = spawn(ends[1], &pid);
+    int code = spawn(ends[1], runs_programs, &pid);
     close(ends[1]);
     if (code != 0) {
         close(ends[0]);

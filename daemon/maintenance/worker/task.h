@@ -22,6 +22,9 @@ struct task {
     size_t memory_bytes; /* the process's cap */
     unsigned threads;    /* for computing; waiting for the store may take more */
     const char *scratch; /* a local folder, removed when the job ends */
+    /* For TASK_RUNS_SPARK: the command, and what to blank out of its output. */
+    const struct spark_config *spark;
+    const struct text_list *secrets;
 };
 
 enum task_trait {
@@ -29,6 +32,9 @@ enum task_trait {
     TASK_READ_ONLY = BIT(1),  /* it needs only a read grant, and ignores holds and freezes */
     TASK_DELETES = BIT(2),
     TASK_REGISTERS = BIT(3), /* its table's name and location must stay free until it has put */
+    /* Its worker has the daemon's whole environment, and leads a process group that ends with it.
+     */
+    TASK_RUNS_SPARK = BIT(4),
 };
 
 struct task_type {
@@ -47,6 +53,8 @@ const struct task_type *task_type_find(const char *name);
 
 /* `phase` is a few words, such as "listing files"; `total` is 0 if unknown. It is cheap to call. */
 void task_progress(const struct task *task, const char *phase, int64_t done, int64_t total);
+/* Says that the task has not hung, though it neither computes nor progresses. */
+void task_still_waiting(const struct task *task);
 
 /* These ask again while the outcome is unknown. After a failure of a 4xx kind the commit has not
  * landed and never will; after any other it may have, so nothing may be cleaned up. */

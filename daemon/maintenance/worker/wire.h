@@ -46,6 +46,8 @@ enum start_part {
     START_ACCESS_KEY_ID,
     START_SECRET_ACCESS_KEY,
     START_SESSION_TOKEN,
+    START_SPARK_COMMAND, /* a list, as is the next */
+    START_SECRETS,
     MESSAGE_PARTS_MAX,
 };
 
@@ -56,6 +58,7 @@ struct start_terms {
     unsigned threads;
     bool durable;
     int64_t submitted_ms;
+    int64_t spark_timeout_ms;
 };
 
 struct progress {

@@ -79,14 +79,19 @@ static int run_task(const struct message *start, const struct start_terms *terms
     const struct buf *parts = start->parts;
     const struct task_type *type = task_type_find(parts[START_TYPE].data);
     CLEANUP(store_freep) struct store *store = NULL;
+    CLEANUP(text_list_done) struct text_list command = {0};
+    CLEANUP(text_list_done) struct text_list secrets = {0};
     json_auto_t *request = NULL;
     json_auto_t *result = NULL;
 
-    if (confine_memory(terms->memory_bytes, err) < 0 ||
+    if (confine_memory(terms->memory_bytes, type->traits & TASK_RUNS_SPARK, err) < 0 ||
         json_parse_object(parts[START_REQUEST].data, parts[START_REQUEST].length, &request, err) <
             0 ||
         open_store(start, terms, &store, err) < 0 || channel_open(store, err) < 0)
         return -1;
+    keys_unpack(&parts[START_SPARK_COMMAND], &command);
+    keys_unpack(&parts[START_SECRETS], &secrets);
+    const struct spark_config spark = {command, terms->spark_timeout_ms};
     const struct task task = {
         .id = parts[START_ID].data,
         .principal = parts[START_PRINCIPAL].data,
@@ -98,6 +103,8 @@ static int run_task(const struct message *start, const struct start_terms *terms
         .threads = terms->threads,
         .submitted_ms = terms->submitted_ms,
         .scratch = parts[START_SCRATCH].data,
+        .spark = &spark,
+        .secrets = &secrets,
     };
     int outcome = type->run(&task, &result, err);
     channel_close();

@@ -265,7 +265,7 @@ def test_plan_says_why_a_table_is_not_scheduled(ctl, table):
     plan = ctl.json("plan", "t")
     shown = ctl("plan", "t")
     assert re.search(f"main.default.t .* not scheduled +{re.escape(plan['reason'])}", shown)
-    assert re.findall(r"default +(checkpoint|vacuum|cleanup) ", shown) == [
+    assert re.findall(r"default +(checkpoint|vacuum|cleanup|optimize) ", shown) == [
         step["type"] for step in plan["steps"]
     ]
     assert [each["table"] for each in ctl.json("plan")["tables"]] == ["main.default.t"]
@@ -341,3 +341,38 @@ def test_the_bar_fits_the_terminal_and_stays_out_of_a_pipe(ctl, table, proxy):
     proxy.answer("GET", "/v1/jobs/", 200, running)
     done = ctl.run("jobs", job["id"])
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_optimize_shows_its_plan_and_then_what_it_did(ctl, lake):
+    ctl("create", "p", "--columns", "id:long,note:string", "--partition-by", "note")
+    ctl("append", "p", "wide.parquet", "wide.parquet", "a.parquet", "b.parquet")
+    title, only, summary = ctl("optimize", "p", "--where", "note = 'x'", "--dry-run").splitlines()
+    assert title.split() == ["PARTITION", "FILES", "SIZE"]
+    assert only.split()[:2] == ["note=x", "2"]
+    assert re.fullmatch(r"Would rewrite 2 files \(.*B\) in 1 bin", summary)
+
+    assert ctl("optimize", "p", "--target-size", "10") == "Rewrote nothing\n"
+    done = ctl("optimize", "p")
+    assert re.fullmatch(r"Rewrote 4 files \(.*B\) as 2 files \(.*B\), in version 5\n", done)
+    assert ids(lake / "main/default/p") == [1, 2, 3, 4, 4]
+
+
+def test_optimize_passes_its_options_on(ctl, table):
+    job = ctl.json("optimize", "t", "--zorder-by", "id", "--target-size", "1.5MB")
+    assert job["request"] == {"zorder_by": ["id"], "target_size": 1_500_000}
+    assert "takes a size" in ctl("optimize", "t", "--target-size", "big", status=USAGE)
+    assert "nope" in ctl("optimize", "t", "--zorder-by", "id,nope", status=INVALID)
+
+
+def test_optimize_names_the_files_that_it_skips(ctl, table):
+    broken = next(table.glob("*.parquet"))
+    broken.write_bytes(bytes(broken.stat().st_size))
+    assert f"\nSkipped {broken.name}: " in ctl("optimize", "t")
+
+
+def test_purge_says_where_deleted_values_may_remain(ctl, table):
+    ctl("pin", "t")
+    shown = ctl("purge", "t")
+    assert shown.startswith("Rewrote nothing\n\nDeleted values may remain in:\n")
+    assert re.search(r"\n  old_files, until \d{4}-.*\n    removed data files", shown)
+    assert "\n  pins, until you act\n" in shown

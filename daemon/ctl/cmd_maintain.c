@@ -7,13 +7,25 @@
 #include "daemon/ctl/job.h"
 
 #define DRY_RUN_HELP "list what would be deleted, and delete nothing"
+#define REWRITE_OPTIONS                                                                       \
+    {"where", "CONDITION", "only the files that may hold a matching row", false},             \
+        {"target-size", "SIZE", "of the new files (default: the table's, or 256MiB)", false}, \
+    {                                                                                         \
+        "dry-run", NULL, "show the plan, and change nothing", false                           \
+    }
 
 static int run_table_job(const struct invocation *invocation, struct error *err)
 {
     static const struct field fields[] = {
-        {"dry-run", "dry_run", read_flag},    {"force", "force", read_flag},
-        {"lite", "lite", read_flag},          {"retention-hours", "retention_hours", read_amount},
-        {"version", "version", read_version}, {0},
+        {"dry-run", "dry_run", read_flag},
+        {"force", "force", read_flag},
+        {"lite", "lite", read_flag},
+        {"retention-hours", "retention_hours", read_amount},
+        {"version", "version", read_version},
+        {"where", "where", read_text},
+        {"zorder-by", "zorder_by", read_names},
+        {"target-size", "target_size", read_size},
+        {0},
     };
 
     return job_submit_for_table(invocation, fields, err);
@@ -52,6 +64,30 @@ const struct command command_vacuum = {
              false},
             JOB_OPTIONS,
         },
+    .run = run_table_job,
+};
+
+const struct command command_optimize = {
+    .name = "optimize",
+    .operands = "TABLE",
+    .summary = "Join a table's small files, or cluster its rows",
+    .details =
+        "  deltactl optimize sales.orders --where \"day >= '2026-01-01'\" --zorder-by customer",
+    .options =
+        {
+            {"zorder-by", "COLUMNS", "cluster the rows by these, such as a,b", true},
+            REWRITE_OPTIONS,
+            JOB_OPTIONS,
+        },
+    .run = run_table_job,
+};
+
+const struct command command_purge = {
+    .name = "purge",
+    .operands = "TABLE",
+    .summary = "Rewrite the files that still hold deleted rows or dropped columns",
+    .details = "It then lists where deleted values may remain, and until when.",
+    .options = {REWRITE_OPTIONS, JOB_OPTIONS},
     .run = run_table_job,
 };
 

@@ -37,6 +37,8 @@ const struct error_kind *error_kind_of_status(long status)
         return ERR_NOT_FOUND;
     case 409:
         return ERR_CONFLICT;
+    case 424:
+        return ERR_INTERNAL;
     case 429:
     case 502:
     case 503:

@@ -106,6 +106,80 @@ static void print_convert(const json_t *result)
     printf("Converted to the table %s: %s, %s, %s\n", name, files, rows, size);
 }
 
+static void print_bins(const json_t *bins)
+{
+    CLEANUP(grid_done)
+    struct grid grid = grid_with_titles((const char *[]){"PARTITION", ">FILES", ">SIZE", NULL});
+    json_t *bin = NULL;
+    size_t index = 0;
+
+    json_array_foreach (bins, index, bin) {
+        grid_add(&grid, show_list(json_object_get(bin, "partition")));
+        grid_add(&grid, show_value(json_object_get(bin, "files")));
+        grid_add(&grid, show_size(json_object_get(bin, "bytes")));
+    }
+    if (json_array_size(bins) > 0)
+        grid_print(&grid);
+}
+
+static void print_rewritten(const json_t *result)
+{
+    const json_t *removed = json_object_get(result, "files_removed");
+    const json_t *versions = json_object_get(result, "versions");
+    size_t commits = json_array_size(versions);
+    CLEANUP(freep) char *old_files = show_count(removed, "file");
+    CLEANUP(freep) char *old_size = show_size(json_object_get(result, "bytes_removed"));
+    CLEANUP(freep) char *new_files = show_count(json_object_get(result, "files_added"), "file");
+    CLEANUP(freep) char *new_size = show_size(json_object_get(result, "bytes_added"));
+    CLEANUP(freep) char *bins = show_count(json_object_get(result, "bins"), "bin");
+    long long last = json_integer_value(json_array_get(versions, commits - 1));
+
+    if (json_integer_value(removed) == 0)
+        puts(json_is_true(json_object_get(result, "dry_run")) ? "Would rewrite nothing"
+                                                              : "Rewrote nothing");
+    else if (json_is_true(json_object_get(result, "dry_run")))
+        printf("Would rewrite %s (%s) in %s\n", old_files, old_size, bins);
+    else if (commits == 1)
+        printf("Rewrote %s (%s) as %s (%s), in version %lld\n", old_files, old_size, new_files,
+               new_size, last);
+    else
+        printf("Rewrote %s (%s) as %s (%s), in %zu commits up to version %lld\n", old_files,
+               old_size, new_files, new_size, commits, last);
+}
+
+static void print_remains(const json_t *places)
+{
+    json_t *place = NULL;
+    size_t index = 0;
+
+    if (json_array_size(places) > 0)
+        puts("\nDeleted values may remain in:");
+    json_array_foreach (places, index, place) {
+        CLEANUP(freep) char *where = show_value(json_object_get(place, "where"));
+        CLEANUP(freep) char *detail = show_value(json_object_get(place, "detail"));
+        CLEANUP(freep) char *until = show_value(json_object_get(place, "until"));
+
+        printf("  %s, until %s\n    %s\n", where, json_get_text(place, "until") ? until : "you act",
+               detail);
+    }
+}
+
+static void print_rewrite(const json_t *result)
+{
+    json_t *file = NULL;
+    size_t index = 0;
+
+    print_bins(json_object_get(result, "plan"));
+    print_rewritten(result);
+    json_array_foreach (json_object_get(result, "skipped"), index, file) {
+        CLEANUP(freep) char *path = show_value(json_object_get(file, "path"));
+        CLEANUP(freep) char *reason = show_value(json_object_get(file, "reason"));
+        printf("Skipped %s: %s\n", path, reason);
+    }
+    print_note(result);
+    print_remains(json_object_get(result, "remains"));
+}
+
 static void print_any(const json_t *result)
 {
     CLEANUP(grid_done) struct grid facts = {.columns = 2};
@@ -124,8 +198,10 @@ void job_print_result(const json_t *job)
         const char *type;
         void (*print)(const json_t *result);
     } printers[] = {
-        {"checkpoint", print_checkpoint}, {"cleanup", print_cleanup}, {"vacuum", print_vacuum},
-        {"check", print_check},           {"convert", print_convert},
+        {"checkpoint", print_checkpoint},  {"cleanup", print_cleanup},
+        {"vacuum", print_vacuum},          {"check", print_check},
+        {"convert", print_convert},        {"optimize", print_rewrite},
+        {"spark_optimize", print_rewrite}, {"purge", print_rewrite},
     };
     const json_t *result = json_object_get(job, "result");
     void (*print)(const json_t *result) = print_any;

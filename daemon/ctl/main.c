@@ -14,14 +14,20 @@
 #define TIMEOUT_S_MAX (7 * 24 * 3600)
 
 static const struct command *const commands[] = {
-    &command_status,   &command_health,  &command_tables,   &command_create,     &command_register,
-    &command_discover, &command_show,    &command_drop,     &command_snapshot,   &command_files,
-    &command_history,  &command_changes, &command_commit,   &command_put,        &command_append,
-    &command_alter,    &command_restore, &command_convert,  &command_checkpoint, &command_cleanup,
-    &command_vacuum,   &command_check,   &command_jobs,     &command_cancel,     &command_plan,
-    &command_hold,     &command_unhold,  &command_holds,    &command_pin,        &command_unpin,
-    &command_pins,     &command_connect, &command_freeze,   &command_unfreeze,   &command_adopt,
-    &command_release,  &command_doctor,  &command_takeover, &command_openapi,    NULL,
+    &command_status,     &command_health,   &command_tables,
+    &command_create,     &command_register, &command_discover,
+    &command_show,       &command_drop,     &command_snapshot,
+    &command_files,      &command_history,  &command_changes,
+    &command_commit,     &command_put,      &command_append,
+    &command_alter,      &command_restore,  &command_convert,
+    &command_checkpoint, &command_cleanup,  &command_vacuum,
+    &command_optimize,   &command_purge,    &command_check,
+    &command_jobs,       &command_cancel,   &command_plan,
+    &command_hold,       &command_unhold,   &command_holds,
+    &command_pin,        &command_unpin,    &command_pins,
+    &command_connect,    &command_freeze,   &command_unfreeze,
+    &command_adopt,      &command_release,  &command_doctor,
+    &command_takeover,   &command_openapi,  NULL,
 };
 
 static const char *variable(const char *name, const char *otherwise)

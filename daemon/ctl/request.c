@@ -54,6 +54,17 @@ int read_seconds(const char *option, const char *text, json_t **value, struct er
     return 0;
 }
 
+int read_size(const char *option, const char *text, json_t **value, struct error *err)
+{
+    size_t bytes = 0;
+
+    if (value_size(text, &bytes, err) < 0 || bytes > INT64_MAX)
+        return error_set(err, ERR_USAGE, "--%s takes a size such as 128MB or 1GiB, not '%s'",
+                         option, text);
+    *value = json_integer((json_int_t)bytes);
+    return 0;
+}
+
 int read_texts(UNUSED const char *option, const char *text, json_t **value,
                UNUSED struct error *err)
 {

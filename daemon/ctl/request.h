@@ -10,6 +10,7 @@ field_reader read_flag, read_text;
 field_reader read_version; /* a whole number from 0 */
 field_reader read_amount;  /* any number from 0 */
 field_reader read_seconds; /* from `90`, `30m` or `7d` */
+field_reader read_size;    /* bytes, from `128MB` or `1GiB` */
 field_reader read_texts;   /* an array with an entry for each use */
 field_reader read_names;   /* the same, split at commas */
 field_reader read_pairs;   /* an object, from KEY=VALUE */

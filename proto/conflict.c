@@ -37,7 +37,11 @@ struct check {
     const struct table_config *config;
     bool only_rearranges;
     bool winner_is_blind_append;
-    char *found[CONFLICT_COUNT]; /* what each conflict is about */
+    bool winner_adds, winner_changes_data;
+    struct map *moved;
+    struct text_list winner_files; /* the keys that it adds, if the transaction read by file */
+    char *removed_read;            /* the first file that it removes and the transaction read */
+    char *found[CONFLICT_COUNT];   /* what each conflict is about */
     struct buf scratch;
     struct buf name;
 };
@@ -46,6 +50,8 @@ static void check_done(struct check *check)
 {
     for (size_t i = 0; i < CONFLICT_COUNT; i++)
         free(check->found[i]);
+    text_list_done(&check->winner_files);
+    free(check->removed_read);
     buf_done(&check->scratch);
     buf_done(&check->name);
 }
@@ -71,6 +77,7 @@ static bool was_read(const struct check *check, const char *key, const struct ac
     if (check->only_rearranges)
         return false;
     return transaction->read_whole_table || map_get(&transaction->read_files, key) ||
+           map_get(check->moved, key) ||
            read_partitions_match(transaction->read_partitions, check->config,
                                  file->partition_values);
 }
@@ -81,7 +88,11 @@ static void check_file(struct check *check, const struct action *file)
     const char *key =
         terminated(check, path_key(transaction->table, file->subject, &check->scratch).text);
 
+    check->winner_changes_data |= file->data_change;
     if (file->kind == ACTION_ADD) {
+        check->winner_adds = true;
+        if (transaction->read_files.count > 0 && !check->winner_changes_data)
+            text_list_add(&check->winner_files, xstrdup(key));
         if (file->data_change && !check->found[CONFLICT_APPEND] && was_read(check, key, file))
             note(check, CONFLICT_APPEND, file->subject);
         return;
@@ -89,9 +100,10 @@ static void check_file(struct check *check, const struct action *file)
     /* Adding a file again, say with new statistics, would bring its removed rows back. */
     if (map_get(&transaction->removes, key))
         note(check, CONFLICT_DELETE_DELETE, file->subject);
-    else if (!check->found[CONFLICT_DELETE_READ] &&
-             (map_get(&transaction->adds, key) || was_read(check, key, file)))
+    else if (map_get(&transaction->adds, key))
         note(check, CONFLICT_DELETE_READ, file->subject);
+    else if (!check->removed_read && was_read(check, key, file))
+        check->removed_read = xmemdup(file->subject.data, file->subject.length);
 }
 
 static int check_action(void *context, const struct action *action, UNUSED struct error *err)
@@ -134,13 +146,35 @@ static bool append_is_exempt(const struct check *check)
            property_is(check->config->properties, PROPERTY_ISOLATION_LEVEL, "WriteSerializable");
 }
 
+static bool winner_only_moves_rows(const struct check *check)
+{
+    return check->winner_adds && !check->winner_changes_data;
+}
+
+/* Rows that a compaction has moved are still as they were read, and their new files count as read
+ * from here on. A change of metadata or protocol may rest on what the files were like. */
+static void judge_removed_read(struct check *check)
+{
+    if (!check->removed_read)
+        return;
+    if (!winner_only_moves_rows(check) || check->transaction->metadata ||
+        check->transaction->protocol) {
+        note(check, CONFLICT_DELETE_READ, span_of(check->removed_read));
+        return;
+    }
+    for (size_t i = 0; i < check->winner_files.count; i++)
+        map_put(check->moved, check->winner_files.items[i], check->moved);
+}
+
 int transaction_check_conflict(const struct transaction *transaction, const struct snapshot *latest,
-                               const struct log_commit *winner, struct error *err)
+                               const struct log_commit *winner, struct map *moved,
+                               struct error *err)
 {
     CLEANUP(check_done)
     struct check check = {
         .transaction = transaction,
         .config = latest->config,
+        .moved = moved,
         .only_rearranges = transaction->file_count > 0 && !transaction->adds_data &&
                            !transaction->removes_data && !transaction->metadata,
     };
@@ -149,6 +183,7 @@ int transaction_check_conflict(const struct transaction *transaction, const stru
         return 0;
     if (actions_read((struct span){winner->data, winner->length}, check_action, &check, err) < 0)
         return error_wrap(err, "version %" PRId64, winner->version);
+    judge_removed_read(&check);
 
     for (size_t i = 0; i < CONFLICT_COUNT; i++) {
         const char *subject = check.found[i];
@@ -159,9 +194,13 @@ int transaction_check_conflict(const struct transaction *transaction, const stru
             return -1;
         return error_set(err, reports[i].kind,
                          "version %" PRId64 ", committed after read_version %" PRId64
-                         ", %s%s%.500s; read the table again",
+                         ", %s%s%.500s; %sread the table again",
                          winner->version, transaction->traits.read_version, reports[i].deed,
-                         *subject ? ": " : "", subject);
+                         *subject ? ": " : "", subject,
+                         i > CONFLICT_TRANSACTION && i < CONFLICT_DOMAIN &&
+                                 winner_only_moves_rows(&check)
+                             ? "its rows have only moved to other files, so "
+                             : "");
     }
     return 0;
 }

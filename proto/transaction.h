@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/digest.h"
+#include "lib/map.h"
 #include "lib/text.h"
 #include "proto/file_keys.h"
 #include "proto/snapshot.h"
@@ -41,9 +42,11 @@ DEFINE_CLEANUP(struct transaction *, transaction_free)
 const struct transaction_traits *transaction_traits(const struct transaction *transaction);
 
 /* Checks against `winner`, one of the commits after the read version, and fails with the conflict's
- * kind. `latest` is the newest snapshot. */
+ * kind. `latest` is the newest snapshot. Winners come in order, and share `moved`, which starts
+ * empty: the files to which compactions have moved rows that the transaction read. */
 int transaction_check_conflict(const struct transaction *transaction, const struct snapshot *latest,
-                               const struct log_commit *winner, struct error *err);
+                               const struct log_commit *winner, struct map *moved,
+                               struct error *err);
 
 /* Whether every file that it adds is in `snapshot`. */
 bool transaction_adds_are_live(const struct transaction *transaction,

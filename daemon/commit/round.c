@@ -205,6 +205,7 @@ static int judge_put(struct round *round, struct submission *put, struct error *
 struct conflict_check {
     const struct transaction *transaction;
     const struct snapshot *latest;
+    struct map *moved;
 };
 
 static int check_winner(void *context, int64_t version, struct stored_object *commit,
@@ -216,13 +217,15 @@ static int check_winner(void *context, int64_t version, struct stored_object *co
         return -1;
     const struct log_commit winner = {version, commit->info.modified_ms, buf_text(&commit->head),
                                       commit->head.length};
-    return transaction_check_conflict(check->transaction, check->latest, &winner, err);
+    return transaction_check_conflict(check->transaction, check->latest, &winner, check->moved,
+                                      err);
 }
 
 static int check_conflicts(const struct table_log *log, const struct table_state *base,
                            const struct transaction *transaction, struct error *err)
 {
-    struct conflict_check check = {transaction, base->snapshot};
+    CLEANUP(map_done) struct map moved = {0};
+    struct conflict_check check = {transaction, base->snapshot, &moved};
     int64_t read = transaction_traits(transaction)->read_version;
     int64_t head = base->anchor.version;
 

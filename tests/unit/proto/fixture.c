@@ -109,6 +109,7 @@ int request_parse(const char *request, struct transaction **ret_transaction, str
 
 int table_commit(struct table *table, const char *request, struct error *err)
 {
+    CLEANUP(map_done) struct map moved = {0};
     CLEANUP(transaction_freep) struct transaction *transaction = NULL;
     CLEANUP(draft_freep) struct draft *draft = draft_new(table->head, NOW_MS);
 
@@ -117,7 +118,7 @@ int table_commit(struct table *table, const char *request, struct error *err)
     for (int64_t version = transaction_traits(transaction)->read_version + 1;
          version < next_version(table); version++) {
         struct log_commit winner = commit_at(table, version);
-        if (transaction_check_conflict(transaction, table->head, &winner, err) < 0)
+        if (transaction_check_conflict(transaction, table->head, &winner, &moved, err) < 0)
             return -1;
     }
     if (draft_add(draft, transaction, err) == DRAFT_REFUSED)

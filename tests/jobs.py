@@ -1,5 +1,8 @@
 """Submitting jobs and waiting for them."""
 
+import contextlib
+from pathlib import Path
+
 from tables import ok
 
 ENDED = ("succeeded", "failed", "cancelled")
@@ -31,3 +34,11 @@ def result_of(deltad, type=None, table="t", **request):
     job = run_job(deltad, type, table, **request) if type else deltad
     assert job["state"] == "succeeded", job
     return job["result"]
+
+
+def workers(deltad):
+    pids = []
+    for children in Path(f"/proc/{deltad.pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            pids += map(int, children.read_text().split())
+    return pids

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Principal, Storage, wait_until
-from jobs import await_job, result_of, run_job, submit
+from jobs import await_job, result_of, run_job, submit, workers
 from tables import add, commit, create, creation, ok, read_log, refused, version_of, write_log
 
 SWEEP = {"retention_hours": 0, "force": True}
@@ -45,14 +45,6 @@ def make_lake(make_deltad, make_proxy, minio):
     return lambda *arguments, **options: Lake(
         make_deltad, bucket, make_proxy(bucket), *arguments, **options
     )
-
-
-def workers(deltad):
-    pids = []
-    for children in Path(f"/proc/{deltad.pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            pids += map(int, children.read_text().split())
-    return pids
 
 
 def process_state(pid):

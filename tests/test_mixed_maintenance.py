@@ -1,4 +1,4 @@
-"""Writers, RESTORE, VACUUM, cleanup and killed workers at once, against a model of the rows.
+"""Writers, RESTORE, OPTIMIZE, VACUUM, cleanup and killed workers at once, against a model of rows.
 
 Each actor draws its steps from the seed; their interleaving is the machine's.
 """
@@ -16,7 +16,9 @@ from pathlib import Path
 
 import deltalake
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from botocore.exceptions import ClientError
 
 from harness import Storage
 from jobs import await_job, result_of, submit
@@ -38,14 +40,15 @@ ID_ONLY = {
 
 
 class Lake:
-    """One table, whose every data file has one row, and what deltad has acknowledged of it."""
+    """One table, written a row to a file, and what deltad has acknowledged of it."""
 
-    def __init__(self, deltad, location, write, options):
-        self.deltad, self.location, self.write, self.options = deltad, location, write, options
+    def __init__(self, deltad, location, write, fetch, options):
+        self.deltad, self.location, self.options = deltad, location, options
+        self.write, self.fetch = write, fetch
         self.changes = []  # (version, kind, argument)
         self.pins = set()
         self.deleted = {"vacuum": 0, "cleanup": 0}
-        self.kills = 0
+        self.kills = self.compacted = 0
         self.ids = itertools.count(1000)
         self.keys = itertools.count()
 
@@ -84,10 +87,20 @@ class Lake:
             for _, kind, argument in (c for c in self.changes if c[0] == version):
                 if kind == "restore":
                     rows = set(versions[argument])
+                elif kind == "add":
+                    rows.add(argument)
                 else:
-                    (rows.add if kind == "add" else rows.remove)(argument)
+                    assert rows >= set(argument), version
+                    rows -= set(argument)
             versions.append(rows)
         return versions
+
+    def rows_in(self, path):
+        """None if VACUUM was faster."""
+        try:
+            return pq.read_table(pa.BufferReader(self.fetch(path)))["id"].to_pylist()
+        except (FileNotFoundError, ClientError):
+            return None
 
     def read(self, version):
         table = deltalake.DeltaTable(self.location, version, self.options)
@@ -111,7 +124,7 @@ def write_old_history(lake):
             actions = [protocol, metadata, *actions]
         else:
             actions.append(remove(f"row-{version - 1}.parquet", deletionTimestamp=at_ms))
-            lake.changes.append((version, "remove", version - 1))
+            lake.changes.append((version, "remove", [version - 1]))
         info = {"commitInfo": {"inCommitTimestamp": at_ms, "timestamp": at_ms}}
         ok(put(lake.deltad, lake.location, version, info, *actions), 201)
         if version % 5 == 4:
@@ -131,15 +144,14 @@ def upload_and_commit(lake, _):
     lake.record(commit(lake.deltad, lake.upload(row)), "add", row, "FILE_CONDEMNED")
 
 
-def delete_a_row(lake, draw):
+def delete_a_file(lake, draw):
     version = lake.snapshot()["version"]
     files = lines(lake.deltad.get(lake.route("files"), params={"version": version}).content)
     if files:
         file = draw.choice(files)
         action = remove(file["path"], deletionTimestamp=int(time.time() * 1000))
-        response = commit(lake.deltad, action, read_version=version)
-        row = json.loads(file["stats"])["minValues"]["id"]
-        lake.record(response, "remove", row, *CONFLICTS)
+        rows = lake.rows_in(file["path"])
+        lake.record(commit(lake.deltad, action, read_version=version), "remove", rows, *CONFLICTS)
 
 
 def restore(lake, draw):
@@ -166,6 +178,12 @@ def run(lake, type, **request):
         assert job["error"]["code"] == "WORKER_LOST", job
     elif type in lake.deleted:
         lake.deleted[type] += job["result"]["files"]
+    elif type == "optimize":
+        lake.compacted += job["result"]["files_removed"]
+
+
+def optimize(lake, draw):
+    run(lake, "optimize", **draw.choice([{"target_size": 1500}, {}, {"zorder_by": ["id"]}]))
 
 
 def vacuum(lake, draw):
@@ -197,9 +215,10 @@ def play_round(lake, draw):
     """Returns a time that no VACUUM of the round started after."""
     actors = [
         [append_in_worker, upload_and_commit],
-        [upload_and_commit, delete_a_row, delete_a_row],
-        [delete_a_row] * 4 + [restore] * 4 + [pin],
+        [upload_and_commit, delete_a_file, delete_a_file],
+        [delete_a_file] * 4 + [restore] * 4 + [pin],
         [vacuum, vacuum, tidy_log],
+        [optimize],
     ]
     stop = threading.Event()
     with ThreadPoolExecutor(len(actors) + 1) as pool:
@@ -230,11 +249,12 @@ def lake(request, make_deltad, tmp_path):
         storage = Storage.folder(tmp_path / "lake")
         (folder := tmp_path / "lake/t").mkdir()
         deltad = make_deltad([storage], server=quick_retries)
-        return Lake(deltad, f"{storage.url}/t", lambda k, v: (folder / k).write_bytes(v), None)
+        access = (lambda k, v: (folder / k).write_bytes(v), lambda k: (folder / k).read_bytes())
+        return Lake(deltad, f"{storage.url}/t", *access, None)
     bucket = request.getfixturevalue(request.param).new_bucket()
     deltad = make_deltad([bucket], server=quick_retries)
-    options = bucket.storage_options
-    return Lake(deltad, f"{bucket.url}/t", lambda k, v: bucket.put(f"t/{k}", v), options)
+    access = (lambda k, v: bucket.put(f"t/{k}", v), lambda k: bucket.get(f"t/{k}"))
+    return Lake(deltad, f"{bucket.url}/t", *access, bucket.storage_options)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -252,5 +272,5 @@ def test_every_retained_version_stays_readable(lake, seed):
 
     run(lake, "cleanup")
     assert_retained_versions_read(lake, time.time())
-    assert lake.deleted["vacuum"] and lake.deleted["cleanup"] and lake.kills
+    assert lake.deleted["vacuum"] and lake.deleted["cleanup"] and lake.kills and lake.compacted
     assert {kind for _, kind, _ in lake.changes} == {"add", "remove", "restore"}

@@ -63,7 +63,8 @@ static int check_places(void *table, const struct action *add, struct error *err
     return path_check_confined(add->subject, err);
 }
 
-/* Spellings are not made canonical: a timestamp without a zone is the reader's to interpret. */
+/* Each spelling is a partition of its own, since engines differ on which mean the same: a timestamp
+ * without a zone is in Spark's session zone, and delta-rs tells an empty string from null. */
 static int read_partition(const struct table_config *config, struct span add, json_t **ret_values,
                           struct error *err)
 {
@@ -78,7 +79,7 @@ static int read_partition(const struct table_config *config, struct span add, js
         if (!json_is_string(value) && !json_is_null(value))
             return error_set(err, ERR_INVALID_ARGUMENT,
                              "its 'partitionValues' have no string for '%.200s'", key);
-        json_object_set(values, key, json_string_length(value) > 0 ? value : json_null());
+        json_object_set(values, key, value);
     }
     if (partition_values_check(config->partition_columns, config->partition_count, values, err) < 0)
         return -1;

@@ -171,7 +171,9 @@ static void rewrite_member(void *context, size_t index)
     }
     if (member->err.kind)
         wave->failed = true;
-    task_progress(task, "rewriting files", *wave->files_done += (int64_t)member->packed->count,
+
+    int64_t files = (int64_t)member->packed->count;
+    task_progress(task, "rewriting files", atomic_fetch_add(wave->files_done, files) + files,
                   wave->files_total);
 }
 

@@ -2,6 +2,7 @@
  * says where else such values may remain. */
 #include <inttypes.h>
 
+#include "daemon/maintenance/deleting/retention.h"
 #include "daemon/maintenance/optimize/campaign.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
@@ -29,7 +30,7 @@ static void add_place(struct report *report, const char *where, int64_t wait_ms,
                   wait_ms == NO_END ? NULL : time_format(report->now_ms + wait_ms).text));
 }
 
-/* Nothing is deleted under a retention that cannot be read. */
+/* At least VACUUM's default, as without `force`. Nothing goes under one that cannot be read. */
 static int64_t retention_ms(const struct report *report, const char *key, int64_t default_ms)
 {
     int64_t duration_ms = 0;
@@ -38,7 +39,7 @@ static int64_t retention_ms(const struct report *report, const char *key, int64_
     if (property_duration_ms(report->properties, key, default_ms, &duration_ms, &ignored) < 0 ||
         duration_ms >= DURATION_MS_MAX)
         return NO_END;
-    return duration_ms;
+    return MAX(duration_ms, FILE_RETENTION_MS_DEFAULT);
 }
 
 static void report_live_files(struct report *report)
@@ -91,16 +92,19 @@ static int report_old_files(struct report *report, struct error *err)
 
 static void report_log(struct report *report)
 {
-    bool is_cleaned = !property_is(report->properties, PROPERTY_LOG_CLEANUP, "false");
+    bool is_cleaned = !json_object_get(report->properties, PROPERTY_LOG_CLEANUP) ||
+                      property_is(report->properties, PROPERTY_LOG_CLEANUP, "true");
+    int64_t log_ms = retention_ms(report, PROPERTY_LOG_RETENTION, LOG_RETENTION_MS_DEFAULT);
+    int64_t files_ms = retention_ms(report, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT);
+    /* A cleanup's cutoff is a midnight. */
+    int64_t wait_ms = MAX(log_ms, files_ms) + MS_PER_DAY;
 
     add_place(report, "log",
-              is_cleaned ? retention_ms(report, PROPERTY_LOG_RETENTION, LOG_RETENTION_MS_DEFAULT)
-                         : NO_END,
-              json_sprintf(
-                  "commits and checkpoints hold each old file's least and greatest "
-                  "values, partition values, and the conditions of deletes, %s",
-                  is_cleaned ? "until a checkpoint and a log cleanup after " PROPERTY_LOG_RETENTION
-                             : "and " PROPERTY_LOG_CLEANUP " is false"));
+              is_cleaned && log_ms != NO_END && files_ms != NO_END ? wait_ms : NO_END,
+              json_sprintf("commits and checkpoints hold each old file's least and greatest "
+                           "values, partition values, and the conditions of deletes, %s",
+                           is_cleaned ? "until a log cleanup cuts at a checkpoint made from now on"
+                                      : "and " PROPERTY_LOG_CLEANUP " forbids cleaning them"));
 }
 
 static void report_copies(struct report *report)

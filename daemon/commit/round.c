@@ -47,6 +47,21 @@ static struct receipt receipt_for(const struct submission *submission)
     return (struct receipt){.token = submission->token, .content = submission->content};
 }
 
+/* A commit that is missing was cleaned up only if the head had reached it before we looked. */
+static int find_settled(struct round *round, int64_t version, struct found_commit *found,
+                        struct error *err)
+{
+    const struct ledger *ledger = round->ledger;
+
+    if (table_log_find(&ledger->log, version, found, err) < 0)
+        return -1;
+    if (found->anchor.has_commit)
+        return 0;
+    if (confirm_head(round, err) < 0)
+        return -1;
+    return version <= ledger->head.version ? table_log_find(&ledger->log, version, found, err) : 0;
+}
+
 /* Answers a submission whose token is known, unless the log shows that it did not land.
  * `found` is the log's commit at the receipt's version. */
 static int answer_retry(struct round *round, struct submission *submission,
@@ -54,9 +69,6 @@ static int answer_retry(struct round *round, struct submission *submission,
                         struct error *err)
 {
     struct error refusal;
-
-    if (!found->anchor.has_commit && confirm_head(round, err) < 0)
-        return -1;
     bool in_log = found->anchor.has_commit && digest_equal(&found->digest, &receipt->commit);
     bool cleaned_up = !found->anchor.has_commit && receipt->version <= round->ledger->head.version;
     if (!in_log && !cleaned_up && receipt->standing != RECEIPT_ABANDONED)
@@ -109,8 +121,8 @@ static int answer_retries(struct round *round, struct error *err)
         size_t at = 0;
         while (at < found_count && found[at].anchor.version != receipts[i].version)
             at++;
-        if (at == found_count && table_log_find(&round->ledger->log, receipts[i].version,
-                                                &found[found_count++], err) < 0)
+        if (at == found_count &&
+            find_settled(round, receipts[i].version, &found[found_count++], err) < 0)
             return -1;
         if (answer_retry(round, round->items[i], &receipts[i], &found[at], err) < 0)
             return -1;

@@ -365,6 +365,33 @@ START_TEST(a_slow_commit_is_answered_as_unknown_and_lands_once)
 }
 END_TEST
 
+static void write_at_step(struct world *world)
+{
+    unsigned *steps_left = world->context;
+
+    if ((*steps_left)-- == 0)
+        write_directly(world, "theirs");
+}
+
+START_TEST(a_version_taken_during_a_retry_is_not_mistaken_for_one_cleaned_up)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+    unsigned steps_left = (unsigned)_i;
+
+    world->next_put_fault = PUT_REFUSED;
+    assert_answer(world, append_file("a"), "STORE_REFUSED");
+    /* As if the journal had failed to release the claim. */
+    struct memory_receipt *kept = &world->receipts[world->receipt_count - 1];
+    kept->erased = false;
+    kept->receipt.standing = RECEIPT_SOUND;
+
+    world->context = &steps_left;
+    world->meanwhile = write_at_step;
+    assert_answer(world, append_file("a"), "OK");
+    ck_assert_uint_eq(adds_of(world, "a"), 1);
+}
+END_TEST
+
 static struct log_anchor plan_now(struct world *world)
 {
     struct log_anchor plan;
@@ -402,8 +429,8 @@ START_TEST(a_file_named_since_the_plan_is_spared)
     CLEANUP(world_freep) struct world *world = world_with_table(_i);
     struct log_anchor plan = plan_now(world);
 
-    assert_version(world, append_file("ours"), 1);
     write_directly(world, "theirs");
+    assert_version(world, append_file("ours"), 2);
     world->next_put_fault = PUT_VANISHES;
     assert_answer(world, append_file("pending"), "COMMIT_OUTCOME_UNKNOWN");
 
@@ -450,4 +477,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_condemned_file_cannot_be_added_even_after_a_restart, 0, 2);
     tcase_add_loop_test(tests, a_file_named_since_the_plan_is_spared, 0, 2);
     tcase_add_loop_test(tests, a_plan_for_another_table_condemns_nothing, 0, 2);
+    tcase_add_loop_test(tests, a_version_taken_during_a_retry_is_not_mistaken_for_one_cleaned_up, 0,
+                        12);
 }

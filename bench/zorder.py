@@ -27,7 +27,6 @@ from small_files import (
     peer_cost,
 )
 
-RUNS = 2
 SPEEDUP_MIN = 1.5
 MEMORY_MB_MAX = 512
 MEMORY_GROWTH_MAX = 1.25
@@ -72,28 +71,23 @@ def _skipped_percent(adds: list[dict[str, int]], column: str) -> float:
     )
 
 
-def _measure(rig: Rig, name: str, side: Side, runs: int, copies: int = 1) -> Outcome:
-    """The least time and the greatest memory. The rows of the first run are checked."""
-    costs: list[Cost] = []
-    for _ in range(runs):
-        with linked_table(SALES, copies) as table:
-            costs.append(side(rig, table))
-            if len(costs) == 1:
-                check_rows(live_files(table), SALES, copies)
-            adds = pa.table(DeltaTable(table).get_add_actions(flatten=True)).to_pylist()
-    best, peak_mb = min(costs), max(cost.peak_mb for cost in costs)
+def _measure(rig: Rig, name: str, side: Side, copies: int = 1) -> Outcome:
+    with linked_table(SALES, copies) as table:
+        cost = side(rig, table)
+        check_rows(live_files(table), SALES, copies)
+        adds = pa.table(DeltaTable(table).get_add_actions(flatten=True)).to_pylist()
     note(
-        f"{SALES.files * copies:,} files: {name} takes {best.seconds:.2f} s,"
-        f" {best.cpu_seconds:.2f} s of CPU and {peak_mb:.0f} MB, and writes"
+        f"{SALES.files * copies:,} files: {name} takes {cost.seconds:.2f} s,"
+        f" {cost.cpu_seconds:.2f} s of CPU and {cost.peak_mb:.0f} MB, and writes"
         f" {sum(add['size_bytes'] for add in adds) / 1e6:.1f} MB in {len(adds)} files"
     )
     skipped = {column: _skipped_percent(adds, column) for column in COLUMNS}
-    return Outcome(best.seconds, peak_mb, skipped)
+    return Outcome(cost.seconds, cost.peak_mb, skipped)
 
 
 def run(rig: Rig) -> list[Result]:
-    own = _measure(rig, "deltad", _with_deltad, RUNS)
-    peer = _measure(rig, "delta-rs", _with_delta_rs, RUNS)
+    own = _measure(rig, "deltad", _with_deltad)
+    peer = _measure(rig, "delta-rs", _with_delta_rs)
     name = f"Z-order of {SALES.files:,} files"
     return [
         Result(name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER),
@@ -106,7 +100,7 @@ def run(rig: Rig) -> list[Result]:
 
 
 def run_memory(rig: Rig) -> list[Result]:
-    once, tenfold = (_measure(rig, "deltad", _with_deltad, 1, n).peak_mb for n in (1, 10))
+    once, tenfold = (_measure(rig, "deltad", _with_deltad, n).peak_mb for n in (1, 10))
     name = f"Z-order of {10 * SALES.files:,} files: worker's peak memory"
     return [
         Result(name, "MB", tenfold, None, MEMORY_MB_MAX),

@@ -1,5 +1,6 @@
 """OPTIMIZE with `zorder_by`: the rows stay, and queries skip files. delta-rs is the reader."""
 
+import itertools
 import json
 import math
 import random
@@ -132,14 +133,16 @@ def test_files_of_one_column_do_not_overlap(deltad, type):
     rng = random.Random(str(type))
     schema = pa.schema([("id", pa.int64()), ("key", type)])
     rows = random_rows(rng, schema, 2000)
-    fill(deltad, rows.append_column("load", [draw(lambda rng: rng.randbytes(100), 1, 2000)]), parts=2)
+    fill(
+        deltad, rows.append_column("load", [draw(lambda rng: rng.randbytes(100), 1, 2000)]), parts=2
+    )
     before = rows_of(deltad)
     result_of(deltad, "optimize", zorder_by=["key"], target_size=100_000)
     assert rows_of(deltad) == before
     keys = [[place(key) for key in file["key"].to_pylist()] for file in files_of(deltad)]
     bounds = sorted((min(file), max(file)) for file in keys)
     assert len(bounds) > 1
-    for (_, high), (low, _) in zip(bounds, bounds[1:], strict=False):
+    for (_, high), (low, _) in itertools.pairwise(bounds):
         assert high <= low
 
 
@@ -154,9 +157,20 @@ def test_nested_rows_stay_whole(deltad, seed):
     assert rows_of(deltad) == before
 
 
+@pytest.mark.parametrize("files", [1, FILES])
+def test_many_threads_on_s3(make_deltad, minio, files):
+    deltad = make_deltad([minio.new_bucket()], sections={"maintenance": {"worker_threads": 8}})
+    x = draw(even, 1)
+    fill(deltad, {"x": x, "y": draw(even, 2)}, parts=7)
+    zorder(deltad, ["x", "y"], files=files)
+    assert share_read(deltad, "x", x) <= 1.4 / math.sqrt(files)
+
+
 def test_the_first_null_comes_late(deltad):
     late = [None if id > 9000 and id % 7 == 0 else id for id in range(ROWS)]
-    fill(deltad, {"x": draw(even, 1), "n": late, "s": [n and str(n) or None for n in late]})
+    fill(
+        deltad, {"x": draw(even, 1), "n": late, "s": [None if n is None else str(n) for n in late]}
+    )
     zorder(deltad, ["x", "n"])
 
 
@@ -192,7 +206,9 @@ def test_a_partition_four_times_the_memory_cap(make_deltad, keys):
 
 
 def test_a_clustered_table_is_ordered_by_its_own_columns(deltad):
-    fields = [{"name": n, "type": "long", "nullable": True, "metadata": {}} for n in ("x", "y", "id")]
+    fields = [
+        {"name": n, "type": "long", "nullable": True, "metadata": {}} for n in ("x", "y", "id")
+    ]
     features = ["clustering", "domainMetadata"]
     protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features}
     metadata = creation(schemaString=json.dumps({"type": "struct", "fields": fields}))[1]

@@ -4,7 +4,8 @@
 
 #include "lib/lane.h"
 
-#define MEMORY_PER_WORKER (48 * MIB)
+/* A reader holds a part of each column's chunk, and a writer the parts of its upload. */
+#define MEMORY_PER_WORKER (128 * MIB)
 
 struct allowance allowance_divide(struct allowance whole, size_t wanted, unsigned *ret_workers)
 {

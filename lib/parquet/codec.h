@@ -1,4 +1,4 @@
-/* Compresses and decompresses pages with the system's libraries. */
+/* Compresses and decompresses pages. */
 #pragma once
 
 #include "lib/parquet/bits.h"

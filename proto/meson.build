@@ -72,7 +72,8 @@ proto_sources = files(
 proto = declare_dependency(
   link_with: static_library('proto',
     proto_sources,
-    dependencies: [base, lz4, parquet, xxhash]),
+    dependencies: [base, lz4, parquet, xxhash],
+    override_options: hot_loops),
   dependencies: [base, lz4, parquet])
 
 subdir('predicate')

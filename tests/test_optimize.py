@@ -125,7 +125,7 @@ def test_output_that_is_small_again_is_merged_by_the_same_job(deltad):
     size = table.fill(40)[0]["size"]
     result = table.register().run(target_size=4 * size)
     assert len(result["versions"]) > 1
-    assert sum(file["size"] <= 2 * size for file in table.files()) <= 1
+    assert sum(file["size"] <= 4 * size // 3 for file in table.files()) <= 1
     assert table.run(target_size=4 * size)["versions"] == []
     assert table.ids() == list(range(200))
 

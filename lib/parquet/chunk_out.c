@@ -13,6 +13,7 @@
 #define DICTIONARY_BYTES MIB
 
 #define SLICE_SLOTS_MAX 1024
+#define DELTA_VALUES_MIN 128 /* a block of them */
 
 void chunk_out_start(struct chunk_out *chunk, const struct parquet_node *leaf,
                      struct page_pool *pool, bool packs_deltas)
@@ -136,6 +137,11 @@ static void end_dictionary(struct chunk_out *chunk, struct page_out *page)
     chunk->uses_dictionary = false;
 }
 
+static bool may_pack_deltas(const struct chunk_out *chunk)
+{
+    return chunk->packs_deltas && chunk->page.value_count >= DELTA_VALUES_MIN;
+}
+
 static size_t size_as_deltas(const struct chunk_out *chunk)
 {
     CLEANUP(buf_done) struct buf plain = page_as_plain(chunk);
@@ -157,7 +163,7 @@ static bool dictionary_pays(const struct chunk_out *chunk, size_t index_bytes, b
             ? entry_bytes + index_bytes >= plain_bytes
             : chunk->page.value_count >= SLICE_SLOTS_MAX && entry_bytes >= plain_bytes / 20 * 19)
         return false;
-    return !chunk->packs_deltas ||
+    return !may_pack_deltas(chunk) ||
            size_as_deltas(chunk) > index_bytes + entry_bytes / (is_last ? 1 : 8);
 }
 
@@ -192,7 +198,7 @@ static enum encoding put_values(struct chunk_out *chunk, struct page_out *page, 
 
     if (chunk->uses_dictionary && put_indices(chunk, page, is_last))
         return ENCODING_RLE_DICTIONARY;
-    if (chunk->packs_deltas && count > 0) {
+    if (may_pack_deltas(chunk)) {
         encode_deltas(&page->body, values->data, count, fixed_value_size(chunk->leaf->type));
         if (page->body.length - start < values->length / 4 * 3)
             return ENCODING_DELTA_BINARY_PACKED;
@@ -307,7 +313,8 @@ static void add_levels(struct chunk_out *chunk, const struct parquet_batch *batc
     chunk->page.slot_count += slice->count;
 }
 
-static void add_values(struct chunk_out *chunk, const struct parquet_batch *batch, const struct slice *slice)
+static void add_values(struct chunk_out *chunk, const struct parquet_batch *batch,
+                       const struct slice *slice)
 {
     struct buf *out = &chunk->page.values;
     size_t count = slice->value_count;

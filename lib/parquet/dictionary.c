@@ -3,6 +3,7 @@
 #include "lib/parquet/values.h"
 
 #define SLOTS_MIN 64
+#define PREFETCH_VALUES 12
 #define ODD_CONSTANT UINT64_C(0x9e3779b97f4a7c15)
 
 void dictionary_done(struct dictionary *dictionary)
@@ -152,9 +153,14 @@ SPECIALISED uint32_t index_of(struct dictionary *dictionary, struct parquet_byte
 SPECIALISED void add_numbers(struct dictionary *dictionary, const char *values, size_t count,
                              size_t size, uint32_t *ret_indices)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        struct parquet_bytes ahead = {values + MIN(i + PREFETCH_VALUES, count - 1) * size, size};
+        uint32_t hash = hash_of(ahead, ends_of(ahead.data, size), dictionary->seed);
+
+        __builtin_prefetch(&dictionary->slots[hash & (dictionary->slot_count - 1)]);
         ret_indices[i] =
             index_of(dictionary, (struct parquet_bytes){values + i * size, size}, size);
+    }
 }
 
 void dictionary_add(struct dictionary *dictionary, const void *values, size_t count,

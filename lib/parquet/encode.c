@@ -18,7 +18,8 @@ SPECIALISED uint64_t value_at(const void *values, size_t index, size_t size)
 SPECIALISED uint64_t join_four(const void *values, size_t first, size_t size, unsigned width)
 {
     return value_at(values, first, size) | value_at(values, first + 1, size) << width |
-           (value_at(values, first + 2, size) | value_at(values, first + 3, size) << width) << 2 * width;
+           (value_at(values, first + 2, size) | value_at(values, first + 3, size) << width)
+               << 2 * width;
 }
 
 /* Pads with zeros to a whole group. */

@@ -46,10 +46,27 @@ SPECIALISED void unpack_groups(const uint8_t *in, size_t groups, unsigned width,
 /* The usual widths get loops of their own, in which every shift is a constant. */
 static void unpack_any_groups(const uint8_t *in, size_t groups, unsigned width, uint32_t *out)
 {
-#define WIDTH(bits) case bits: unpack_groups(in, groups, bits, out); return
+#define WIDTH(bits)                           \
+    case bits:                                \
+        unpack_groups(in, groups, bits, out); \
+        return
     switch (width) {
-        WIDTH(1); WIDTH(2); WIDTH(3); WIDTH(4); WIDTH(5); WIDTH(6); WIDTH(7); WIDTH(8);
-        WIDTH(9); WIDTH(10); WIDTH(11); WIDTH(12); WIDTH(13); WIDTH(14); WIDTH(15); WIDTH(16);
+        WIDTH(1);
+        WIDTH(2);
+        WIDTH(3);
+        WIDTH(4);
+        WIDTH(5);
+        WIDTH(6);
+        WIDTH(7);
+        WIDTH(8);
+        WIDTH(9);
+        WIDTH(10);
+        WIDTH(11);
+        WIDTH(12);
+        WIDTH(13);
+        WIDTH(14);
+        WIDTH(15);
+        WIDTH(16);
     default:
         unpack_groups(in, groups, width, out);
     }

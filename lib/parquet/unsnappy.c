@@ -2,10 +2,16 @@
  * made earlier. The low two bits of an element's first byte, the tag, give its kind. */
 #include "lib/parquet/unsnappy.h"
 
-enum { LITERAL, COPY_NEAR, COPY_FAR, COPY_FARTHEST };
+enum {
+    LITERAL,
+    COPY_NEAR,
+    COPY_FAR,
+    COPY_FARTHEST
+};
 
 #define LITERAL_IN_TAG_BYTES_MAX 60
-/* Where there is room, a short element is moved as this many bytes; later ones overwrite the rest. */
+/* Where there is room, a short element is moved as this many bytes; later ones overwrite the rest.
+ */
 #define WIDE_BYTES 16
 
 /* A little-endian number of 1 to 4 bytes. */

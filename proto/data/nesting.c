@@ -2,8 +2,6 @@
 
 #include "lib/parquet/batch_check.h"
 
-#define MIXER UINT64_C(0x9E3779B97F4A7C15)
-
 /* NULL if the two have no level in common. */
 static const struct parquet_node *shared_group(const struct layout *layout, size_t left)
 {
@@ -21,50 +19,35 @@ void nesting_start(struct nesting *nesting, const struct layout *layout, size_t 
         .with_previous.group = column > 0 ? shared_group(layout, column - 1) : NULL,
         .with_next.group = shared_group(layout, column),
     };
+    XXH64_reset(&nesting->with_previous.levels, 0);
+    XXH64_reset(&nesting->with_next.levels, 0);
 }
 
-/* Whether every slot has the group, which is in no list. */
-static bool is_always_present(const struct parquet_node *group, const struct parquet_batch *batch)
+static void trace_add(struct level_trace *trace, const struct parquet_node *leaf,
+                      const struct parquet_batch *batch)
 {
-    uint8_t lowest = UINT8_MAX;
+    uint16_t levels[PARQUET_BATCH_SLOTS_MAX];
+    const size_t count = batch->count;
+    size_t kept = 0;
 
-    if (group->repetition_level > 0)
-        return false;
-    for (size_t i = 0; i < batch->count; i++)
-        lowest = MIN(lowest, batch->definition[i]);
-    return lowest >= group->definition_level;
-}
-
-/* Only changes are hashed, with their places, so that a run of equal levels costs one step. It has
- * no branch, since levels cannot be predicted. */
-static inline void trace_run(struct level_trace *trace, unsigned levels, size_t count)
-{
-    uint64_t counts = count > 0 ? UINT64_MAX : 0, differs = levels != trace->last ? UINT64_MAX : 0;
-    uint64_t hash = (trace->slots << 16 | levels) * MIXER;
-
-    trace->hash += (hash ^ hash >> 32) * MIXER & counts & differs;
-    trace->last ^= (trace->last ^ levels) & counts;
-    trace->slots += count;
-}
-
-static void trace_add(struct level_trace *at, const struct parquet_batch *batch)
-{
-    const struct parquet_node *group = at->group;
-    struct level_trace trace = *at;
-
-    if (!group)
+    if (!trace->group)
         return;
-    if (batch->uniform)
-        trace_run(&trace, MIN(batch->definition[0], group->definition_level), batch->count);
-    else if (is_always_present(group, batch))
-        trace_run(&trace, group->definition_level, count_level(batch->repetition, batch->count, 0));
+
+    const uint8_t repeated = trace->group->repetition_level;
+    const uint8_t present = trace->group->definition_level;
+
+    assert(count <= ARRAY_LEN(levels));
+    for (size_t i = 0; i < count; i++)
+        levels[i] = (uint16_t)(batch->repetition[i] << 8 | MIN(batch->definition[i], present));
+    /* Further items of lists inside the group do not concern it. */
+    if (leaf->repetition_level == repeated)
+        kept = count;
     else
-        for (size_t i = 0; i < batch->count; i++)
-            trace_run(&trace,
-                      (unsigned)batch->repetition[i] << 8 |
-                          MIN(batch->definition[i], group->definition_level),
-                      batch->repetition[i] <= group->repetition_level);
-    *at = trace;
+        for (size_t i = 0; i < count; i++) {
+            levels[kept] = levels[i];
+            kept += batch->repetition[i] <= repeated;
+        }
+    XXH64_update(&trace->levels, levels, kept * sizeof(*levels));
 }
 
 int nesting_add(struct nesting *nesting, const struct parquet_batch *batch, struct error *err)
@@ -75,15 +58,17 @@ int nesting_add(struct nesting *nesting, const struct parquet_batch *batch, stru
                          "the levels of column '%.300s' continue a list that is empty or null",
                          nesting->field->path);
     nesting->last_definition = batch->definition[batch->count - 1];
-    trace_add(&nesting->with_previous, batch);
-    trace_add(&nesting->with_next, batch);
+    trace_add(&nesting->with_previous, nesting->field->node, batch);
+    if (nesting->with_next.group == nesting->with_previous.group)
+        nesting->with_next = nesting->with_previous;
+    else
+        trace_add(&nesting->with_next, nesting->field->node, batch);
     return 0;
 }
 
 int nesting_compare(const struct nesting *left, const struct nesting *right, struct error *err)
 {
-    if (left->with_next.slots == right->with_previous.slots &&
-        left->with_next.hash == right->with_previous.hash)
+    if (XXH64_digest(&left->with_next.levels) == XXH64_digest(&right->with_previous.levels))
         return 0;
     return error_set(err, ERR_UNREADABLE_PARQUET,
                      "the levels of columns '%.300s' and '%.300s' disagree about what holds both",

@@ -1,15 +1,16 @@
 /* Checks that the levels of a layout's columns describe whole rows, and the same ones. */
 #pragma once
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "lib/parquet/parquet.h"
 #include "proto/data/layout.h"
 
 /* A digest of a column's levels, as far as they concern the group that it shares with another. */
 struct level_trace {
     const struct parquet_node *group;
-    uint64_t slots;
-    unsigned last;
-    uint64_t hash;
+    XXH64_state_t levels;
 };
 
 /* Of one column. */

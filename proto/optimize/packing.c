@@ -149,6 +149,12 @@ static bool is_small(const struct packing *packing, int64_t bytes)
     return bytes <= packing->target_bytes / 2;
 }
 
+/* Snappy files shrink to about half in zstd, and a full bin's output should not be merged again. */
+static bool is_worth_merging(const struct packing *packing, int64_t bytes)
+{
+    return bytes <= packing->target_bytes / 3;
+}
+
 static bool has_many_deleted_rows(const struct live_entry *file)
 {
     int64_t deleted = 0;
@@ -166,7 +172,7 @@ static bool may_be_wanted(const struct packing *packing, const struct candidate 
         return true;
     if (packing->clustering->count > 0)
         return file->order != ORDER_OTHER_PROVIDER;
-    return file->order == ORDER_NONE && is_small(packing, file->entry.number);
+    return file->order == ORDER_NONE && is_worth_merging(packing, file->entry.number);
 }
 
 int packing_offer(struct packing *packing, const struct live_entry *file, struct error *err)

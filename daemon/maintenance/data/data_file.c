@@ -10,6 +10,7 @@
 #include "proto/data/stats.h"
 
 #define PROPERTY_CODEC "delta.parquet.compression.codec"
+#define PROPERTY_FORMAT_VERSION "delta.parquet.format.version"
 #define ROW_GROUP_BYTES_MAX (64 * MIB) /* compressed */
 #define STEPS_PER_ROW_GROUP 4
 #define FILE_BYTES (256 * MIB)
@@ -145,6 +146,13 @@ enum parquet_codec data_codec(const struct table_config *config)
     return property_is(properties, PROPERTY_CODEC, "snappy") ? PARQUET_SNAPPY : PARQUET_ZSTD;
 }
 
+/* Spark before 3.3 cannot read that encoding, so only a rewrite uses it, and a table can refuse. */
+static bool packs_deltas(const struct data_output *output)
+{
+    return !output->data_change &&
+           !property_is(output->layout->config->properties, PROPERTY_FORMAT_VERSION, "1.0.0");
+}
+
 static int write_to_upload(void *upload, const void *data, size_t length, struct error *err)
 {
     return store_upload_write(upload, data, length, err);
@@ -179,7 +187,8 @@ static int open_file(struct data_writer *writer, struct error *err)
                                                    .codec = codec,
                                                    .properties = &modern_calendar,
                                                    .property_count = 1,
-                                                   .sink = {write_to_upload, writer->upload}};
+                                                   .sink = {write_to_upload, writer->upload},
+                                                   .packs_deltas = packs_deltas(output)};
     return parquet_writer_new(&options, &writer->parquet, err);
 }
 

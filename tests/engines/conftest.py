@@ -10,13 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from connect import connect
-from harness import ROOT, Deltad, FaultProxy, Principal
+from harness import Deltad, FaultProxy, Principal
 from harness.clients import delta_rs_env
-from spark import ENGINES, Spark, garage_settings
+from spark import DELTAD_JAR, ENGINES, Spark, garage_settings
 from tables import ok
 from worker import Worker
-
-DELTAD_JAR = ROOT / "clients/hadoop/target/deltad-logstore.jar"
 
 
 def dynamodb_store_jars(version):

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+from harness import ROOT
 from worker import Worker
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ENGINES = CACHE / "deltad/engines"
+DELTAD_JAR = ROOT / "clients/hadoop/target/deltad-logstore.jar"
 VERSIONS = ("4.1", "3.5")
 
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
@@ -46,23 +48,30 @@ def garage_settings(bucket):
     return _for_bucket(bucket, settings)
 
 
+def install(version, directory, settings, more, jars=()):
+    """Returns the environment for a Spark whose spark-defaults.conf has the text `settings`.
+
+    `more` adds to that, and replaces nothing.
+    """
+    directory.mkdir(parents=True, exist_ok=True)
+    jars = [*sorted((ENGINES / f"spark-{version}-jars").glob("*.jar")), *jars]
+    lines = [f"{key} {value}\n" for key, value in (LOCAL | more).items()]
+    (directory / "spark-defaults.conf").write_text("".join(lines) + settings)
+    return {
+        "SPARK_HOME": str(ENGINES / f"spark-{version}/pyspark"),
+        "SPARK_CONF_DIR": str(directory),
+        "SPARK_DIST_CLASSPATH": ":".join(map(str, jars)),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "JAVA_TOOL_OPTIONS": JAVA_OPTIONS,
+    }
+
+
 class Spark(Worker):
-    """`settings` is the text of a spark-defaults.conf. `more` adds to it, and replaces nothing."""
+    """Takes the arguments of install()."""
 
     def __init__(self, version, directory, settings, more, jars=()):
-        directory.mkdir(parents=True, exist_ok=True)
-        jars = [*sorted((ENGINES / f"spark-{version}-jars").glob("*.jar")), *jars]
-        added = LOCAL | more
-        lines = [f"{key} {value}\n" for key, value in added.items()]
-        (directory / "spark-defaults.conf").write_text("".join(lines) + settings)
+        env = install(version, directory, settings, more, jars)
         packages = ENGINES / f"spark-{version}"
-        env = {
-            "SPARK_HOME": str(packages / "pyspark"),
-            "SPARK_CONF_DIR": str(directory),
-            "SPARK_DIST_CLASSPATH": ":".join(map(str, jars)),
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "JAVA_TOOL_OPTIONS": JAVA_OPTIONS,
-        }
         super().__init__("spark_driver.py", directory, packages=packages, env=env)
 
     def sql(self, statement):

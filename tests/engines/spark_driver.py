@@ -25,6 +25,23 @@ def stream(source, schema, url, checkpoint):
     return [progress["batchId"] for progress in query.recentProgress]
 
 
+def stream_ids(url, checkpoint):
+    """The ids that a stream from the table gets in one run."""
+    ids = []
+    writer = spark.readStream.format("delta").load(url).writeStream
+    writer = writer.foreachBatch(lambda rows, _: ids.extend(row.id for row in rows.collect()))
+    query = writer.option("checkpointLocation", checkpoint).trigger(availableNow=True).start()
+    query.awaitTermination()
+    return sorted(ids)
+
+
+def history(url):
+    """Oldest first."""
+    return [
+        row.asDict() for row in reversed(spark.sql(f"DESCRIBE HISTORY delta.`{url}`").collect())
+    ]
+
+
 def rename(source, target):
     path = spark._jvm.org.apache.hadoop.fs.Path
     files = path(source).getFileSystem(spark._jsc.hadoopConfiguration())
@@ -40,4 +57,4 @@ def validate_checksum(url):
     return snapshot.checksumOpt().isDefined() and snapshot.validateChecksum(no_context)
 
 
-serve(sql, append, stream, rename, validate_checksum)
+serve(sql, append, stream, stream_ids, history, rename, validate_checksum)

@@ -1,12 +1,15 @@
 #include "daemon/maintenance/optimize/campaign.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "daemon/maintenance/optimize/rewrite.h"
 #include "daemon/maintenance/optimize/selection.h"
 #include "daemon/maintenance/optimize/wave.h"
 #include "proto/table_change.h"
 
+#define HEAP_BLOCK_BYTES_MAX (2 * MIB)
+#define HEAP_SPARE_BYTES_MAX (16 * MIB)
 #define PASSES_MAX 16
 #define SKIPPED_LISTED_MAX 1000
 #define PLAN_PATHS_MAX 100000
@@ -189,10 +192,19 @@ static json_t *describe(const struct campaign *campaign)
                      campaign->skipped, "plan", campaign->plan, "note", note.data);
 }
 
+/* Left to itself, malloc comes to put whole column chunks on the heap, where they leave holes as
+ * they grow. The worker then takes more memory the longer it runs. */
+static void keep_heap_small(void)
+{
+    mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_BYTES_MAX);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SPARE_BYTES_MAX);
+}
+
 int campaign_run(struct campaign *campaign, json_t **ret_result, struct error *err)
 {
     int more = 1;
 
+    keep_heap_small();
     campaign->versions = json_array();
     campaign->skipped = json_array();
     task_progress(campaign->task, "reading the log", 0, 0);

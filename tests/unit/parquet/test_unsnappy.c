@@ -24,7 +24,8 @@ static char *sample(size_t length)
         size_t distance = below(2) ? below(20) : below(at + 1);
 
         for (size_t left = 1 + below(below(8) ? 20 : 400); left > 0 && at < length; left--, at++)
-            data[at] = distance > 0 && distance <= at ? data[at - distance] : (char)below(256);
+            data[at] =
+                (char)(distance > 0 && distance <= at ? data[at - distance] : (int)below(256));
     }
     return data;
 }

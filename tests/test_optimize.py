@@ -318,6 +318,14 @@ def test_files_that_cannot_be_rewritten_are_skipped_with_a_reason(deltad):
     assert table.run()["versions"] == []
 
 
+def test_a_partition_value_that_cannot_be_copied_exactly_is_skipped(deltad):
+    table = Table(deltad, partitions=["part"])
+    table.fill(2, partitionValues={"part": "a\0b"})
+    result = table.register().run()
+    assert result["versions"] == [], table.logged(1, "add")
+    assert ["NUL" in file["reason"] for file in result["skipped"]] == [True, True]
+
+
 @pytest.mark.parametrize("request_", [{}, {"zorder_by": ["id"]}], ids=["compaction", "zorder"])
 @pytest.mark.parametrize("deed", ["remove", "vector"])
 def test_a_delete_meanwhile_drops_only_its_bin(make_lake, deed, request_):
@@ -334,6 +342,19 @@ def test_a_delete_meanwhile_drops_only_its_bin(make_lake, deed, request_):
     assert (result["bins"], result["bins_dropped"], result["versions"]) == (1, 1, [2])
     assert [key.split("/")[0] for key in table.written()] == ["part=b"]
     assert table.ids() == [id for id in range(30) if id not in deleted]
+
+
+@pytest.mark.parametrize("change", [{"partitionValues": {"part": "c"}}, {"modificationTime": 7}])
+def test_a_path_that_returns_as_another_file_drops_its_bin(make_lake, change):
+    lake = make_lake()
+    table, bodies = lake.table()
+    job, hold = lake.stall(table)
+    assert version_of(table.commit(remove(bodies[0]["path"]), read_version=0)) == 1
+    assert version_of(table.commit({"add": bodies[0] | change})) == 2
+    result = result_of(lake.finish(job, hold))
+
+    assert (result["bins"], result["bins_dropped"]) == (1, 1)
+    assert bodies[0]["path"] in table.paths()
 
 
 def test_a_delete_at_the_last_moment_drops_only_its_bin(make_lake):

@@ -69,9 +69,13 @@ static int read_partition(const struct table_config *config, struct span add, js
                           struct error *err)
 {
     struct span text = value_member(add, "partitionValues");
-    json_auto_t *given = value_is_object(text) ? json_parse_lenient(text) : NULL;
+    json_auto_t *given = value_is_object(text) ? json_loadb(text.data, text.length, 0, NULL) : NULL;
     json_auto_t *values = json_object();
 
+    /* A lenient reading would replace those, and so change the value in every row. */
+    if (value_is_object(text) && !given)
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "its 'partitionValues' have a NUL, or text that is not Unicode");
     for (size_t i = 0; i < config->partition_count; i++) {
         const char *key = config->partition_columns[i].physical_name;
         json_t *value = json_object_get(given, key);
@@ -317,14 +321,42 @@ json_t *packed_bin_adds(const struct packed_bin *bin)
     return adds;
 }
 
-static bool same_row_ids(struct live_entry *a, struct live_entry *b, struct unpacker *unpacker)
-{
-    live_entry_unpack(a, unpacker);
-    struct row_ids before = row_ids_of(a->body);
-    live_entry_unpack(b, unpacker);
-    struct row_ids after = row_ids_of(b->body);
+/* What a rewrite takes from an add, and what tells a file from an earlier one of its name. */
+struct entry_marks {
+    struct row_ids ids;
+    int64_t modified_ms;
+    json_t *partition_values;
+};
 
-    return before.base == after.base && before.commit_version == after.commit_version;
+static void entry_marks_done(struct entry_marks *marks)
+{
+    json_decref(marks->partition_values);
+}
+
+static struct entry_marks marks_of(const struct table_config *config, struct live_entry *file,
+                                   struct unpacker *unpacker)
+{
+    struct error ignored;
+
+    live_entry_unpack(file, unpacker);
+    struct entry_marks marks = {.ids = row_ids_of(file->body)};
+
+    value_to_int64(value_member(file->body, "modificationTime"), &marks.modified_ms);
+    read_partition(config, file->body, &marks.partition_values, &ignored);
+    return marks;
+}
+
+/* A path that was removed can come back in another partition, or with other rows. */
+static bool is_same_file(const struct table_config *config, struct live_entry *a,
+                         struct live_entry *b, struct unpacker *unpacker)
+{
+    CLEANUP(entry_marks_done) struct entry_marks before = marks_of(config, a, unpacker);
+    CLEANUP(entry_marks_done) struct entry_marks after = marks_of(config, b, unpacker);
+
+    return before.ids.base == after.ids.base &&
+           before.ids.commit_version == after.ids.commit_version &&
+           before.modified_ms == after.modified_ms &&
+           json_equal(before.partition_values, after.partition_values);
 }
 
 bool packed_bin_is_live(const struct packed_bin *bin, const struct snapshot *now)
@@ -337,7 +369,7 @@ bool packed_bin_is_live(const struct packed_bin *bin, const struct snapshot *now
 
         if (!live_set_find(&now->files, then.key, &live) ||
             !span_equal(live.variant, then.variant) || live.number != then.number ||
-            (live.packed != then.packed && !same_row_ids(&then, &live, &unpacker)))
+            (live.packed != then.packed && !is_same_file(now->config, &then, &live, &unpacker)))
             return false;
     }
     return true;

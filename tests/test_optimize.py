@@ -318,6 +318,13 @@ def test_files_that_cannot_be_rewritten_are_skipped_with_a_reason(deltad):
     assert table.run()["versions"] == []
 
 
+def test_a_column_whose_name_has_a_nul_is_not_taken_for_absent(deltad):
+    table = Table(deltad, fields=[field("id"), field("a\0b")])
+    for id in range(2):
+        table.add({"id": [id], "a\0b": [7]})
+    assert "has a NUL" in failure(table.register())
+
+
 def test_a_partition_value_that_cannot_be_copied_exactly_is_skipped(deltad):
     table = Table(deltad, partitions=["part"])
     table.fill(2, partitionValues={"part": "a\0b"})

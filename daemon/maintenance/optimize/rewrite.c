@@ -5,7 +5,8 @@
 #include "proto/data/row_digest.h"
 #include "proto/row_tracking.h"
 
-int rewrite_layout(struct table_config *config, struct layout **ret_layout, struct error *err)
+static int layout_with_row_ids(struct table_config *config, struct layout **ret_layout,
+                               struct error *err)
 {
     const char *const hidden[] = {json_get_text(config->properties, PROPERTY_ROW_ID_COLUMN),
                                   json_get_text(config->properties, PROPERTY_ROW_VERSION_COLUMN),
@@ -18,6 +19,33 @@ int rewrite_layout(struct table_config *config, struct layout **ret_layout, stru
                          "row tracking is enabled, but the table lacks the property %s",
                          hidden[0] ? PROPERTY_ROW_VERSION_COLUMN : PROPERTY_ROW_ID_COLUMN);
     return layout_new(config, hidden, ret_layout, err);
+}
+
+/* The schema is read with U+FFFD for a NUL or half a surrogate pair. No file has a column of that
+ * name, so its values would become null. */
+static int check_names(const struct layout *layout, struct error *err)
+{
+    const char *text = json_get_text(layout->config->metadata_action, "schemaString");
+    json_auto_t *exact = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
+
+    for (size_t i = 0; !exact && i < layout->file_column_count; i++)
+        for (const struct parquet_node *node = layout->columns[i]->node; node->parent;
+             node = node->parent)
+            if (strstr(node->name, "\uFFFD"))
+                return error_set(err, ERR_UNSUPPORTED_FEATURE,
+                                 "the name of column '%.300s' has a NUL, or is not Unicode",
+                                 layout->columns[i]->path);
+    return 0;
+}
+
+int rewrite_layout(struct table_config *config, struct layout **ret_layout, struct error *err)
+{
+    CLEANUP(layout_freep) struct layout *layout = NULL;
+
+    if (layout_with_row_ids(config, &layout, err) < 0 || check_names(layout, err) < 0)
+        return -1;
+    *ret_layout = TAKE(layout);
+    return 0;
 }
 
 /* One bin on its way. */

@@ -8,9 +8,15 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "lib/parquet/unsnappy.h"
-
 #define ZLIB_DETECT_HEADER 32
+
+static bool from_snappy(struct input in, char *out, size_t length)
+{
+    size_t made = length;
+
+    return snappy_uncompress((const char *)in.at, input_left(&in), out, &made) == SNAPPY_OK &&
+           made == length;
+}
 
 static bool from_gzip(struct input in, char *out, size_t length)
 {
@@ -106,7 +112,7 @@ static const struct {
     /* Above the most bytes that one can expand to, so that a false length is not allocated. */
     uint64_t ratio_max;
 } codecs[] = {
-    [PARQUET_SNAPPY] = {"snappy", unsnappy, 32},
+    [PARQUET_SNAPPY] = {"snappy", from_snappy, 32},
     [PARQUET_GZIP] = {"gzip", from_gzip, 1100},
     [PARQUET_BROTLI] = {"brotli", from_brotli, 1 << 23},
     [PARQUET_LZ4] = {"lz4", from_lz4_legacy, 256},

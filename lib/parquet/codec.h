@@ -1,4 +1,4 @@
-/* Compresses and decompresses pages. */
+/* Compresses and decompresses pages with the system's libraries. */
 #pragma once
 
 #include "lib/parquet/bits.h"

@@ -19,7 +19,6 @@ parquet_sources = files(
   'schema.c',
   'thrift.c',
   'thrift_out.c',
-  'unsnappy.c',
   'values.c',
   'writer.c',
 )

@@ -11,6 +11,7 @@ build_packages=(
     gcc libc6-dev meson ninja-build pkgconf libcurl4-openssl-dev libexpat1-dev libinih-dev
     libjansson-dev libmicrohttpd-dev libsqlite3-dev libssl-dev libuv1-dev zlib1g-dev
     libbrotli-dev libgnutls28-dev liblz4-dev libsnappy-dev libxxhash-dev libzstd-dev
+    libsystemd-dev
 )
 server_packages=(garage=2.2.0 minio-server=2025.01.20.14.49.07)
 

@@ -519,6 +519,52 @@ paths:
         "202": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/tables/{name}/health:
+    get:
+      operationId: getTableHealth
+      summary: The state of the table's files and log, and what would mend it
+      parameters:
+        - $ref: "#/components/parameters/Name"
+      responses:
+        "200":
+          description: Of the newest version.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, status, findings, num_files, size_bytes, num_records, small_files,
+                           files_with_vectors, deleted_rows, commits_since_checkpoint, file_sizes]
+                properties:
+                  version: { type: integer, format: int64 }
+                  status: { type: string, enum: [good, warning, critical] }
+                  findings:
+                    type: array
+                    items:
+                      type: object
+                      required: [severity, kind, message]
+                      properties:
+                        severity: { type: string, enum: [warning, critical] }
+                        kind: { type: string }
+                        message: { type: string }
+                        job: { type: object, description: A job request that would mend it. }
+                  num_files: { type: integer, format: int64 }
+                  size_bytes: { type: integer, format: int64 }
+                  num_records: { type: integer, format: int64, nullable: true }
+                  small_files: { type: integer, format: int64, description: Of at most a third of the target size. }
+                  files_with_vectors: { type: integer, format: int64 }
+                  deleted_rows: { type: integer, format: int64 }
+                  commits_since_checkpoint: { type: integer, format: int64 }
+                  file_sizes:
+                    type: array
+                    items:
+                      type: object
+                      required: [up_to, files, bytes]
+                      properties:
+                        up_to: { type: integer, format: int64, nullable: true, description: "In bytes, inclusive; null for the last." }
+                        files: { type: integer, format: int64 }
+                        bytes: { type: integer, format: int64 }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/tables/{name}/plan:
     get:
       operationId: getTablePlan

@@ -1,6 +1,7 @@
 proto_sources = files(
   'action.c',
   'alter.c',
+  'census.c',
   'checkpoint.c',
   'column_slice.c',
   'commit_info.c',

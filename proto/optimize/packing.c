@@ -7,7 +7,6 @@
 #include "proto/vector_file.h"
 
 #define PROPERTY_TARGET_SIZE "delta.targetFileSize"
-#define TARGET_BYTES_DEFAULT ((int64_t)256 << 20)
 /* The input that is sorted together. Uncompressed, it has to fit on the local disk. */
 #define CUBE_BYTES ((int64_t)4 << 30)
 /* A partition's small cubes are left alone until there are this many. */

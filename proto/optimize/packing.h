@@ -9,6 +9,7 @@
 #include "proto/snapshot_state.h"
 
 #define BIN_FILES_MAX 10000
+#define TARGET_BYTES_DEFAULT ((int64_t)256 << 20)
 
 struct candidate {
     struct live_entry entry; /* without its body */

@@ -6,6 +6,7 @@ rest_sources = files(
   'cutover.c',
   'discover.c',
   'edits.c',
+  'health.c',
   'job_reply.c',
   'jobs.c',
   'rest.c',

@@ -30,6 +30,7 @@ const struct route routes[] = {
     {"POST", "/v1/tables/{name}/restore", ACCESS_WRITE_TABLE, "", KIB, post_restore},
     {"POST", "/v1/tables/{name}/alter", ACCESS_WRITE_TABLE, "", DEFINITION_BYTES_MAX, post_alter},
     {"POST", "/v1/tables/{name}/jobs", ACCESS_READ_TABLE, "", MIB, post_job},
+    {"GET", "/v1/tables/{name}/health", ACCESS_READ_TABLE, "", 0, get_table_health},
     {"GET", "/v1/tables/{name}/plan", ACCESS_READ_TABLE, "", 0, get_table_plan},
     {"GET", "/v1/tables/{name}/holds", ACCESS_READ_TABLE, "", 0, get_holds},
     {"POST", "/v1/tables/{name}/holds", ACCESS_WRITE_TABLE, "", 16 * KIB, post_hold},

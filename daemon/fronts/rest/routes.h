@@ -32,6 +32,8 @@ rest_handler get_tables, post_table, get_table, delete_table;
 rest_handler post_discover;
 /* snapshots.c */
 rest_handler get_snapshot, get_files;
+/* health.c */
+rest_handler get_table_health;
 /* versions.c */
 rest_handler get_history, get_changes;
 /* cutover.c */

@@ -185,3 +185,20 @@ json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *ta
                      policy ? policy->name : NULL, "scheduled", reason.length == 0, "reason",
                      reason.data, "steps", steps);
 }
+
+json_t *scheduler_failures(const struct scheduler *scheduler, const struct table *table)
+{
+    const struct ward *ward = map_get(&scheduler->wards, table->location);
+    json_t *failing = json_array();
+
+    for (enum step step = 0; ward && step < STEP_COUNT; step++) {
+        const struct step_run *last = &ward->dossier.runs[step];
+
+        if (last->failures > 0)
+            json_array_append_new(failing,
+                                  json_pack("{ss sI ss}", "type", step_types[step].name, "failures",
+                                            (json_int_t)last->failures, "message",
+                                            last->failure ? last->failure : ""));
+    }
+    return failing;
+}

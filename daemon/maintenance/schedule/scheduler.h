@@ -25,3 +25,5 @@ void scheduler_refresh(struct scheduler *scheduler, struct text_list *locations,
                        void (*done)(void *context), void *context);
 /* What would be done to the table next and why, as the API shows it. */
 json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *table);
+/* [{type, failures, message}] for each kind of scheduled job whose last run on the table failed. */
+json_t *scheduler_failures(const struct scheduler *scheduler, const struct table *table);

@@ -96,6 +96,36 @@ paths:
               schema: { $ref: "#/components/schemas/Status" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/overview:
+    get:
+      operationId: overview
+      summary: Recent commits, and what needs attention
+      description: |
+        Told from memory, since the daemon's start. `totals.tables` and `attention` have only what
+        the caller may read. The other numbers are the whole daemon's.
+      parameters:
+        - { name: range, in: query, schema: { type: string, enum: [15m, 24h], default: 15m } }
+      responses:
+        "200":
+          description: The overview.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Overview" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: The daemon's numbers, for Prometheus
+      description: Any principal may ask. No label names a table.
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            "text/plain; version=0.0.4; charset=utf-8":
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/storages/{name}/takeover:
     post:
       operationId: takeOverStorage
@@ -1368,6 +1398,62 @@ components:
           type: string
           nullable: true
           description: Why deltad may not write to it.
+
+    Overview:
+      type: object
+      required: [now, step_seconds, series, totals, fronts, attention]
+      properties:
+        now: { type: integer, format: int64 }
+        step_seconds: { type: integer }
+        series:
+          type: array
+          description: Oldest first, with none from before the start. The last has not ended.
+          items:
+            type: object
+            required: [at, commits, conflicts, latency_p50_ms, latency_p99_ms]
+            properties:
+              at: { type: integer, format: int64, description: When the step began. }
+              commits: { type: integer }
+              conflicts: { type: integer }
+              latency_p50_ms: { type: number, nullable: true }
+              latency_p99_ms: { type: number, nullable: true }
+        totals:
+          type: object
+          required: [tables, commits, conflicts, bypassed, queued, pending_claims]
+          additionalProperties: { type: integer }
+        fronts:
+          type: array
+          items:
+            type: object
+            required: [name, commits, conflicts]
+            properties:
+              name: { type: string }
+              commits: { type: integer }
+              conflicts: { type: integer }
+        attention:
+          type: array
+          description: The critical first. After 20 of a kind, one more gives their number.
+          items:
+            type: object
+            required: [severity, kind, message]
+            properties:
+              severity: { type: string, enum: [warning, critical] }
+              kind:
+                type: string
+                enum:
+                  - storage_unreachable
+                  - storage_not_owned
+                  - unsafe_bypass
+                  - pending_claim
+                  - storage_taking_over
+                  - store_throttling
+                  - bypass
+                  - job_failed
+                  - table_frozen
+              message: { type: string }
+              table: { type: string }
+              job: { type: string, description: The job's id. }
+              storage: { type: string }
 
     Status:
       type: object

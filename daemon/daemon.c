@@ -12,6 +12,7 @@
 #include "daemon/fronts/rest/rest.h"
 #include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/maintenance/schedule/scheduler.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -60,6 +61,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .cache = cache_new(config->cache_bytes),
         .readers = readers_new(services),
         .watches = watches_new(services),
+        .metrics = metrics_new(),
         .parse_lane = lane_new(loop, PARSE_THREADS_MAX, 0),
         .started_ms = clock_steady_ms(),
     };
@@ -139,6 +141,7 @@ static void stop(struct daemon *daemon)
     sequencer_free(services->sequencer);
     storages_free(services->storages);
     catalog_free(services->catalog);
+    metrics_free(services->metrics);
     cache_free(services->cache);
     lane_free(services->parse_lane);
     state_close(daemon->state);

@@ -8,6 +8,7 @@ subdir('fronts/gateway')
 subdir('fronts/dynamodb')
 subdir('fronts/rest')
 subdir('maintenance')
+subdir('metrics')
 subdir('state')
 subdir('ctl')
 
@@ -37,4 +38,5 @@ deltad_sources = [embedded_openapi, embedded_spark_job] + rest_sources + mainten
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
   'storage/storage.c')
+deltad_sources += metrics_sources
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]

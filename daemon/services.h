@@ -16,6 +16,8 @@ struct services {
     struct sequencer *sequencer;
     struct jobs *jobs;
     struct scheduler *scheduler;
+    struct metrics *metrics;
+    struct webhook *webhook;
     struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
     int64_t started_ms;
     unsigned gateway_port; /* the one that was bound */

@@ -26,12 +26,14 @@ struct entry {
 
 struct snapshot_cache {
     size_t budget_bytes;
+    _Atomic uint64_t hits, misses;
     pthread_mutex_t lock; /* guards what follows; never held during I/O or replay */
     pthread_cond_t released;
     struct map entries;
     TAILQ_HEAD(, entry) by_use; /* the least recent first */
     size_t bytes;
     uint64_t lineages;
+    uint64_t evictions;
 };
 
 /* A copy of an entry; lineage 0 if there is none. */
@@ -54,6 +56,28 @@ struct snapshot_cache *cache_new(size_t budget_bytes)
     pthread_cond_init(&cache->released, NULL);
     TAILQ_INIT(&cache->by_use);
     return cache;
+}
+
+struct cache_stats cache_stats(struct snapshot_cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct cache_stats stats = {.bytes = cache->bytes,
+                                .budget_bytes = cache->budget_bytes,
+                                .entries = cache->entries.count,
+                                .hits = cache->hits,
+                                .misses = cache->misses,
+                                .evictions = cache->evictions};
+    pthread_mutex_unlock(&cache->lock);
+    return stats;
+}
+
+/* A view that was replayed just now has no lineage yet. */
+static void count_load(struct snapshot_cache *cache, const struct view *view)
+{
+    if (view->lineage == 0)
+        cache->misses++;
+    else
+        cache->hits++;
 }
 
 /* With the lock held. */
@@ -139,8 +163,10 @@ static struct entry *pick_victim(struct snapshot_cache *cache)
         victim = TAILQ_NEXT(victim, link);
     if (victim && !TAILQ_NEXT(victim, link))
         victim = NULL;
-    if (victim)
+    if (victim) {
         unlink_entry(cache, victim);
+        cache->evictions++;
+    }
     pthread_mutex_unlock(&cache->lock);
     return victim;
 }
@@ -235,6 +261,7 @@ static int try_load(struct snapshot_cache *cache, const struct table_log *log,
         if (result != 0)
             return result;
     }
+    count_load(cache, &view);
     /* A listing tells a commit's time more finely than a GET or our own PUT does. */
     if (tail.intact && tail.newest == view.state.anchor.version)
         view.state.anchor.info.modified_ms = tail.info.modified_ms;
@@ -307,7 +334,10 @@ int cache_load_version(struct snapshot_cache *cache, const struct table_log *log
 
     if (verify(log, &view, err) < 0)
         return -1;
-    if (!view.state.snapshot) {
+    if (view.state.snapshot) {
+        cache->hits++;
+    } else {
+        cache->misses++;
         struct entry *entry = hold(cache, key, &view);
         int result = verify(log, &view, err);
         if (result == 0 && !view.state.snapshot)

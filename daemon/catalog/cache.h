@@ -10,6 +10,17 @@ struct snapshot_cache;
 struct snapshot_cache *cache_new(size_t budget_bytes);
 void cache_free(struct snapshot_cache *cache);
 
+struct cache_stats {
+    size_t bytes;
+    size_t budget_bytes;
+    size_t entries;
+    uint64_t hits;   /* loads that began from a cached snapshot */
+    uint64_t misses; /* loads that replayed a log */
+    uint64_t evictions;
+};
+
+struct cache_stats cache_stats(struct snapshot_cache *cache);
+
 /* The table's newest state, at least as new as the log was when the call began. Blocks. */
 int cache_load(struct snapshot_cache *cache, const struct table_log *log,
                struct table_state *ret_state, struct error *err);

@@ -33,4 +33,6 @@ struct sequencer_host {
     /* Asks for a call of sequencer_tick() in a few milliseconds. */
     void (*request_tick)(struct sequencer_host *host);
     void (*head_seen)(struct sequencer_host *host, const char *table, int64_t version);
+    /* `version` is the newest found to have been written around deltad. May be NULL. */
+    void (*bypass_seen)(struct sequencer_host *host, const char *table, int64_t version);
 };

@@ -5,6 +5,7 @@
 #include "daemon/access.h"
 #include "daemon/catalog/enrol.h"
 #include "daemon/commit/sequencer.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -33,6 +34,7 @@ struct intake {
     struct submission *submission; /* NULL if it could not be parsed */
     struct error err;
     char *etag;
+    uint64_t began_ns;
 
     commit_done_fn *done;
     void *context;
@@ -52,6 +54,7 @@ static struct intake *intake_new(const struct services *services, enum intake_ki
 
     *intake = (struct intake){
         .services = services, .kind = kind, .request = *request, .done = done, .context = context};
+    intake->began_ns = uv_hrtime();
     intake->request.table = keep(intake, request->table);
     intake->request.token = keep(intake, request->token);
     intake->request.name = keep(intake, request->name);
@@ -69,6 +72,9 @@ static struct intake *intake_new(const struct services *services, enum intake_ki
 
 static void finish(struct intake *intake, const struct commit_answer *answer)
 {
+    if (intake->kind != INTAKE_RECALL)
+        metrics_note_commit(intake->services->metrics, intake->request.front,
+                            (uv_hrtime() - intake->began_ns) / 1000, answer->err);
     intake->done(intake->context, answer);
     submission_free(intake->submission);
     json_decref(intake->definition.schema);
@@ -210,7 +216,8 @@ void intake_recall(const struct services *services, const struct put_request *re
 void intake_commit(const struct services *services, const struct commit_request *request,
                    struct buf *body, commit_done_fn *done, void *context)
 {
-    const struct put_request common = {.principal = request->principal,
+    const struct put_request common = {.front = request->front,
+                                       .principal = request->principal,
                                        .table = request->table,
                                        .token = request->idempotency_key,
                                        .content = request->content};
@@ -223,7 +230,8 @@ void intake_commit(const struct services *services, const struct commit_request 
 void intake_create(const struct services *services, const struct commit_request *request,
                    const struct table_definition *definition, commit_done_fn *done, void *context)
 {
-    const struct put_request common = {.principal = request->principal, .table = request->table};
+    const struct put_request common = {
+        .front = request->front, .principal = request->principal, .table = request->table};
     struct intake *intake = intake_new(services, INTAKE_CREATE, &common, done, context);
 
     intake->definition = (struct table_definition){json_incref(definition->schema),

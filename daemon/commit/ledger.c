@@ -28,6 +28,7 @@ static void move_head(struct ledger *ledger, const struct log_anchor *head)
             log_warning("%s: version %" PRId64 " was written around deltad", ledger->log.table,
                         head->version);
         ledger->bypassed += (uint64_t)(head->version - ledger->head.version);
+        ledger->bypassed_version = head->version;
     }
     ledger->head = *head;
     ledger->head_known = true;

@@ -24,6 +24,7 @@ struct ledger {
     /* Counts of versions, for the sequencer to collect. */
     uint64_t published;
     uint64_t bypassed;
+    int64_t bypassed_version; /* the newest of those */
 };
 
 /* Takes a claim from before a restart. */

@@ -6,6 +6,7 @@
 #include "daemon/catalog/watch.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/maintenance/jobs/jobs.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 
@@ -95,6 +96,11 @@ static void head_seen(struct sequencer_host *host, const char *table, int64_t ve
     watches_notify(services->watches, table, version);
 }
 
+static void bypass_seen(struct sequencer_host *host, const char *table, int64_t version)
+{
+    metrics_note_bypass(live_of(host)->services->metrics, table, version);
+}
+
 void live_host_init(struct live_host *live, const struct services *services,
                     struct journal *journal)
 {
@@ -112,6 +118,7 @@ void live_host_init(struct live_host *live, const struct services *services,
         .run = run,
         .request_tick = request_tick,
         .head_seen = head_seen,
+        .bypass_seen = bypass_seen,
     };
     uv_timer_init(services->loop, &live->timer);
 }

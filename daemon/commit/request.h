@@ -7,6 +7,29 @@
 #define COMMIT_BYTES_MAX (256 * MIB)
 #define IDEMPOTENCY_KEY_BYTES_MAX 255
 
+/* The way by which a commit came. */
+enum commit_front {
+    FRONT_REST,
+    FRONT_LOG,
+    FRONT_GATEWAY,
+    FRONT_DYNAMODB,
+    FRONT_MAINTENANCE,
+    FRONT_COUNT,
+};
+
+static inline const char *commit_front_name(enum commit_front front)
+{
+    static const char *const names[FRONT_COUNT] = {
+        [FRONT_REST] = "rest",
+        [FRONT_LOG] = "log",
+        [FRONT_GATEWAY] = "gateway",
+        [FRONT_DYNAMODB] = "dynamodb",
+        [FRONT_MAINTENANCE] = "maintenance",
+    };
+
+    return names[front];
+}
+
 struct commit_answer {
     const struct error *err; /* NULL: the commit is in the bucket */
     int64_t version;
@@ -17,6 +40,7 @@ struct commit_answer {
 typedef void commit_done_fn(void *context, const struct commit_answer *answer);
 
 struct put_request {
+    enum commit_front front;
     const struct principal *principal;
     const char *table; /* a location */
     int64_t version;
@@ -30,6 +54,7 @@ struct put_request {
 };
 
 struct commit_request {
+    enum commit_front front;
     const struct principal *principal;
     const char *table;           /* a location */
     const char *idempotency_key; /* or NULL */

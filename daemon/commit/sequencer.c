@@ -30,6 +30,8 @@ struct line {
     /* What the loop knows of the ledger, or has to tell it. */
     bool distrusted;
     bool claim_pending;
+    int64_t claim_version;
+    int64_t claim_pending_from_ms;
     int64_t roll_forward_at_ms;
     int64_t roll_forward_delay_ms;
     uint64_t published;
@@ -182,6 +184,10 @@ static void note_claim(struct line *line)
     struct sequencer *sequencer = line->sequencer;
     bool pending = line->ledger.claim != NULL;
 
+    if (pending && (!line->claim_pending || line->claim_version != line->ledger.claim->version)) {
+        line->claim_version = line->ledger.claim->version;
+        line->claim_pending_from_ms = now_ms(sequencer);
+    }
     if (pending != line->claim_pending) {
         sequencer->stats.pending_claims += pending ? 1 : (size_t)-1;
         line->claim_pending = pending;
@@ -198,6 +204,8 @@ static void collect_ledger(struct line *line)
 
     sequencer->stats.versions += ledger->published - line->published;
     sequencer->stats.bypassed += ledger->bypassed - line->bypassed;
+    if (ledger->bypassed > line->bypassed && sequencer->host->bypass_seen)
+        sequencer->host->bypass_seen(sequencer->host, line->table, ledger->bypassed_version);
     line->published = ledger->published;
     line->bypassed = ledger->bypassed;
     note_claim(line);
@@ -437,6 +445,16 @@ int sequencer_open(struct sequencer_host *host, struct sequencer **ret_sequencer
 const struct sequencer_stats *sequencer_stats(const struct sequencer *sequencer)
 {
     return &sequencer->stats;
+}
+
+void sequencer_visit_claims(const struct sequencer *sequencer, claim_visitor *visit, void *context)
+{
+    const struct line *line;
+
+    TAILQ_FOREACH (line, &sequencer->busy, link)
+        if (line->claim_pending)
+            visit(context, line->table, line->claim_version,
+                  now_ms(sequencer) - line->claim_pending_from_ms);
 }
 
 void sequencer_stop(struct sequencer *sequencer)

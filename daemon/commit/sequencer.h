@@ -42,6 +42,10 @@ void sequencer_tick(struct sequencer *sequencer);
 
 const struct sequencer_stats *sequencer_stats(const struct sequencer *sequencer);
 
+/* `age_ms` counts from the end of the round that left the claim pending, or from the start. */
+typedef void claim_visitor(void *context, const char *table, int64_t version, int64_t age_ms);
+void sequencer_visit_claims(const struct sequencer *sequencer, claim_visitor *visit, void *context);
+
 /* Refuses what is queued and what comes later. Rounds that are running finish. */
 void sequencer_stop(struct sequencer *sequencer);
 /* After sequencer_stop(), once no round is running. */

@@ -322,3 +322,14 @@ struct owner_status owner_status(struct owner *owner)
     pthread_mutex_unlock(&owner->lock);
     return status;
 }
+
+const char *ownership_name(enum ownership ownership)
+{
+    static const char *const names[] = {
+        [OWNERSHIP_STARTING] = "starting",       [OWNERSHIP_OWNED] = "owned",
+        [OWNERSHIP_UNREACHABLE] = "unreachable", [OWNERSHIP_OTHER_OWNER] = "other_owner",
+        [OWNERSHIP_TAKING_OVER] = "taking_over",
+    };
+
+    return names[ownership];
+}

@@ -22,6 +22,8 @@ enum ownership {
     OWNERSHIP_TAKING_OVER,
 };
 
+const char *ownership_name(enum ownership ownership);
+
 struct owner_status {
     enum ownership ownership;
     struct error problem; /* unless owned */

@@ -110,6 +110,7 @@ int s3_call_run(struct s3_store *s3, struct s3_call *call, struct error *err)
         bool sent = false;
 
         verdict = attempt(s3, call, &sent, err);
+        store_count_request(&s3->store, verdict == S3_SUCCEEDED ? NULL : err);
         attempts++;
         unsent += !sent;
         renewals += verdict == S3_RENEW_CREDENTIALS;

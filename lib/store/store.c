@@ -23,13 +23,28 @@ static int check_object(const struct store *store, const char *url, struct error
     return 0;
 }
 
+void store_count_request(struct store *store, const struct error *err)
+{
+    store->requests++;
+    if (err && (err->kind == ERR_STORE_UNAVAILABLE || err->kind == ERR_STORE_REFUSED))
+        store->errors++;
+}
+
+/* Passes on a driver's result. A driver that sends requests counts each of them itself. */
+static int counted(struct store *store, int result, const struct error *err)
+{
+    if (store->is_local)
+        store_count_request(store, result < 0 ? err : NULL);
+    return result;
+}
+
 int store_stat(struct store *store, const char *url, struct store_info *ret_info, struct error *err)
 {
     struct store_info info = {0};
 
     if (check_object(store, url, err) < 0)
         return -1;
-    if (store->driver->stat(store, url, &info, err) < 0)
+    if (counted(store, store->driver->stat(store, url, &info, err), err) < 0)
         return error_wrap(err, "looking up %s", url);
     if (ret_info)
         *ret_info = info;
@@ -46,7 +61,7 @@ int store_get(struct store *store, const char *url, const struct store_range *ra
         return -1;
     if (range && (range->offset < 0 || range->length < 1))
         return error_set(err, ERR_INVALID_ARGUMENT, "the range of %s is negative or empty", url);
-    if (store->driver->get(store, url, range, out, &info, err) < 0) {
+    if (counted(store, store->driver->get(store, url, range, out, &info, err), err) < 0) {
         buf_truncate(out, length_before);
         return error_wrap(err, "reading %s", url);
     }
@@ -60,7 +75,7 @@ int store_put(struct store *store, struct store_write *write, struct error *err)
     write->unanswered = false;
     if (check_object(store, write->url, err) < 0)
         return -1;
-    if (store->driver->put(store, write, err) < 0)
+    if (counted(store, store->driver->put(store, write, err), err) < 0)
         return error_wrap(err, "writing %s", write->url);
     return 0;
 }
@@ -69,7 +84,7 @@ int store_list(struct store *store, const struct store_listing *listing, struct 
 {
     if (strcmp(listing->folder, store->root) != 0 && check_object(store, listing->folder, err) < 0)
         return -1;
-    if (store->driver->list(store, listing, err) < 0)
+    if (counted(store, store->driver->list(store, listing, err), err) < 0)
         return error_wrap(err, "listing %s", listing->folder);
     return 0;
 }
@@ -79,7 +94,7 @@ int store_remove(struct store *store, const char *const *urls, size_t count, str
     for (size_t i = 0; i < count; i++)
         if (check_object(store, urls[i], err) < 0)
             return -1;
-    if (count > 0 && store->driver->remove(store, urls, count, err) < 0)
+    if (count > 0 && counted(store, store->driver->remove(store, urls, count, err), err) < 0)
         return error_wrap(err, "deleting from %s", store->root);
     return 0;
 }
@@ -89,7 +104,7 @@ int store_upload_begin(struct store *store, const char *url, struct store_upload
 {
     if (check_object(store, url, err) < 0)
         return -1;
-    if (store->driver->upload_begin(store, url, ret_upload, err) < 0)
+    if (counted(store, store->driver->upload_begin(store, url, ret_upload, err), err) < 0)
         return error_wrap(err, "writing %s", url);
     return 0;
 }
@@ -107,7 +122,9 @@ int store_upload_write(struct store_upload *upload, const void *data, size_t len
     if (check_open(upload, err) < 0)
         return -1;
     /* Finishing after a failed write would publish an object with a hole. */
-    upload->ended = upload->store->driver->upload_write(upload, data, length, err) < 0;
+    upload->ended =
+        counted(upload->store, upload->store->driver->upload_write(upload, data, length, err),
+                err) < 0;
     return upload->ended ? error_wrap(err, "uploading to %s", upload->store->root) : 0;
 }
 
@@ -116,7 +133,7 @@ int store_upload_finish(struct store_upload *upload, struct error *err)
     if (check_open(upload, err) < 0)
         return -1;
     upload->ended = true;
-    if (upload->store->driver->upload_finish(upload, err) < 0)
+    if (counted(upload->store, upload->store->driver->upload_finish(upload, err), err) < 0)
         return error_wrap(err, "finishing an upload to %s", upload->store->root);
     return 0;
 }
@@ -132,6 +149,13 @@ void store_note_answer(struct store *store, long status, const char *code)
     /* MinIO has SlowDownRead and SlowDownWrite. The answer to a HEAD has no code. */
     if (status == 429 || text_after(code, "SlowDown") || (status == 503 && *code == '\0'))
         store->throttled_ms = clock_steady_ms();
+}
+
+bool store_throttled_within(const struct store *store, int64_t period_ms)
+{
+    int64_t throttled_ms = store->throttled_ms;
+
+    return throttled_ms != 0 && clock_steady_ms() - throttled_ms < period_ms;
 }
 
 void store_free(struct store *store)

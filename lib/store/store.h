@@ -94,6 +94,9 @@ struct store {
     bool is_local;
     /* When the store last asked for fewer requests, by clock_steady_ms(); 0 if it never has. */
     _Atomic int64_t throttled_ms;
+    /* See store_count_request(). */
+    _Atomic uint64_t requests;
+    _Atomic uint64_t errors;
 };
 
 struct store_upload {
@@ -132,6 +135,11 @@ DEFINE_CLEANUP(struct store_upload *, store_upload_free)
 /* Sets `throttled_ms` if an answer with this HTTP status and S3 error code asks for fewer requests.
  * It does not block. */
 void store_note_answer(struct store *store, long status, const char *code);
+bool store_throttled_within(const struct store *store, int64_t period_ms);
+
+/* Counts one HTTP request, or one call on a folder. `err` is NULL for a success. Only a fault of
+ * the store counts as an error: an object that is absent, or already there, is an answer. */
+void store_count_request(struct store *store, const struct error *err);
 
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)

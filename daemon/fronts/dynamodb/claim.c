@@ -126,8 +126,11 @@ static void submit(void *context)
     CLEANUP(buf_done) struct buf bytes = buf_move(&call->commit);
     CLEANUP(freep) char *table = xstrdup(claim->table);
     CLEANUP(freep) char *token = xasprintf("%" PRId64 " %s", claim->version, claim->temp_path);
-    const struct put_request request = {
-        .principal = call->principal, .table = table, .version = claim->version, .token = token};
+    const struct put_request request = {.front = FRONT_DYNAMODB,
+                                        .principal = call->principal,
+                                        .table = table,
+                                        .version = claim->version,
+                                        .token = token};
 
     if (!call->err.kind) {
         intake_put(call->services, &request, &bytes, published, call);

@@ -65,6 +65,7 @@ void commit_key_publish(struct s3_call *call, const struct header_list *headers,
                     "x-amz-server-side-encryption*", &kept);
     text_list_add(&kept, NULL);
     struct put_request request = {
+        .front = FRONT_GATEWAY,
         .principal = call->principal,
         .table = table,
         .version = call->target.version,

@@ -221,9 +221,20 @@ static size_t receive_body(char *data, size_t size, size_t count, void *context)
     return length;
 }
 
+static void count_request(const struct transfer *transfer)
+{
+    unsigned status = transfer->reply.status;
+
+    store_count_request(transfer->store, &transfer->err);
+    if (!transfer->err.kind &&
+        ((status >= 500 && status != 501) || status == 401 || status == 403 || status == 429))
+        transfer->store->errors++;
+}
+
 /* `transfer->err` is set if it failed. */
 static void end(struct transfer *transfer)
 {
+    count_request(transfer);
     curl_multi_remove_handle(curl_loop_multi(transfer->transfers->driver), transfer->curl);
     LIST_REMOVE(transfer, running_link);
     transfer->reply.ended = true;

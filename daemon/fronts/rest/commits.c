@@ -38,7 +38,7 @@ int post_commit(struct rest_call *call, struct error *err)
 
 int put_log(struct rest_call *call, struct error *err)
 {
-    struct put_request request = {.principal = call->principal};
+    struct put_request request = {.front = FRONT_LOG, .principal = call->principal};
     const char *path = call_query(call, "path");
     CLEANUP(freep) char *url = NULL;
     bool canonical = false;

@@ -9,6 +9,7 @@ rest_sources = files(
   'health.c',
   'job_reply.c',
   'jobs.c',
+  'monitoring.c',
   'rest.c',
   'routes.c',
   'service.c',

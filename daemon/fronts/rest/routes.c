@@ -14,6 +14,8 @@ const struct route routes[] = {
     {"GET", "/readyz", ACCESS_PUBLIC, "", 0, get_readiness},
     {"GET", "/openapi.yaml", ACCESS_PUBLIC, "", 0, get_openapi},
     {"GET", "/v1/status", ACCESS_PRINCIPAL, "", 0, get_status},
+    {"GET", "/v1/overview", ACCESS_PRINCIPAL, "range ", 0, get_overview},
+    {"GET", "/metrics", ACCESS_PRINCIPAL, "", 0, get_metrics},
     {"POST", "/v1/storages/{name}/takeover", ACCESS_PRINCIPAL, "", KIB, post_takeover},
     {"POST", "/v1/storages/{name}/probe", ACCESS_PRINCIPAL, "", KIB, post_probe},
     {"GET", "/v1/tables", ACCESS_PRINCIPAL, "limit page_token ", 0, get_tables},

@@ -26,6 +26,8 @@ extern const size_t route_count;
 
 /* service.c */
 rest_handler get_index, get_health, get_readiness, get_openapi, get_status, post_takeover;
+/* monitoring.c */
+rest_handler get_metrics, get_overview;
 /* tables.c */
 rest_handler get_tables, post_table, get_table, delete_table;
 /* discover.c */

@@ -32,16 +32,11 @@ int get_openapi(struct rest_call *call, UNUSED struct error *err)
 
 static json_t *describe_storage(const struct storage *storage)
 {
-    static const char *const ownerships[] = {
-        [OWNERSHIP_STARTING] = "starting",       [OWNERSHIP_OWNED] = "owned",
-        [OWNERSHIP_UNREACHABLE] = "unreachable", [OWNERSHIP_OTHER_OWNER] = "other_owner",
-        [OWNERSHIP_TAKING_OVER] = "taking_over",
-    };
     struct owner_status status = owner_status(storage->owner);
 
     return json_pack("{ss ss ss? ss? ss ss ss?}", "name", storage->config->name, "url",
                      storage->config->url, "endpoint", storage->config->s3.endpoint, "region",
-                     storage->config->s3.region, "state", ownerships[status.ownership],
+                     storage->config->s3.region, "state", ownership_name(status.ownership),
                      "conditional_put",
                      status.probed ? store_condition_name(status.condition) : "unknown", "problem",
                      status.ownership == OWNERSHIP_OWNED ? NULL : status.problem.message);

@@ -78,6 +78,8 @@ static void note_signs(struct attempt *attempt, const struct message *message)
         return;
     signs.progress.phase[sizeof(signs.progress.phase) - 1] = '\0';
     utf8_repair(signs.progress.phase);
+    store->requests += signs.requests;
+    store->errors += signs.errors;
     if (signs.throttled_ms > store->throttled_ms)
         store->throttled_ms = signs.throttled_ms;
     pthread_mutex_lock(&attempt->lock);

@@ -2,6 +2,7 @@
 #include "daemon/access.h"
 #include "daemon/maintenance/jobs/attempt.h"
 #include "daemon/maintenance/jobs/internal.h"
+#include "daemon/metrics/metrics.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/random.h"
@@ -91,6 +92,7 @@ static void end(struct entry *entry)
     else
         log_info("job %s (%s of %s) %s", job->id, job->type->name, job->table,
                  job_state_name(job->state));
+    metrics_note_job(jobs->services->metrics, job);
     if (jobs->overseer.ended)
         jobs->overseer.ended(jobs->overseer.context, job);
     entry_tell(entry, INT64_MAX, NULL);

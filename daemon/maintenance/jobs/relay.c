@@ -62,6 +62,7 @@ static void submit_commit(void *context)
 {
     struct relay *relay = context;
     const struct commit_request request = {
+        .front = relay->order->durable ? FRONT_MAINTENANCE : FRONT_REST,
         .principal = relay->order->principal,
         .table = relay->order->job->location,
         .idempotency_key = relay->token,
@@ -77,6 +78,7 @@ static void submit_put(void *context)
 {
     struct relay *relay = context;
     struct put_request request = {
+        .front = relay->order->durable ? FRONT_MAINTENANCE : FRONT_REST,
         .principal = relay->order->principal,
         .table = relay->order->job->location,
         .token = relay->token,

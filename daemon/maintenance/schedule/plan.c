@@ -24,10 +24,8 @@ const struct policy_config *policy_for(const struct config *config, const struct
 
 bool storage_is_throttling(const struct scheduler *scheduler, const struct storage *storage)
 {
-    int64_t throttled_ms = storage->store->throttled_ms;
-
-    return throttled_ms != 0 && clock_steady_ms() - throttled_ms <
-                                    scheduler->services->config->maintenance.throttle_pause_ms;
+    return store_throttled_within(storage->store,
+                                  scheduler->services->config->maintenance.throttle_pause_ms);
 }
 
 /* It may not last until the next pulse, which has to know that wards wait for its end. */

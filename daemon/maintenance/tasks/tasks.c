@@ -13,3 +13,8 @@ const struct task_type *task_type_find(const char *name)
             return types[i];
     return NULL;
 }
+
+const struct task_type *task_type_at(size_t index)
+{
+    return index < ARRAY_LEN(types) ? types[index] : NULL;
+}

@@ -7,6 +7,9 @@ extern const struct task_type task_checkpoint, task_cleanup, task_vacuum, task_c
 extern const struct task_type task_restore, task_append, task_inspect, task_convert;
 extern const struct task_type task_properties, task_optimize, task_purge, task_spark_optimize;
 
+/* Each type in turn, and then NULL. */
+const struct task_type *task_type_at(size_t index);
+
 /* `type`, unless the policy hands that request to Spark. `policy` may be NULL. */
 const struct task_type *task_type_by_policy(const struct task_type *type, const json_t *request,
                                             const struct policy_config *policy);

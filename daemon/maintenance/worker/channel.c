@@ -54,12 +54,17 @@ static void *report(UNUSED void *context)
             confine_exit_orphaned();
         int64_t work_us = cpu_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_us(CLOCK_THREAD_CPUTIME_ID);
         pthread_mutex_lock(&channel.progress_lock);
-        struct vital_signs signs = {channel.progress, channel.store->throttled_ms};
+        struct vital_signs signs = {.progress = channel.progress,
+                                    .throttled_ms = channel.store->throttled_ms};
         pthread_mutex_unlock(&channel.progress_lock);
         bool waiting = atomic_exchange(&channel.waiting, false);
-        if (!waiting && signs_equal(&signs, &told) && work_us - told_work_us < WORK_US_MIN)
+        bool is_last = watched[1].revents != 0;
+        if (!waiting && !is_last && signs_equal(&signs, &told) &&
+            work_us - told_work_us < WORK_US_MIN)
             continue;
 
+        signs.errors = atomic_exchange(&channel.store->errors, 0);
+        signs.requests = atomic_exchange(&channel.store->requests, 0);
         told = signs;
         told_work_us = work_us;
         pthread_mutex_lock(&channel.socket_lock);

@@ -70,6 +70,8 @@ struct progress {
 struct vital_signs {
     struct progress progress;
     int64_t throttled_ms; /* as in struct store */
+    uint64_t requests;    /* to the store, since the last message */
+    uint64_t errors;
 };
 
 struct part {

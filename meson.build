@@ -13,6 +13,8 @@ add_project_arguments(
 # For the libraries that every value of a data file passes through: their loops are vectorised.
 hot_loops = get_option('optimization') == '2' ? ['optimization=3'] : []
 
+config_dir = get_option('prefix') / get_option('sysconfdir') / 'deltad'
+
 root_include = include_directories('.')
 
 threads = dependency('threads')
@@ -37,8 +39,10 @@ subdir('lib')
 subdir('proto')
 subdir('daemon')
 
-executable('deltad', deltad_sources, dependencies: deltad_deps, install: true)
-executable('deltactl', deltactl_sources, dependencies: deltactl_deps, install: true)
+deltad = executable('deltad', deltad_sources, dependencies: deltad_deps, install: true)
+deltactl = executable('deltactl', deltactl_sources, dependencies: deltactl_deps, install: true)
+
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests/unit')

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import checkpoint
 import commit_rate
+import crowd
+import footprint
 import gateway_writer
 import harness
 import large_object
@@ -38,6 +40,8 @@ BENCHMARKS = {
     "optimize-memory": optimize.run_memory,
     "zorder": zorder.run,
     "zorder-memory": zorder.run_memory,
+    "footprint": footprint.run,
+    "crowd": crowd.run,
 }
 
 

@@ -23,6 +23,7 @@ struct client {
     char *token;
     char *ca_file;
     int64_t timeout_s;
+    bool token_is_local;
 };
 
 /* One request and its reply. */
@@ -79,13 +80,17 @@ int client_new(const struct client_options *options, struct client **ret_client,
         .token = xstrdup(token),
         .ca_file = TAKE(ca_file),
         .timeout_s = options->timeout_s,
+        .token_is_local = options->token_is_local,
     };
     return 0;
 }
 
 struct client_options client_options(const struct client *client)
 {
-    return (struct client_options){client->url, client->token, client->ca_file, client->timeout_s};
+    return (struct client_options){.url = client->url,
+                                   .token = client->token_is_local ? NULL : client->token,
+                                   .ca_file = client->ca_file,
+                                   .timeout_s = client->timeout_s};
 }
 
 void client_free(struct client *client)
@@ -208,7 +213,9 @@ static struct curl_slist *prepare(struct exchange *exchange)
     if (client->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
     /* A proxy's loopback is not ours. */
-    if (!getenv("no_proxy") && !getenv("NO_PROXY"))
+    if (client->token_is_local)
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+    else if (!getenv("no_proxy") && !getenv("NO_PROXY"))
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
     if (exchange->deadline_ms > 0) {
         int64_t left_ms = MAX(exchange->deadline_ms - clock_steady_ms(), RETRY_MS_MIN);

@@ -10,6 +10,7 @@ struct client_options {
     const char *token;   /* may be NULL */
     const char *ca_file; /* NULL for the system's authorities */
     int64_t timeout_s;   /* bounds a request with its retries, or a stream's silence */
+    bool token_is_local; /* it passes no proxy, and client_options() does not give it back */
 };
 
 int client_new(const struct client_options *options, struct client **ret_client, struct error *err);

@@ -89,6 +89,10 @@ static int read_daemon(const struct client *client, const json_t *status,
         keep(owned, xasprintf("%s://%s", facts->tls ? "https" : "http", facts->gateway_authority));
     facts->ca_file = text_after(given.url, "https://") ? given.ca_file : NULL;
     facts->principal = json_get_text(status, "principal");
+    if (facts->principal && !given.token)
+        return error_set(err, ERR_USAGE,
+                         "the settings would hold the admin secret; give the engine's own with "
+                         "--token-file or DELTAD_TOKEN");
     facts->secret = facts->principal ? given.token : NULL;
     return 0;
 }

@@ -7,7 +7,9 @@
 #include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/input.h"
+#include "daemon/ctl/local.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/paths.h"
 
 #define URL_DEFAULT "http://127.0.0.1:7180"
 #define TIMEOUT_S_DEFAULT 120
@@ -43,6 +45,7 @@ static int open_client(struct invocation *invocation, struct error *err)
     const char *token_file = option_text(invocation, "token-file");
     const char *ca_file = option_text(invocation, "ca-file");
     CLEANUP(freep) char *token = xstrdup(variable("DELTAD_TOKEN", NULL));
+    CLEANUP(local_done) struct local local = {0};
     int64_t timeout_s = TIMEOUT_S_DEFAULT;
 
     if (option_number(invocation, "timeout", 1, TIMEOUT_S_MAX, &timeout_s, err) < 0)
@@ -54,11 +57,19 @@ static int open_client(struct invocation *invocation, struct error *err)
         free(token);
         token = xstrdup(input_text(&content));
     }
+    if (!url)
+        url = variable("DELTAD_URL", NULL);
+    bool is_local = !token && local_find(variable("DELTAD_CONFIG", INSTALLED_CONFIG), url, &local);
+    if (is_local) {
+        url = local.url;
+        token = TAKE(local.secret);
+    }
     const struct client_options options = {
-        .url = url ? url : variable("DELTAD_URL", URL_DEFAULT),
+        .url = url ? url : URL_DEFAULT,
         .token = token ? text_trim(token) : NULL,
         .ca_file = ca_file ? ca_file : variable("DELTAD_CA_FILE", NULL),
         .timeout_s = timeout_s,
+        .token_is_local = is_local,
     };
     return client_new(&options, &invocation->client, err);
 }

@@ -1,3 +1,6 @@
+configure_file(output: 'paths.h', configuration: {
+  'INSTALLED_CONFIG': '"@0@"'.format(config_dir / 'deltad.conf')})
+
 deltactl_sources = files(
   'client.c',
   'cmd_append.c',
@@ -20,6 +23,7 @@ deltactl_sources = files(
   'input.c',
   'job.c',
   'job_result.c',
+  'local.c',
   'main.c',
   'old_locks.c',
   'output.c',

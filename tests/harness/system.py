@@ -58,6 +58,7 @@ def isolate_environment() -> None:
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         BOTO_CONFIG=os.devnull,
         NETRC=os.devnull,
+        DELTAD_CONFIG=os.devnull,
     )
     os.environ.setdefault("UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1")
 

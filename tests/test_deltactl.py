@@ -1,5 +1,6 @@
 """deltactl against the real daemon, with a fault proxy between them where a test needs one."""
 
+import contextlib
 import json
 import os
 import pty
@@ -295,7 +296,10 @@ def test_discover_shows_progress_on_a_terminal(ctl, proxy):
     command = [ctl.program, "--url", ctl.url, "discover", "s3://lake"]
     output = subprocess.check_output(command, stderr=terminal, timeout=60)
     os.close(terminal)
-    shown = os.read(screen, 1000)
+    shown = b""
+    with contextlib.suppress(OSError):  # which is how a closed terminal ends
+        while piece := os.read(screen, 1000):
+            shown += piece
     os.close(screen)
     assert shown == b"Folders searched: 7, tables found: 0, registered: 0\r\x1b[K"
     assert output == b"Folders searched: 9, tables found: 0, registered: 0\n"

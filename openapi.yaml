@@ -1463,6 +1463,19 @@ components:
         principal: { type: string, nullable: true, description: The caller. }
         gateway_port: { type: integer }
         tls: { type: boolean, description: Whether both listeners speak TLS. }
+        reload:
+          type: object
+          nullable: true
+          description: The last reload by SIGHUP. Null before the first, and without `admin:*`.
+          required: [count, at, error, needs_restart]
+          properties:
+            count: { type: integer, description: How many have ended since the start. }
+            at: { type: integer, format: int64, description: Epoch milliseconds. }
+            error: { type: string, nullable: true, description: Why it changed nothing. }
+            needs_restart:
+              type: array
+              description: Changed keys that take effect only at a start.
+              items: { type: string }
         version: { type: string }
         uptime_seconds: { type: integer, format: int64 }
         tables: { type: integer, description: How many the caller may read. }

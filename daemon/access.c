@@ -27,7 +27,8 @@ int access_anonymous(const char *host, const char *origin, const struct principa
                      struct error *err)
 {
     static struct grant everything = {VERB_ADMIN, GRANT_EVERYTHING, NULL};
-    static const struct principal anonymous = {"anonymous", NULL, &everything, 1};
+    static const struct principal anonymous = {
+        .name = "anonymous", .grants = &everything, .grant_count = 1};
     const char *origin_host = origin ? text_after(origin, "http://") : NULL;
 
     if (origin && !origin_host)
@@ -56,6 +57,14 @@ const struct principal *access_by_name(const struct config *config, const char *
     return NULL;
 }
 
+static bool is_digest_of(const struct digest *given, const char *secret)
+{
+    if (!secret)
+        return false;
+    struct digest known = digest_of(secret, strlen(secret));
+    return digest_equal(given, &known);
+}
+
 const struct principal *access_by_secret(const struct config *config, const char *secret)
 {
     /* Digests compare in a time that tells nothing of the secret or its length. */
@@ -63,8 +72,8 @@ const struct principal *access_by_secret(const struct config *config, const char
 
     for (size_t i = 0; i < config->principal_count; i++) {
         const struct principal *principal = &config->principals[i];
-        struct digest known = digest_of(principal->secret, strlen(principal->secret));
-        if (digest_equal(&given, &known))
+        if (is_digest_of(&given, principal->secret) ||
+            is_digest_of(&given, principal->previous_secret))
             return principal;
     }
     return NULL;

@@ -13,6 +13,9 @@
 #include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/maintenance/schedule/scheduler.h"
 #include "daemon/metrics/metrics.h"
+#include "daemon/service/notifier.h"
+#include "daemon/service/reloader.h"
+#include "daemon/service/sockets.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -20,6 +23,8 @@
 /* Each may hold a parsed request of some hundred megabytes. */
 #define PARSE_THREADS_MAX 4
 #define DRAIN_MS_MAX 10000
+/* For a request or a reply that is on its way. */
+#define GRACE_MS 1000
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -29,6 +34,8 @@ struct daemon {
     struct services services;
     struct live_host host;
     struct gateway *gateway;
+    struct inherited_sockets inherited;
+    struct notifier *notifier;
     struct http_server *api;
     struct http_server *s3;
     struct tls_identity *identity; /* NULL without TLS */
@@ -36,18 +43,46 @@ struct daemon {
     uv_signal_t hangup;
 };
 
-static int start_server(struct daemon *daemon, const char *what,
+/* `inherited` is a socket to use in place of `address`, or -1. Returns the port. */
+static int start_server(struct daemon *daemon, const char *what, int inherited,
                         const struct listen_address *address, struct http_front front,
                         struct http_server **ret_server, struct error *err)
 {
-    bool ipv6 = strchr(address->host, ':') != NULL;
+    int listener = inherited >= 0 ? inherited : http_listen(address->host, address->port, err);
 
-    if (http_server_start(&daemon->loop, address->host, address->port, daemon->identity, &front,
-                          ret_server, err) < 0)
+    if (listener < 0 ||
+        http_server_start(&daemon->loop, listener, daemon->identity, &front, ret_server, err) < 0)
         return error_wrap(err, "the %s", what);
+
+    struct listen_address bound = socket_address(listener);
+    const char *host = inherited >= 0 ? bound.host : address->host;
+    bool ipv6 = strchr(host, ':') != NULL;
+
+    if (inherited >= 0 && (bound.port != address->port || !text_equal(host, address->host)))
+        log_warning("the %s has an inherited socket, so its configured %s port %u is not used",
+                    what, address->host, address->port);
     log_info("the %s is at %s://%s%s%s:%u", what, daemon->identity ? "https" : "http",
-             ipv6 ? "[" : "", address->host, ipv6 ? "]" : "", http_server_port(*ret_server));
-    return 0;
+             ipv6 ? "[" : "", host, ipv6 ? "]" : "", bound.port);
+    free(bound.host);
+    return (int)bound.port;
+}
+
+static void reload_began(void *context)
+{
+    notifier_reloading(((struct daemon *)context)->notifier);
+}
+
+static void reload_ended(void *context, struct tls_identity *identity)
+{
+    struct daemon *daemon = context;
+
+    if (identity) {
+        tls_identity_release(daemon->identity);
+        daemon->identity = tls_identity_hold(identity);
+        http_server_set_identity(daemon->api, identity);
+        http_server_set_identity(daemon->s3, identity);
+    }
+    notifier_reloaded(daemon->notifier);
 }
 
 static int start(struct daemon *daemon, const struct config *config, struct error *err)
@@ -79,11 +114,14 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         return -1;
     daemon->gateway = gateway_new(services);
 
-    if (start_server(daemon, "API", &config->listen, rest_front(services), &daemon->api, err) < 0 ||
-        start_server(daemon, "S3 gateway", &config->s3_listen, gateway_front(daemon->gateway),
-                     &daemon->s3, err) < 0)
+    if (start_server(daemon, "API", daemon->inherited.api, &config->listen, rest_front(services),
+                     &daemon->api, err) < 0)
         return -1;
-    services->gateway_port = http_server_port(daemon->s3);
+    int port = start_server(daemon, "S3 gateway", daemon->inherited.s3, &config->s3_listen,
+                            gateway_front(daemon->gateway), &daemon->s3, err);
+    if (port < 0)
+        return -1;
+    services->gateway_port = (unsigned)port;
     return 0;
 }
 
@@ -92,11 +130,24 @@ static bool has_requests(const struct daemon *daemon)
     return http_server_busy(daemon->api) > 0 || http_server_busy(daemon->s3) > 0;
 }
 
+static bool has_connections(const struct daemon *daemon)
+{
+    return http_server_connections(daemon->api) > 0 || http_server_connections(daemon->s3) > 0;
+}
+
+static bool has_commits(const struct daemon *daemon)
+{
+    const struct sequencer_stats *stats = sequencer_stats(daemon->services.sequencer);
+
+    return has_requests(daemon) && (stats->queued > 0 || stats->pending_claims > 0);
+}
+
 static bool has_work(const struct daemon *daemon)
 {
     const struct services *services = &daemon->services;
 
     return lane_pending(services->parse_lane) > 0 ||
+           (services->reloader && reloader_busy(services->reloader)) ||
            (services->scheduler && scheduler_busy(services->scheduler)) ||
            (services->jobs && jobs_busy(services->jobs)) ||
            (services->catalog && catalog_busy(services->catalog)) ||
@@ -133,6 +184,7 @@ static void stop(struct daemon *daemon)
     gateway_free(daemon->gateway);
     run_while(daemon, has_work, INT64_MAX);
 
+    notifier_free(daemon->notifier);
     live_host_done(&daemon->host);
     scheduler_free(services->scheduler);
     jobs_free(services->jobs);
@@ -146,6 +198,7 @@ static void stop(struct daemon *daemon)
     lane_free(services->parse_lane);
     state_close(daemon->state);
     tls_identity_release(daemon->identity);
+    reloader_free(services->reloader);
 }
 
 static void on_stop_signal(uv_signal_t *handle, UNUSED int number)
@@ -153,37 +206,49 @@ static void on_stop_signal(uv_signal_t *handle, UNUSED int number)
     uv_stop(handle->loop);
 }
 
-static void reload_certificate(uv_signal_t *handle, UNUSED int number)
+static void on_hangup(uv_signal_t *handle, UNUSED int number)
 {
-    struct daemon *daemon = handle->data;
-    const struct config *config = daemon->services.config;
-    struct tls_identity *identity = NULL;
-    struct error err;
-
-    if (!daemon->identity) {
-        log_info("SIGHUP reloads only the TLS certificate, and there is none");
-        return;
-    }
-    if (tls_identity_load(config->tls_cert, config->tls_key, &identity, &err) < 0) {
-        log_error("keeping the TLS certificate in use: %s", err.message);
-        return;
-    }
-    tls_identity_release(daemon->identity);
-    daemon->identity = identity;
-    http_server_set_identity(daemon->api, identity);
-    http_server_set_identity(daemon->s3, identity);
-    log_info("reloaded the TLS certificate from %s", config->tls_cert);
+    reloader_request(handle->data);
 }
 
-static void serve(struct daemon *daemon)
+static void drain(struct daemon *daemon)
 {
+    struct services *services = &daemon->services;
+
+    log_info("stopping");
+    notifier_stopping(daemon->notifier);
+    reloader_stop(services->reloader);
+    jobs_quiesce(services->jobs);
+    /* Whoever connects from now on waits for the next daemon. Whoever just has is ours to serve. */
+    if (daemon->inherited.api >= 0 || daemon->inherited.s3 >= 0) {
+        http_server_stop_accepting(daemon->api);
+        http_server_stop_accepting(daemon->s3);
+        run_while(daemon, has_connections, clock_steady_ms() + GRACE_MS);
+    }
+    http_server_quiesce(daemon->api);
+    http_server_quiesce(daemon->s3);
+    watches_stop(services->watches);
+    run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
+    /* A slow client is cut off now, but a commit gets as long as its PUT may take. */
+    if (has_commits(daemon)) {
+        run_while(daemon, has_commits, clock_steady_ms() + services->storages->put_life_ms);
+        run_while(daemon, has_requests, clock_steady_ms() + GRACE_MS);
+    }
+}
+
+static void serve(struct daemon *daemon, const struct config_overrides *overrides)
+{
+    const struct reload_hooks hooks = {reload_began, reload_ended, daemon};
+
+    daemon->services.reloader = reloader_new(&daemon->services, overrides, &hooks);
+    daemon->notifier = notifier_start(&daemon->services);
     for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
     }
     uv_signal_init(&daemon->loop, &daemon->hangup);
-    daemon->hangup.data = daemon;
-    uv_signal_start(&daemon->hangup, reload_certificate, SIGHUP);
+    daemon->hangup.data = daemon->services.reloader;
+    uv_signal_start(&daemon->hangup, on_hangup, SIGHUP);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     /* Closing the handle restores the default action, which would cut the drain short. */
     uv_close((uv_handle_t *)&daemon->hangup, NULL);
@@ -191,25 +256,22 @@ static void serve(struct daemon *daemon)
     /* A second signal ends the process at once, which is as safe as a crash. */
     for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
-
-    log_info("stopping");
-    http_server_quiesce(daemon->api);
-    http_server_quiesce(daemon->s3);
-    jobs_quiesce(daemon->services.jobs);
-    watches_stop(daemon->services.watches);
-    run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
+    drain(daemon);
 }
 
-int daemon_run(const struct config *config, struct error *err)
+int daemon_run(const struct config *config, const struct config_overrides *overrides,
+               struct error *err)
 {
     struct daemon daemon = {0};
-    int code = uv_loop_init(&daemon.loop);
 
+    if (sockets_inherit(config, &daemon.inherited, err) < 0)
+        return -1;
+    int code = uv_loop_init(&daemon.loop);
     if (code < 0)
         return error_set(err, ERR_INTERNAL, "starting the event loop: %s", uv_strerror(code));
     int result = start(&daemon, config, err);
     if (result == 0)
-        serve(&daemon);
+        serve(&daemon, overrides);
     stop(&daemon);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);

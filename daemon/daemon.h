@@ -3,5 +3,7 @@
 
 #include "daemon/config/config.h"
 
-/* Serves until SIGTERM or SIGINT, then lets the requests in hand finish. */
-int daemon_run(const struct config *config, struct error *err);
+/* Serves until SIGTERM or SIGINT, then lets the requests in hand finish. SIGHUP loads the
+ * configuration again with `overrides`. */
+int daemon_run(const struct config *config, const struct config_overrides *overrides,
+               struct error *err);

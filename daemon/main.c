@@ -158,10 +158,11 @@ static void prepare_process(void)
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-static int serve(const struct config *config, struct error *err)
+static int serve(const struct config *config, const struct config_overrides *overrides,
+                 struct error *err)
 {
     prepare_process();
-    int result = daemon_run(config, err);
+    int result = daemon_run(config, overrides, err);
     curl_global_cleanup();
     return result;
 }
@@ -201,7 +202,7 @@ int main(int argc, char **argv)
     }
 
     if (config_load(&overrides, &config, &err) < 0 ||
-        (action == ACTION_SERVE ? serve : check_tls)(config, &err) < 0) {
+        (action == ACTION_SERVE ? serve(config, &overrides, &err) : check_tls(config, &err)) < 0) {
         fprintf(stderr, "deltad: %s\n", err.message);
         return EXIT_FAILURE;
     }

@@ -37,6 +37,8 @@ deltad_sources = [embedded_openapi, embedded_spark_job] + rest_sources + mainten
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
+  'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'storage/storage.c')
 deltad_sources += metrics_sources
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]
+deltad_deps = [dynamodb, gateway, core, predicate, config, http, names, systemd]

@@ -7,7 +7,10 @@
 
 struct services {
     uv_loop_t *loop;
-    const struct config *config;
+    /* A reload puts another here, which differs only in its principals and policies. Those
+     * before it stay valid, and so does every pointer into them. */
+    const struct config *_Atomic config;
+    struct reloader *reloader;
     struct storages *storages;
     struct catalog *catalog;
     struct snapshot_cache *cache;

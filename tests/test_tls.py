@@ -109,7 +109,7 @@ def test_delta_rs_commits_through_reloads(secure, lake):
         writer = pool.submit(write)
         while True:
             certificates.issue(secure.cert_path, secure.key_path)
-            hang_up(secure, "reloaded the TLS certificate")
+            hang_up(secure, "and the TLS certificate")
             (new,) = presented(secure)
             assert new not in seen
             seen.add(new)
@@ -144,7 +144,7 @@ def test_a_bad_pair_is_refused_and_the_old_one_stays(make_deltad, cause):
     assert done.returncode == 1
     assert cause in done.stderr
     assert str(daemon.key_path) in done.stderr
-    hang_up(daemon, "keeping the TLS certificate in use")
+    hang_up(daemon, "the reload failed")
     assert cause in daemon.log
     assert presented(daemon) == before
 
@@ -158,7 +158,7 @@ def test_a_certificate_needs_its_key(build_dir, tmp_path):
 
 
 def test_sighup_without_tls_changes_nothing(deltad):
-    hang_up(deltad, "SIGHUP")
+    hang_up(deltad, "reloaded the same principals")
     assert deltad.get("/readyz").ok
 
 

@@ -108,6 +108,17 @@ static int add_warehouse(struct config *config, struct error *err)
     return 0;
 }
 
+int config_check_exposure(const struct config *config, const struct listen_address *address,
+                          struct error *err)
+{
+    if (config->principal_count > 0 || listen_address_is_loopback(address))
+        return 0;
+    return error_set(err, ERR_INVALID_ARGUMENT,
+                     "refusing to listen on %s, beyond loopback, with no principal: anyone "
+                     "could change every table; add a [principal NAME] to the configuration",
+                     address->host);
+}
+
 static int check_listeners(const struct config_overrides *given, const struct ini_file *file,
                            const struct config *config, struct error *err)
 {
@@ -128,16 +139,12 @@ static int check_listeners(const struct config_overrides *given, const struct in
 
         if (!listeners[i].option && line == 0)
             continue;
-        if (config->principal_count == 0 && !listen_address_is_loopback(address))
-            error_format(err, ERR_INVALID_ARGUMENT,
-                         "refusing to listen on %s, beyond loopback, with no principal: anyone "
-                         "could change every table; add a [principal NAME] to the configuration",
-                         address->host);
-        else if (clash)
+        if (config_check_exposure(config, address, err) == 0) {
+            if (!clash)
+                continue;
             error_format(err, ERR_INVALID_ARGUMENT,
                          "the API and the S3 gateway cannot both listen on port %u", address->port);
-        else
-            continue;
+        }
         if (listeners[i].option)
             return error_wrap(err, "%s", listeners[i].option);
         return ini_file_blame(file, line, err);
@@ -185,6 +192,7 @@ static void principal_done(struct principal *principal)
     free(principal->grants);
     free(principal->name);
     free(principal->secret);
+    free(principal->previous_secret);
 }
 
 void config_free(struct config *config)
@@ -201,6 +209,9 @@ void config_free(struct config *config)
         text_list_done(&config->policies[i].zorder_by);
         window_done(&config->policies[i].window);
     }
+    for (size_t i = 0; i < config->setting_count; i++)
+        free(config->settings[i].name);
+    free(config->settings);
     free(config->storages);
     free(config->principals);
     free(config->policies);
@@ -215,8 +226,11 @@ void config_free(struct config *config)
 
 void config_list_secrets(const struct config *config, struct text_list *secrets)
 {
-    for (size_t i = 0; i < config->principal_count; i++)
+    for (size_t i = 0; i < config->principal_count; i++) {
         text_list_add(secrets, xstrdup(config->principals[i].secret));
+        if (config->principals[i].previous_secret)
+            text_list_add(secrets, xstrdup(config->principals[i].previous_secret));
+    }
     for (size_t i = 0; i < config->storage_count; i++) {
         const struct s3_options *s3 = &config->storages[i].s3;
 

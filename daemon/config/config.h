@@ -1,8 +1,9 @@
 /* The configuration: the file, the command line's overrides, and the defaults. It never changes
- * once loaded, so any thread may read it. */
+ * once loaded, so any thread may read it; a reload makes another. */
 #pragma once
 
 #include "daemon/config/window.h"
+#include "lib/digest.h"
 #include "lib/store/s3.h"
 #include "lib/text.h"
 
@@ -41,6 +42,7 @@ struct principal {
     char *secret; /* no two principals share one */
     struct grant *grants;
     size_t grant_count;
+    char *previous_secret; /* NULL, or one that is accepted as well */
 };
 
 struct maintenance_config {
@@ -93,6 +95,12 @@ struct policy_config {
 /* What a [policy] starts from, and what applies to a table that deltad created and none names. */
 extern const struct policy_config default_policy;
 
+/* A key that the file sets, kept to tell what a later reading changes. */
+struct setting {
+    char *name; /* such as "[storage lake] url" */
+    struct digest value;
+};
+
 struct config {
     struct listen_address listen;
     struct listen_address s3_listen;
@@ -113,6 +121,10 @@ struct config {
     struct spark_config spark;
     struct policy_config *policies;
     size_t policy_count;
+
+    struct setting *settings; /* in the file's order */
+    size_t setting_count;
+    size_t setting_capacity;
 };
 
 /* From the command line; NULL where not given. */
@@ -128,6 +140,10 @@ int config_load(const struct config_overrides *overrides, struct config **ret_co
                 struct error *err);
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
+
+/* Fails if `address` is beyond loopback and there is no principal. */
+int config_check_exposure(const struct config *config, const struct listen_address *address,
+                          struct error *err);
 
 /* Adds copies of the principals' secrets and the storages' keys. */
 void config_list_secrets(const struct config *config, struct text_list *secrets);

@@ -9,11 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/buf.h"
 #include "lib/text.h"
 
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* What comes along when text is copied from a web page, and cannot be seen in an editor. */
 static const struct {
@@ -83,7 +81,7 @@ static bool is_blank_or_comment(const char *text)
     return *text == '\0' || is_comment_mark(*text);
 }
 
-static int check_characters(const char *text, struct error *err)
+int ini_check_characters(const char *text, struct error *err)
 {
     if (!utf8_valid(text, strlen(text)))
         return error_set(err, ERR_INVALID_ARGUMENT,
@@ -145,7 +143,7 @@ static int add_entry(struct ini_file *file, const char *text, unsigned line, str
         strip_comment(entry);
     else if (strip_quotes(entry, err) < 0)
         return -1;
-    return check_characters(entry->key, err) < 0 ? -1 : check_characters(entry->value, err);
+    return ini_check_characters(entry->key, err) < 0 ? -1 : ini_check_characters(entry->value, err);
 }
 
 static int add_section(struct ini_file *file, char *text, unsigned line, struct error *err)
@@ -160,7 +158,7 @@ static int add_section(struct ini_file *file, char *text, unsigned line, struct 
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "a section's title has at most %d characters; choose a shorter name",
                          INI_TITLE_BYTES_MAX);
-    if (check_characters(title, err) < 0)
+    if (ini_check_characters(title, err) < 0)
         return -1;
 
     size_t kind_length = strcspn(title, BLANKS);
@@ -179,7 +177,7 @@ static int add_section(struct ini_file *file, char *text, unsigned line, struct 
 }
 
 /* Reads to the end rather than by size, so that a pipe works too. */
-static int read_text(const char *path, struct buf *text, struct error *err)
+int ini_read_text(const char *path, struct buf *text, struct error *err)
 {
     const size_t step = 64 * KIB;
     FILE *stream = fopen(path, "re");
@@ -207,7 +205,7 @@ int ini_file_read(struct ini_file *file, const char *path, struct error *err)
     CLEANUP(buf_done) struct buf text = {0};
 
     file->path = path;
-    if (read_text(path, &text, err) < 0)
+    if (ini_read_text(path, &text, err) < 0)
         return error_wrap(err, "cannot read %s", path);
 
     const char *at = text_after(buf_text(&text), BYTE_ORDER_MARK);

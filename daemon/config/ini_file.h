@@ -4,8 +4,10 @@
 
 #include <stdbool.h>
 
+#include "lib/buf.h"
 #include "lib/error.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define INI_FILE_BYTES_MAX (16 * MIB)
 #define INI_TITLE_BYTES_MAX 49 /* inih cuts a longer one without a word */
 
@@ -38,6 +40,11 @@ struct ini_file {
  * them and puts them back, so no other thread may use inih meanwhile. */
 int ini_file_read(struct ini_file *file, const char *path, struct error *err);
 void ini_file_done(struct ini_file *file);
+
+/* Appends a whole file, which may have no NUL bytes. */
+int ini_read_text(const char *path, struct buf *text, struct error *err);
+/* Refuses a line that is not UTF-8, or has characters that an editor does not show. */
+int ini_check_characters(const char *text, struct error *err);
 
 /* Puts "path:line: " before the message, and gives -1. */
 #define ini_file_blame(file, line, err) error_wrap(err, "%s:%u", (file)->path, line)

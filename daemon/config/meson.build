@@ -1,4 +1,4 @@
 config = declare_dependency(
-  link_with: static_library('config', 'config.c', 'ini_file.c', 'sections.c', 'values.c',
-    'window.c', dependencies: [names, inih]),
+  link_with: static_library('config', 'changes.c', 'config.c', 'files.c', 'ini_file.c',
+    'sections.c', 'values.c', 'window.c', dependencies: [names, inih]),
   dependencies: [names, inih])

@@ -1,11 +1,10 @@
 #include "daemon/config/sections.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
+#include "daemon/config/files.h"
 #include "daemon/config/values.h"
 #include "lib/buf.h"
 #include "lib/location.h"
@@ -31,6 +30,7 @@ enum value_type {
     VALUE_PERIOD,
     VALUE_READABLE_FILE,
     VALUE_SECRET,
+    VALUE_SECRET_FILE, /* fills the same member as the key without `_file` */
     VALUE_SIZE,
     VALUE_TABLE_PATTERNS,
     VALUE_TOKEN, /* goes into a header as it is */
@@ -86,12 +86,18 @@ static const struct key storage_keys[] = {
     {"ca_file", KEY_OPTIONAL, VALUE_READABLE_FILE, S3_OPTION(ca_file)},
     {"access_key_id", KEY_OPTIONAL, VALUE_TOKEN, S3_OPTION(access_key_id)},
     {"secret_access_key", KEY_OPTIONAL, VALUE_SECRET, S3_OPTION(secret_access_key)},
+    {"secret_access_key_file", KEY_OPTIONAL, VALUE_SECRET_FILE, S3_OPTION(secret_access_key)},
     {"session_token", KEY_OPTIONAL, VALUE_SECRET, S3_OPTION(session_token)},
     {0},
 };
 
+#define PRINCIPAL(member) offsetof(struct principal, member)
+
 static const struct key principal_keys[] = {
-    {"secret", KEY_REQUIRED, VALUE_SECRET, offsetof(struct principal, secret)},
+    {"secret", KEY_OPTIONAL, VALUE_SECRET, PRINCIPAL(secret)},
+    {"secret_file", KEY_OPTIONAL, VALUE_SECRET_FILE, PRINCIPAL(secret)},
+    {"previous_secret", KEY_OPTIONAL, VALUE_SECRET, PRINCIPAL(previous_secret)},
+    {"previous_secret_file", KEY_OPTIONAL, VALUE_SECRET_FILE, PRINCIPAL(previous_secret)},
     {"grants", KEY_OPTIONAL, VALUE_GRANTS, 0}, /* it fills two members, so takes the whole record */
     {0},
 };
@@ -214,16 +220,34 @@ static int check_storage(const struct reader *reader, const void *record, struct
     return 0;
 }
 
+static bool has_secret(const struct principal *principal, const char *secret)
+{
+    return secret && (text_equal(principal->secret, secret) ||
+                      text_equal(principal->previous_secret, secret));
+}
+
 static int check_principal(const struct reader *reader, const void *record, struct error *err)
 {
     const struct principal *principal = record;
+    const struct ini_section *section = reader->section;
 
-    for (const struct principal *other = reader->config->principals; other < principal; other++)
-        if (strcmp(other->secret, principal->secret) == 0)
-            return refuse(reader, line_of(reader->section, "secret"), err,
+    if (!principal->secret)
+        return refuse(reader, section->line, err, "[principal %s] lacks 'secret' or 'secret_file'",
+                      principal->name);
+    for (const struct principal *other = reader->config->principals; other < principal; other++) {
+        unsigned line = 0;
+
+        if (has_secret(other, principal->secret))
+            line = MAX(line_of(section, "secret"), line_of(section, "secret_file"));
+        else if (has_secret(other, principal->previous_secret))
+            line =
+                MAX(line_of(section, "previous_secret"), line_of(section, "previous_secret_file"));
+        if (line != 0)
+            return refuse(reader, line, err,
                           "[principal %s] has the same secret as [principal %s], so a bearer token "
                           "could mean either",
                           principal->name, other->name);
+    }
     return 0;
 }
 
@@ -269,15 +293,6 @@ static int read_token(const char *text, char **ret_token, struct error *err)
     return 0;
 }
 
-static int read_readable_file(const char *text, const char *beside, char **path, struct error *err)
-{
-    if (value_path(text, beside, path, err) < 0)
-        return -1;
-    if (access(*path, R_OK) < 0)
-        return error_set(err, ERR_INVALID_ARGUMENT, "cannot read %s: %s", *path, strerror(errno));
-    return 0;
-}
-
 static int read_value(const struct ini_file *file, const struct ini_entry *entry,
                       enum value_type type, void *member, struct error *err)
 {
@@ -287,6 +302,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "a ';' or '#' here could be a comment or part of the secret; put the "
                          "secret in quotes, or the comment on its own line");
+    if ((type == VALUE_SECRET || type == VALUE_SECRET_FILE) && *(char **)member)
+        return error_set(err, ERR_INVALID_ARGUMENT, "give the secret or its file, not both");
     if (*text == '\0' && type != VALUE_GRANTS)
         return error_set(err, ERR_INVALID_ARGUMENT, "it has no value");
 
@@ -320,9 +337,11 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
     case VALUE_PERIOD:
         return value_period(text, member, err);
     case VALUE_READABLE_FILE:
-        return read_readable_file(text, file->path, member, err);
+        return file_find_readable(text, file->path, member, err);
     case VALUE_SECRET:
         return read_secret(entry, member, err);
+    case VALUE_SECRET_FILE:
+        return file_read_secret(text, file->path, member, err);
     case VALUE_SIZE:
         return value_size(text, member, err);
     case VALUE_TABLE_PATTERNS:
@@ -359,6 +378,19 @@ static int refuse_unknown_key(const struct reader *reader, const struct section_
                   kind->name, buf_text(&known));
 }
 
+static void note_setting(const struct reader *reader, const struct section_kind *kind,
+                         const char *key, const char *value)
+{
+    struct config *config = reader->config;
+    const char *name = reader->section->name;
+
+    config->settings = array_grow(config->settings, config->setting_count,
+                                  &config->setting_capacity, sizeof(*config->settings));
+    config->settings[config->setting_count++] = (struct setting){
+        xasprintf("[%s%s%s] %s", kind->name, name ? " " : "", name ? name : "", key),
+        digest_of(value, strlen(value))};
+}
+
 static int read_keys(const struct reader *reader, const struct section_kind *kind, void *record,
                      struct error *err)
 {
@@ -375,8 +407,11 @@ static int read_keys(const struct reader *reader, const struct section_kind *kin
         if (line_of(section, key->name) != entry->line)
             return refuse(reader, entry->line, err, "'%s' is already set on line %u", key->name,
                           line_of(section, key->name));
-        if (read_value(reader->file, entry, key->type, (char *)record + key->offset, err) < 0)
+        void *member = (char *)record + key->offset;
+        if (read_value(reader->file, entry, key->type, member, err) < 0)
             return refuse(reader, entry->line, err, "%s: %s", key->name, err->message);
+        note_setting(reader, kind, key->name,
+                     key->type == VALUE_SECRET_FILE ? *(char **)member : entry->value);
     }
     for (const struct key *key = kind->keys; key->name; key++)
         if (key->need == KEY_REQUIRED && line_of(section, key->name) == 0)

@@ -17,6 +17,21 @@ static char *show_uptime(const json_t *uptime)
                      (int)(seconds / 60 % 60), (int)(seconds % 60));
 }
 
+static void add_reload(struct grid *facts, const json_t *reload)
+{
+    const char *error = json_get_text(reload, "error");
+    json_t *key = NULL;
+    size_t index = 0;
+
+    if (!json_is_object(reload))
+        return;
+    grid_add_pair(facts, "Last reload", xstrdup(error ? "failed" : "worked"));
+    if (error)
+        grid_add_pair(facts, "Reload error", show_value(json_object_get(reload, "error")));
+    json_array_foreach (json_object_get(reload, "needs_restart"), index, key)
+        grid_add_pair(facts, "Needs a restart", show_value(key));
+}
+
 static void print_status(const json_t *status)
 {
     static const char *const counters[][2] = {
@@ -41,6 +56,7 @@ static void print_status(const json_t *status)
         grid_add_pair(&facts, counters[i][0], show_value(json_object_get(commits, counters[i][1])));
     grid_add_pair(&facts, "Jobs queued", show_value(json_object_get(jobs, "queued")));
     grid_add_pair(&facts, "Jobs running", show_value(json_object_get(jobs, "running")));
+    add_reload(&facts, json_object_get(status, "reload"));
     json_array_foreach (json_object_get(status, "storages"), index, storage) {
         for (size_t i = 0; i < ARRAY_LEN(members); i++)
             grid_add(&storages, show_value(json_object_get(storage, members[i])));

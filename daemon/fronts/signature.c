@@ -205,8 +205,16 @@ static bool matches_either_path(struct signature *signature, struct sigv4_reques
     return matches(signature, &request);
 }
 
+/* Leaves the key in `signature`, for the chunks of the body. */
+static bool is_made_with(struct signature *signature, struct sigv4_request request,
+                         const char *secret)
+{
+    signature->key = sigv4_key(secret, &signature->scope);
+    return matches_either_path(signature, request);
+}
+
 int signature_verify(struct signature *signature, const struct http_request *request,
-                     const char *secret, struct error *err)
+                     const char *secret, const char *previous_secret, struct error *err)
 {
     CLEANUP(freep)
     struct sigv4_header *headers = xcalloc(request->header_count + 1, sizeof(*headers));
@@ -226,8 +234,8 @@ int signature_verify(struct signature *signature, const struct http_request *req
         if (!signature->presigned || !text_equal(parameter->name, "X-Amz-Signature"))
             uri_query_add(&query, parameter->name, parameter->value);
     }
-    signature->key = sigv4_key(secret, &signature->scope);
-    if (!matches_either_path(signature, covered))
+    if (!is_made_with(signature, covered, secret) &&
+        !(previous_secret && is_made_with(signature, covered, previous_secret)))
         return error_set(err, signature->service->mismatched,
                          "the signature does not match; check the secret of principal '%s', and "
                          "that no proxy changes the Host header or the path",

@@ -39,8 +39,9 @@ struct signature {
  * a failure. */
 int signature_parse(struct signature *signature, const struct signed_service *service,
                     const struct http_request *request, int64_t now_ms, struct error *err);
+/* It may have been made with either secret. `previous_secret` may be NULL. */
 int signature_verify(struct signature *signature, const struct http_request *request,
-                     const char *secret, struct error *err);
+                     const char *secret, const char *previous_secret, struct error *err);
 void signature_done(struct signature *signature);
 
 /* Whether a query parameter belongs to a presigned URL's signature. */

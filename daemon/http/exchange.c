@@ -77,7 +77,7 @@ static enum MHD_Result queue_reply(struct http_exchange *exchange)
 
     if (!response)
         return MHD_NO;
-    if (exchange->server->quiesced)
+    if (exchange->server->closing)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
 
     enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status, response);

@@ -18,9 +18,9 @@ struct http_server {
     uv_idle_t soon;
     uv_timer_t timeout;
     uv_timer_t sweep;
-    unsigned port;
     struct tls_identity *identity; /* for new connections; NULL without TLS */
     LIST_HEAD(, tls_link) handshaking;
+    bool closing; /* it accepts no more */
     bool quiesced;
     size_t references; /* the handles above, and each exchange */
     size_t busy;

@@ -1,5 +1,6 @@
 /* Drives libmicrohttpd's epoll descriptor from the loop. */
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -101,16 +102,15 @@ static unsigned connection_limit(void)
     return (unsigned)MIN(MAX(files.rlim_cur / 4, 1), CONNECTIONS_MAX);
 }
 
-/* Returns the socket, or -1 with errno set. Accepted sockets inherit TCP_NODELAY. */
+/* Returns the socket, or -1 with errno set. */
 static int listen_at(const struct addrinfo *address)
 {
     const int on = 1;
-    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (listener < 0)
         return -1;
     if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-        setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
         bind(listener, address->ai_addr, address->ai_addrlen) < 0 ||
         listen(listener, SOMAXCONN) < 0) {
         int cause = errno;
@@ -121,7 +121,7 @@ static int listen_at(const struct addrinfo *address)
     return listener;
 }
 
-static int open_listener(const char *host, unsigned port, struct error *err)
+int http_listen(const char *host, unsigned port, struct error *err)
 {
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
                                    .ai_socktype = SOCK_STREAM};
@@ -143,19 +143,6 @@ static int open_listener(const char *host, unsigned port, struct error *err)
     return listener;
 }
 
-static unsigned bound_port(int listener)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } address = {.v6 = {0}};
-    socklen_t length = sizeof(address);
-
-    getsockname(listener, &address.any, &length);
-    return ntohs(address.any.sa_family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
-}
-
 static void attach_to_loop(struct http_server *server)
 {
     int epoll = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -172,16 +159,18 @@ static void attach_to_loop(struct http_server *server)
     server_run_soon(server);
 }
 
-int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
-                      struct tls_identity *identity, const struct http_front *front,
-                      struct http_server **ret_server, struct error *err)
+int http_server_start(uv_loop_t *loop, int listener, struct tls_identity *identity,
+                      const struct http_front *front, struct http_server **ret_server,
+                      struct error *err)
 {
-    int listener = open_listener(host, port, err);
-    if (listener < 0)
-        return -1;
+    const int on = 1;
+
+    /* Accepted sockets inherit TCP_NODELAY. */
+    setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    fcntl(listener, F_SETFL, fcntl(listener, F_GETFL) | O_NONBLOCK);
 
     struct http_server *server = xmalloc(sizeof(*server));
-    *server = (struct http_server){.front = *front, .loop = loop, .port = bound_port(listener)};
+    *server = (struct http_server){.front = *front, .loop = loop};
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (identity ? MHD_USE_TLS : 0);
     /* Without TLS, the list of options ends before those of TLS. */
     /* clang-format off */
@@ -201,17 +190,12 @@ int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
     if (!server->daemon) {
         close(listener);
         free(server);
-        return error_set(err, ERR_UNAVAILABLE, "cannot start the HTTP server on %s:%u", host, port);
+        return error_set(err, ERR_UNAVAILABLE, "cannot start the HTTP server");
     }
     server->identity = tls_identity_hold(identity);
     attach_to_loop(server);
     *ret_server = server;
     return 0;
-}
-
-unsigned http_server_port(const struct http_server *server)
-{
-    return server->port;
 }
 
 void http_server_set_identity(struct http_server *server, struct tls_identity *identity)
@@ -222,15 +206,27 @@ void http_server_set_identity(struct http_server *server, struct tls_identity *i
     tls_identity_release(before);
 }
 
-void http_server_quiesce(struct http_server *server)
+void http_server_stop_accepting(struct http_server *server)
 {
-    if (server->quiesced)
+    if (server->closing)
         return;
-    server->quiesced = true;
+    server->closing = true;
 
     int listener = MHD_quiesce_daemon(server->daemon);
     if (listener >= 0)
         close(listener);
+}
+
+size_t http_server_connections(const struct http_server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+        ->num_connections;
+}
+
+void http_server_quiesce(struct http_server *server)
+{
+    http_server_stop_accepting(server);
+    server->quiesced = true;
 }
 
 size_t http_server_busy(const struct http_server *server)
@@ -255,6 +251,7 @@ void http_server_free(struct http_server *server)
 
     if (!server)
         return;
+    http_server_stop_accepting(server);
     uv_close((uv_handle_t *)&server->poll, release_closed);
     uv_close((uv_handle_t *)&server->soon, release_closed);
     uv_close((uv_handle_t *)&server->timeout, release_closed);

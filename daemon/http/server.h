@@ -42,14 +42,20 @@ struct http_front {
     size_t connection_bytes;
 };
 
-/* Also raises the process's limit on open files as far as it may, and takes up to a quarter.
+/* Returns a listening socket, or -1. */
+int http_listen(const char *host, unsigned port, struct error *err);
+
+/* Takes `listener`, even when it fails. Other processes may share it: it is never shut down.
+ * Also raises the process's limit on open files as far as it may, and takes up to a quarter.
  * With an `identity` the server speaks only TLS 1.2 and later; with NULL, only plain HTTP. */
-int http_server_start(uv_loop_t *loop, const char *host, unsigned port,
-                      struct tls_identity *identity, const struct http_front *front,
-                      struct http_server **ret_server, struct error *err);
-unsigned http_server_port(const struct http_server *server);
+int http_server_start(uv_loop_t *loop, int listener, struct tls_identity *identity,
+                      const struct http_front *front, struct http_server **ret_server,
+                      struct error *err);
 /* For a server that was started with one. Open connections keep theirs. */
 void http_server_set_identity(struct http_server *server, struct tls_identity *identity);
+/* Stops accepting, and closes each open connection after its next reply. */
+void http_server_stop_accepting(struct http_server *server);
+size_t http_server_connections(const struct http_server *server);
 /* Stops accepting; later requests on open connections are refused with ERR_UNAVAILABLE. */
 void http_server_quiesce(struct http_server *server);
 /* How many exchanges are open. */

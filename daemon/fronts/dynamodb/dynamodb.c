@@ -54,14 +54,15 @@ static int identify(struct ddb_call *call, struct error *err)
 
 static int verify(struct ddb_call *call, const struct buf *body, struct error *err)
 {
-    if (call->services->config->principal_count == 0)
+    /* The caller was let in as `anonymous`, whatever a reload has done since. */
+    if (!call->principal->secret)
         return 0;
 
     struct digest digest = digest_of(buf_text(body), body->length);
     struct digest_text hash = digest_hex(&digest);
     call->signature.payload_hash = hash.text;
     int result = signature_verify(&call->signature, http_request(call->exchange),
-                                  call->principal->secret, err);
+                                  call->principal->secret, call->principal->previous_secret, err);
     call->signature.payload_hash = NULL;
     return result;
 }

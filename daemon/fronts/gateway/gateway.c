@@ -58,7 +58,8 @@ static int authenticate(struct s3_call *call, const struct http_request *request
     if (!call->principal)
         return error_set(err, ERR_S3_UNKNOWN_KEY_ID,
                          "the access key id is not the name of a [principal] of deltad");
-    return signature_verify(&call->signature, request, call->principal->secret, err);
+    return signature_verify(&call->signature, request, call->principal->secret,
+                            call->principal->previous_secret, err);
 }
 
 static int admit_target(struct s3_call *call, const struct target *target, enum verb verb,

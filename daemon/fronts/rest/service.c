@@ -3,6 +3,7 @@
 #include "daemon/embedded.h"
 #include "daemon/fronts/rest/job_reply.h"
 #include "daemon/fronts/rest/routes.h"
+#include "daemon/service/reloader.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
@@ -50,6 +51,21 @@ static json_t *describe_commits(const struct sequencer_stats *stats)
                      "pending_claims", (json_int_t)stats->pending_claims);
 }
 
+/* Null before the first, and for all but an admin of everything: it names principals and files. */
+static json_t *describe_reload(const struct rest_call *call)
+{
+    const struct reload_outcome *outcome = reloader_outcome(call->services->reloader);
+    struct error denial;
+
+    if (outcome->count == 0 || authorize_name(call->principal, VERB_ADMIN, NULL, &denial) < 0)
+        return json_null();
+    json_t *keys = json_array();
+    for (size_t i = 0; i < outcome->restart_keys.count; i++)
+        json_array_append_new(keys, json_string(outcome->restart_keys.items[i]));
+    return json_pack("{sI sI ss? so}", "count", (json_int_t)outcome->count, "at",
+                     (json_int_t)outcome->at_ms, "error", outcome->failure, "needs_restart", keys);
+}
+
 int get_status(struct rest_call *call, struct error *err)
 {
     const struct services *services = call->services;
@@ -65,15 +81,15 @@ int get_status(struct rest_call *call, struct error *err)
         if (authorize(services, call->principal, VERB_READ, storage->config->url, err) == 0)
             json_array_append_new(storages, describe_storage(storage));
     }
-    return call_reply(
-        call, 200,
-        json_pack("{ss ss? si sb sI sI so so so}", "version", DELTAD_VERSION, "principal",
-                  config->principal_count > 0 ? call->principal->name : NULL, "gateway_port",
-                  (int)services->gateway_port, "tls", config->tls_cert != NULL, "uptime_seconds",
-                  (json_int_t)(clock_steady_ms() - services->started_ms) / 1000, "tables", tables,
-                  "storages", storages, "commits",
-                  describe_commits(sequencer_stats(services->sequencer)), "jobs",
-                  describe_job_counts(call)));
+    return call_reply(call, 200,
+                      json_pack("{ss ss? si sb sI sI so so so so}", "version", DELTAD_VERSION,
+                                "principal", call->principal->secret ? call->principal->name : NULL,
+                                "gateway_port", (int)services->gateway_port, "tls",
+                                config->tls_cert != NULL, "uptime_seconds",
+                                (json_int_t)(clock_steady_ms() - services->started_ms) / 1000,
+                                "tables", tables, "storages", storages, "commits",
+                                describe_commits(sequencer_stats(services->sequencer)), "jobs",
+                                describe_job_counts(call), "reload", describe_reload(call)));
 }
 
 static int take_over(struct rest_call *call, struct error *err)

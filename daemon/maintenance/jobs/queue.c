@@ -213,7 +213,8 @@ static int find_principal(const struct services *services, const struct job *job
                           const struct principal **ret_principal, struct error *err)
 {
     static struct grant everything = {VERB_ADMIN, GRANT_EVERYTHING, NULL};
-    static const struct principal scheduler = {SCHEDULER_PRINCIPAL, NULL, &everything, 1};
+    static const struct principal scheduler = {
+        .name = SCHEDULER_PRINCIPAL, .grants = &everything, .grant_count = 1};
     enum verb verb = job->type->traits & TASK_READ_ONLY    ? VERB_READ
                      : job->type->traits & TASK_ON_REQUEST ? VERB_WRITE
                                                            : VERB_ADMIN;

@@ -20,7 +20,7 @@ enum room {
 
 #define SURVEYS_PER_ROOM 2
 
-/* A registered table that has a policy. */
+/* A registered table that has a policy, or had one before a reload. */
 struct ward {
     struct scheduler *scheduler;
     char *location;

@@ -170,7 +170,8 @@ static json_t *describe_step(const struct ward *ward, enum step step, int64_t no
 json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *table)
 {
     const struct policy_config *policy = policy_for(scheduler->services->config, table);
-    const struct ward *ward = map_get(&scheduler->wards, table->location);
+    const struct ward *ward =
+        policy && policy->enabled ? map_get(&scheduler->wards, table->location) : NULL;
     CLEANUP(buf_done) struct buf reason = {0};
     json_t *steps = json_array();
     int64_t now_ms = clock_wall_ms();

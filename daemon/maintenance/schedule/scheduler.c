@@ -387,6 +387,24 @@ int scheduler_open(struct services *services, struct scheduler **ret_scheduler, 
     return 0;
 }
 
+/* A ward that loses its policy stays, with its dossier; plan_find_obstacle() keeps work off it. */
+void scheduler_policies_changed(struct scheduler *scheduler)
+{
+    const struct services *services = scheduler->services;
+
+    for (const struct table *table = catalog_after(services->catalog, ""); table;
+         table = catalog_after(services->catalog, table->name)) {
+        const struct policy_config *policy = policy_for(services->config, table);
+        struct ward *ward = map_get(&scheduler->wards, table->location);
+
+        if (ward && policy)
+            ward->policy = policy;
+        if (ward || (ward = take_on(scheduler, table)))
+            ward_wake(ward);
+    }
+    jobs_wake(services->jobs);
+}
+
 struct restraints *scheduler_restraints(const struct scheduler *scheduler)
 {
     return scheduler->restraints;

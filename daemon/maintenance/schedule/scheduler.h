@@ -16,6 +16,9 @@ bool scheduler_busy(const struct scheduler *scheduler);
 /* Once the jobs are no longer busy, and before the catalog is freed. It takes NULL. */
 void scheduler_free(struct scheduler *scheduler);
 
+/* The configuration has other policies. Jobs that are running go on. */
+void scheduler_policies_changed(struct scheduler *scheduler);
+
 struct restraints *scheduler_restraints(const struct scheduler *scheduler);
 
 /* Surveys those of the tables at `locations` that are known to have changed, or with `all` each of

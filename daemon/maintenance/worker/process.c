@@ -21,10 +21,13 @@ static const char *const inherited[] = {
     "UBSAN_OPTIONS=", "ASAN_OPTIONS=", "LSAN_OPTIONS=",
 };
 
-static bool is_inherited(const char *entry)
+/* What the service manager says to the daemon alone. */
+static const char *const withheld[] = {"NOTIFY_SOCKET=", "WATCHDOG_", "CREDENTIALS_DIRECTORY="};
+
+static bool is_among(const char *entry, const char *const *starts, size_t count)
 {
-    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
-        if (strncasecmp(entry, inherited[i], strlen(inherited[i])) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (strncasecmp(entry, starts[i], strlen(starts[i])) == 0)
             return true;
     return false;
 }
@@ -38,7 +41,8 @@ static int spawn(int socket, bool runs_programs, pid_t *ret_pid)
     posix_spawnattr_t attributes;
 
     for (char **entry = environ; *entry; entry++)
-        if (runs_programs || is_inherited(*entry))
+        if (runs_programs ? !is_among(*entry, withheld, ARRAY_LEN(withheld))
+                          : is_among(*entry, inherited, ARRAY_LEN(inherited)))
             text_list_add(&environment, xstrdup(*entry));
     text_list_add(&environment, NULL);
 

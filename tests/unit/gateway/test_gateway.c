@@ -36,7 +36,7 @@ static int check_signature(const struct http_request *request, const char *secre
 
     if (signature_parse(&signature, &s3_signing, request, now_ms, &err) < 0)
         return -1;
-    return signature_verify(&signature, request, secret, &err);
+    return signature_verify(&signature, request, secret, NULL, &err);
 }
 
 START_TEST(a_signed_header_binds_the_request)
@@ -144,7 +144,7 @@ static int decode(const struct http_request *request, struct span body, size_t s
 
     if (request_header(request, "Authorization")) {
         assert_ok(signature_parse(&signature, &s3_signing, request, SIGNED_MS, &err));
-        assert_ok(signature_verify(&signature, request, SECRET, &err));
+        assert_ok(signature_verify(&signature, request, SECRET, NULL, &err));
     }
     if (payload_init(&payload, request, &signature, &err) < 0)
         return -1;

@@ -137,9 +137,10 @@ static bool has_connections(const struct daemon *daemon)
 
 static bool has_commits(const struct daemon *daemon)
 {
-    const struct sequencer_stats *stats = sequencer_stats(daemon->services.sequencer);
+    const struct services *services = &daemon->services;
 
-    return has_requests(daemon) && (stats->queued > 0 || stats->pending_claims > 0);
+    return has_requests(daemon) &&
+           (sequencer_stats(services->sequencer)->queued > 0 || storages_busy(services->storages));
 }
 
 static bool has_work(const struct daemon *daemon)

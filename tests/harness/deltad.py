@@ -1,6 +1,8 @@
 """A deltad process with a configuration file, a data directory and ports of its own."""
 
+import os
 import re
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -90,6 +92,7 @@ class Deltad:
         self.sections = {title: dict(keys) for title, keys in (sections or {}).items()}
         self.env = dict(env or {})
         self.wrapper = list(wrapper)
+        self.pass_fds: list[int] = []
         self.port, self.s3_port = free_port(), free_port()
         self.cert_path, self.key_path = directory / "cert.pem", directory / "key.pem"
         self.ca_file = certificates.authority() if tls else None
@@ -128,10 +131,21 @@ class Deltad:
         assert self._process is None, "deltad is already running"
         self._write_config()
         command = [*self.wrapper, str(self.build_dir / "deltad"), f"--config={self.config_path}"]
-        self._process = Process(command, self.log_path, self.env)
+        self._process = Process(command, self.log_path, self.env, self.pass_fds)
         if wait_for:
             self.wait_for(wait_for)
         return self
+
+    def reload(self, write: bool = True) -> dict[str, Any]:
+        """Writes the configuration anew, sends SIGHUP, and returns the status's `reload`."""
+        ended = re.compile("reloaded (new|the same) principals|the reload failed")
+        before = len(ended.findall(self.log))
+        if write:
+            self._write_config()
+        os.kill(self.pid, signal.SIGHUP)
+        self._running().wait_for(lambda: len(ended.findall(self.log)) > before, "a reload")
+        outcome: dict[str, Any] = self.get("/v1/status").json()["reload"]
+        return outcome
 
     def wait_for(self, route: str = "/readyz", timeout: float = 60) -> None:
         def answers() -> bool:

@@ -47,7 +47,7 @@ def isolate_environment() -> None:
     """Keeps this process and its children away from the user's AWS account and proxies."""
     for name in list(os.environ):
         if (
-            name.startswith("AWS_")
+            name.startswith(("AWS_", "WATCHDOG_", "NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY"))
             or name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
             or name in ("DELTAD_URL", "DELTAD_TOKEN", "DELTAD_CA_FILE", "STATE_DIRECTORY")
         ):
@@ -82,7 +82,11 @@ class Process:
     """A child whose output is appended to a file. It is killed when Python exits."""
 
     def __init__(
-        self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         self.name = Path(command[0]).name
         self.log = log
@@ -93,6 +97,7 @@ class Process:
                 stdout=output,
                 stderr=output,
                 cwd=log.parent,
+                pass_fds=pass_fds,
                 env={**os.environ, **(env or {})},
             )
         atexit.register(self.kill)

@@ -143,6 +143,19 @@ paths:
               schema: { $ref: "#/components/schemas/Storage" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/backup:
+    post:
+      operationId: makeBackup
+      summary: Make a backup of the daemon's own state
+      description: Needs `admin:*`. Commits go on meanwhile. It is 503 while another is being made.
+      responses:
+        "200":
+          description: A file for `deltactl restore-backup`.
+          content:
+            application/octet-stream:
+              schema: { type: string, format: binary }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/storages/{name}/probe:
     post:
       operationId: probeStorage

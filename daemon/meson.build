@@ -10,7 +10,6 @@ subdir('fronts/rest')
 subdir('maintenance')
 subdir('metrics')
 subdir('state')
-subdir('ctl')
 
 # All that decides and records commits, apart from the loop and the fronts.
 core_deps = [store, proto, sqlite]
@@ -20,10 +19,12 @@ core = declare_dependency(
     'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
     'catalog/time_travel.c',
     'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
-    'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', state_sources,
+    'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', 'commit/learning.c', state_sources,
     'storage/owner.c',
     dependencies: core_deps),
   dependencies: core_deps)
+
+subdir('ctl')
 
 embedded_openapi = custom_target(
   input: '../openapi.yaml', output: 'openapi.c',

@@ -1,5 +1,7 @@
 #include "proto/commit_info.h"
 
+#include <string.h>
+
 /* Far below the 128 levels at which delta-rs gives up. */
 #define CALLER_INFO_DEPTH_MAX 32
 #define DEFAULT_OPERATION "WRITE"
@@ -28,6 +30,18 @@ static void set_number(json_t *object, const char *key, int64_t number)
     json_object_set_new(object, key, json_integer(number));
 }
 
+/* A retry must be known by the very bytes of its key. */
+static void set_key(json_t *entry, const char *key)
+{
+    set_text(entry, "idempotencyKey", key);
+    if (!key || text_equal(key, json_get_text(entry, "idempotencyKey")))
+        return;
+    CLEANUP(freep) char *hex = xcalloc(2 * strlen(key) + 1, 1);
+
+    hex_encode(key, strlen(key), hex);
+    set_text(entry, "idempotencyKeyHex", hex);
+}
+
 void commit_info_prepare(struct transaction *transaction, const char *operation,
                          const struct author *author)
 {
@@ -40,8 +54,9 @@ void commit_info_prepare(struct transaction *transaction, const char *operation,
     transaction->principal = xstrdup(author->principal);
 
     set_text(entry, "principal", author->principal);
-    set_text(entry, "idempotencyKey", author->idempotency_key);
-    set_text(entry, "requestDigest", digest_hex(&transaction->traits.digest).text);
+    set_key(entry, author->idempotency_key);
+    set_text(entry, "requestDigest",
+             digest_hex(author->content ? author->content : &transaction->traits.digest).text);
     set_text(entry, "operation", transaction->operation);
     set_number(entry, "numAddedFiles", transaction->added_files);
     set_number(entry, "numRemovedFiles", transaction->removed_files);

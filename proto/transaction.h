@@ -19,6 +19,8 @@ struct author {
     const char *idempotency_key; /* or NULL */
     /* It is deltad's own maintenance, which keeps row ids, and may commit a commitInfo alone. */
     bool is_worker;
+    /* Of the request, if the actions were worked out from it; else NULL. */
+    const struct digest *content;
 };
 
 struct transaction_traits {

@@ -5,6 +5,11 @@
 #include "daemon/catalog/table_log.h"
 #include "lib/text.h"
 
+/* A receipt goes at the greatest age, or from the least once so many newer ones exist. */
+#define RECEIPT_AGE_MS_MAX (INT64_C(7) * 24 * 3600 * 1000)
+#define RECEIPT_AGE_MS_MIN (INT64_C(15) * 60 * 1000)
+#define RECEIPTS_MAX 1000000
+
 /* The right to write one version of a table, with all that is needed to finish doing so. A table
  * has at most one. */
 struct claim {
@@ -15,6 +20,7 @@ struct claim {
     struct text_list headers; /* for the object, as in struct store_write: name, value, ... */
     /* The version before, which tells this table from another made at the same location. */
     struct log_anchor previous;
+    struct digest mark; /* of its own anchor, once it is published */
 };
 
 void claim_free(struct claim *claim);
@@ -58,6 +64,14 @@ struct stray_put {
     int64_t until_ms; /* since the epoch; 0 if there is none */
 };
 
+/* Up to this version the journal has been given every receipt of a table. */
+struct seen_version {
+    int64_t version;    /* or NO_VERSION */
+    struct digest mark; /* as in its anchor */
+};
+
+bool seen_is_at(const struct seen_version *seen, const struct log_anchor *anchor);
+
 struct journal_write;
 
 struct journal {
@@ -69,7 +83,8 @@ struct journal {
 
     /* Removes the claim, and the receipts of one that was lost or released. It does not wait for
      * the disk if the claim was published, and reports no failure: a claim left behind ends the
-     * same way when it is rolled forward. */
+     * same way when it is rolled forward. A published claim becomes the version seen if it is the
+     * first, or follows that version. */
     void (*end_claim)(struct journal *journal, const struct claim *claim, enum claim_end end);
 
     /* Fills in each receipt from its token; `version` is NO_VERSION for an unknown one. */
@@ -96,4 +111,10 @@ struct journal {
 
     /* Adds each claim that has not ended. The caller owns those added, after a failure too. */
     int (*load_claims)(struct journal *journal, struct claim_list *claims, struct error *err);
+
+    int (*find_seen)(struct journal *journal, const char *table, struct seen_version *ret_seen,
+                     struct error *err);
+    /* Keeps receipts read from the log, each in place of any other of its token, and `seen`. */
+    int (*learn)(struct journal *journal, const char *table, const struct seen_version *seen,
+                 const struct receipt *receipts, size_t count, struct error *err);
 };

@@ -96,9 +96,15 @@ static void end_claim(struct ledger *ledger, enum claim_end end)
 
 static enum publish_result end_published(struct ledger *ledger, const struct store_info *info)
 {
-    const struct claim *claim = ledger->claim;
+    struct claim *claim = ledger->claim;
 
     ledger->head = log_anchor_of(claim->version, &claim->bytes, info);
+    claim->mark = ledger->head.mark;
+    if (claim->version == 0 ||
+        (ledger->seen_known && seen_is_at(&ledger->seen, &claim->previous))) {
+        ledger->seen = (struct seen_version){claim->version, claim->mark};
+        ledger->seen_known = true;
+    }
     ledger->head_known = true;
     ledger->published++;
     cache_advance(ledger->host->cache, claim->table, &claim->previous, &ledger->head,

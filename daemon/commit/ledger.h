@@ -19,6 +19,9 @@ struct ledger {
     bool stray_known; /* else the journal may have one */
     struct stray_put stray;
 
+    bool seen_known; /* else the journal has it */
+    struct seen_version seen;
+
     struct condemned condemned;
 
     /* Counts of versions, for the sequencer to collect. */

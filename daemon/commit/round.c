@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/commit/learning.h"
 #include "lib/map.h"
 
 /* Each version after the one read is fetched while the table's other commits wait. */
@@ -128,6 +129,37 @@ static int answer_retries(struct round *round, struct error *err)
             return -1;
     }
     return 0;
+}
+
+/* To add a live file again changes nothing, so a tentative token is not worth reading the log. */
+static bool may_be_unknown_retry(const struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        const struct submission *item = round->items[i];
+        if (item->verdict == VERDICT_OPEN &&
+            (item->token_kind == TOKEN_GIVEN || item->token_kind == TOKEN_DERIVED))
+            return true;
+    }
+    return false;
+}
+
+/* A token is new only if no version up to the head has it. Returns 1 if the submissions must stay
+ * open, for a later round to look their tokens up again. */
+static int rule_out_retries(struct round *round, struct error *err)
+{
+    if (!may_be_unknown_retry(round))
+        return 0;
+    enum learning learning = learn_receipts(round->ledger, err);
+    round->yields = learning == LEARNT_PART;
+    return learning == LEARNING_FAILED ? -1 : learning != LEARNT_NOTHING;
+}
+
+/* The same, at the store's head. */
+static int rule_out_retries_afresh(struct round *round, struct error *err)
+{
+    if (!may_be_unknown_retry(round))
+        return 0;
+    return confirm_head(round, err) < 0 ? -1 : rule_out_retries(round, err);
 }
 
 static void refuse_open(struct round *round, const struct error *refusal)
@@ -330,6 +362,9 @@ static int judge_commits(struct round *round, struct error *err)
 
     if (load_base(round, &base, err) < 0)
         return -1;
+    int unsure = rule_out_retries(round, err);
+    if (unsure != 0)
+        return MIN(unsure, 0);
     batch.draft = draft_new(base.snapshot, host->wall_ms(host));
     batch.members = xcalloc(round->count, sizeof(*batch.members));
     batch.refused = xcalloc(round->count, sizeof(*batch.refused));
@@ -346,11 +381,22 @@ static int judge_commits(struct round *round, struct error *err)
     return batch.member_count > 0 ? publish_batch(round->ledger, &batch, err) : 0;
 }
 
+static int judge_closed_commits(struct round *round, struct error *err)
+{
+    int unsure = rule_out_retries_afresh(round, err);
+
+    return unsure != 0 ? MIN(unsure, 0) : refuse_closed(round);
+}
+
 /* Its token is unknown, and without its bytes nothing shows whose the version is. */
 static int judge_recall(struct round *round, struct submission *recall, struct error *err)
 {
-    if (recall->version == NO_VERSION)
+    if (recall->version == NO_VERSION) {
+        int unsure = rule_out_retries_afresh(round, err);
+        if (unsure != 0)
+            return MIN(unsure, 0);
         return error_set(err, ERR_NOT_FOUND, "no commit to %s has this key", recall->table);
+    }
     if (confirm_head(round, err) < 0)
         return -1;
     if (recall->version <= round->ledger->head.version) {
@@ -418,7 +464,7 @@ static int judge(struct round *round, struct error *err)
     case SUBMISSION_CONDEMN:
         return judge_condemnation(round, round->items[0], err);
     default:
-        return round->closed.kind ? refuse_closed(round) : judge_commits(round, err);
+        return round->closed.kind ? judge_closed_commits(round, err) : judge_commits(round, err);
     }
 }
 

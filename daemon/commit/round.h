@@ -16,6 +16,7 @@ struct round {
     bool deleting; /* see the host's is_deleting() */
 
     bool head_confirmed; /* by the store, during this round */
+    bool yields;         /* what it leaves open has long to go, and queues behind the others */
     /* The store, the journal or the ownership failed; others in the queue would fare no better. */
     bool outage;
     struct error err;

@@ -245,7 +245,7 @@ static void finish_round(void *context)
     round->count = 0;
     for (size_t i = count; i-- > 0;)
         if (round->items[i]->verdict == VERDICT_OPEN && round->items[i]->done)
-            enqueue(line, TAKE(round->items[i]), true);
+            enqueue(line, TAKE(round->items[i]), !round->yields);
     if (round->outage) {
         if (count > 0)
             log_warning("%s", round->err.message);

@@ -17,16 +17,21 @@ void submission_free(struct submission *submission)
     free(submission);
 }
 
-/* One principal's token means nothing to another, or on another table. */
+struct digest token_of(const char *table, const char *principal, const char *given,
+                       const struct digest *content)
+{
+    struct digest_text derived = digest_hex(content);
+    const char *parts[] = {table, principal, given ? "given" : "derived",
+                           given ? given : derived.text};
+
+    return digest_of_texts(parts, ARRAY_LEN(parts));
+}
+
 static void set_token(struct submission *submission, const struct principal *principal,
                       const char *given)
 {
-    struct digest_text content = digest_hex(&submission->content);
-    const char *parts[] = {submission->table, principal->name, given ? "given" : "derived",
-                           given ? given : content.text};
-
     submission->token_kind = given ? TOKEN_GIVEN : TOKEN_DERIVED;
-    submission->token = digest_of_texts(parts, ARRAY_LEN(parts));
+    submission->token = token_of(submission->table, principal->name, given, &submission->content);
 }
 
 int submission_for_put(const struct put_request *request, struct buf *bytes,
@@ -61,7 +66,8 @@ int submission_for_commit(const struct commit_request *request, struct buf *body
     CLEANUP(buf_done) struct buf text = buf_move(body);
     const struct author author = {.principal = request->principal->name,
                                   .idempotency_key = request->idempotency_key,
-                                  .is_worker = request->from_worker};
+                                  .is_worker = request->from_worker,
+                                  .content = request->content};
     json_auto_t *json = NULL;
 
     commit->kind = SUBMISSION_COMMIT;

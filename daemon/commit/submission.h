@@ -64,6 +64,10 @@ struct submission {
     void *context;
 };
 
+/* One principal's token means nothing to another, or on another table. `given` may be NULL. */
+struct digest token_of(const char *table, const char *principal, const char *given,
+                       const struct digest *content);
+
 /* These take the bytes of their buffer. */
 int submission_for_put(const struct put_request *request, struct buf *bytes,
                        struct submission **ret_submission, struct error *err);

@@ -32,6 +32,7 @@ struct exchange {
     const struct call *call;
     int64_t deadline_ms;       /* 0 for a stream or an upload */
     client_line_fn *take_line; /* NULL keeps the whole body */
+    bool unsplit;              /* `take_line` gets the pieces as they come */
     void *context;
     struct error *err;
     struct buf body;
@@ -117,6 +118,8 @@ static int take_bytes(struct exchange *exchange, const char *data, size_t length
     struct buf *body = &exchange->body;
     bool by_line = exchange->take_line && reply_status(exchange->client) / 100 == 2;
 
+    if (by_line && exchange->unsplit)
+        return exchange->take_line(exchange->context, data, length, exchange->err);
     for (const char *end; by_line && (end = memchr(data, '\n', length)); data = end + 1) {
         buf_append(body, data, (size_t)(end - data));
         if (exchange->take_line(exchange->context, buf_text(body), body->length, exchange->err) < 0)
@@ -395,4 +398,17 @@ int client_call_lines(struct client *client, const struct call *call, client_lin
     if (exchange.body.length > 0)
         return take_line(context, exchange.body.data, exchange.body.length, err);
     return 0;
+}
+
+int client_call_pieces(struct client *client, const struct call *call, client_line_fn *take_piece,
+                       void *context, struct error *err)
+{
+    CLEANUP(exchange_done)
+    struct exchange exchange = {.client = client,
+                                .call = call,
+                                .take_line = take_piece,
+                                .unsplit = true,
+                                .context = context};
+
+    return perform(&exchange, err);
 }

@@ -59,5 +59,9 @@ typedef int client_line_fn(void *context, const char *line, size_t length, struc
 int client_call_lines(struct client *client, const struct call *call, client_line_fn *take_line,
                       void *context, struct error *err);
 
+/* The same for a reply that is not text. */
+int client_call_pieces(struct client *client, const struct call *call, client_line_fn *take_piece,
+                       void *context, struct error *err);
+
 /* Whether `text` can be a header's value as it is. */
 bool is_header_value(const char *text);

@@ -74,6 +74,8 @@ void print_help(const struct command *const *commands, const struct command *com
 
 /* cmd_daemon.c */
 extern const struct command command_status, command_health, command_takeover, command_openapi;
+/* cmd_backup.c */
+extern const struct command command_backup, command_restore_backup;
 /* cmd_catalog.c */
 extern const struct command command_tables, command_create, command_register, command_show,
     command_drop;

@@ -4,6 +4,7 @@ configure_file(output: 'paths.h', configuration: {
 deltactl_sources = files(
   'client.c',
   'cmd_append.c',
+  'cmd_backup.c',
   'cmd_catalog.c',
   'cmd_changes.c',
   'cmd_commit.c',
@@ -32,4 +33,4 @@ deltactl_sources = files(
   'request.c',
   'terminal.c',
 )
-deltactl_deps = [base, config, curl, proto, store]
+deltactl_deps = [base, config, core, curl, proto, store]

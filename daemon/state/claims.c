@@ -5,10 +5,6 @@
 #include "daemon/commit/condemned.h"
 #include "lib/clock.h"
 
-#define RECEIPT_AGE_MS_MAX (INT64_C(7) * 24 * 3600 * 1000)
-#define RECEIPT_AGE_MS_MIN (INT64_C(15) * 60 * 1000)
-#define RECEIPTS_MAX 1000000
-
 struct journal_write {
     struct db_op op;
     const struct db_journal *journal;
@@ -119,8 +115,30 @@ struct ending {
     enum claim_end end;
     int64_t version;
     struct digest digest;
+    struct digest mark;
+    struct digest previous_mark;
     char table[];
 };
+
+static int put_seen(struct db *db, const char *table, const struct seen_version *seen,
+                    struct error *err)
+{
+    return db_execute(db, "INSERT OR REPLACE INTO seen_versions VALUES (?, ?, ?)",
+                      DB_VALUES(DB_STRING(table), DB_INT(seen->version), DB_DIGEST(seen->mark)),
+                      err);
+}
+
+static int advance_seen(struct db *db, const struct ending *ending, struct error *err)
+{
+    if (ending->version == 0)
+        return put_seen(db, ending->table, &(struct seen_version){0, ending->mark}, err);
+    return db_execute(db,
+                      "UPDATE seen_versions SET version = ?2, mark = ?3"
+                      " WHERE location = ?1 AND version = ?2 - 1 AND mark = ?4",
+                      DB_VALUES(DB_STRING(ending->table), DB_INT(ending->version),
+                                DB_DIGEST(ending->mark), DB_DIGEST(ending->previous_mark)),
+                      err);
+}
 
 static int record_end(struct db *db, void *context, struct error *err)
 {
@@ -128,6 +146,8 @@ static int record_end(struct db *db, void *context, struct error *err)
     const struct db_value *claim =
         DB_VALUES(DB_STRING(ending->table), DB_INT(ending->version), DB_DIGEST(ending->digest));
 
+    if (ending->end == CLAIM_PUBLISHED && advance_seen(db, ending, err) < 0)
+        return -1;
     if (ending->end == CLAIM_ABANDONED &&
         mark_receipts_of_claim(db, ending->table, RECEIPT_ABANDONED, err) < 0)
         return -1;
@@ -152,6 +172,8 @@ static void end_claim(struct journal *journal, const struct claim *claim, enum c
         .end = end,
         .version = claim->version,
         .digest = claim->digest,
+        .mark = claim->mark,
+        .previous_mark = claim->previous.mark,
     };
     memcpy(ending->table, claim->table, table_size);
     db_submit(db_of(journal), &ending->op);
@@ -336,11 +358,69 @@ static int load_claims(struct journal *journal, struct claim_list *claims, struc
     return 0;
 }
 
+static void read_seen(void *seen, sqlite3_stmt *row)
+{
+    *(struct seen_version *)seen =
+        (struct seen_version){sqlite3_column_int64(row, 0), db_column_digest(row, 1)};
+}
+
+static int find_seen(struct journal *journal, const char *table, struct seen_version *ret_seen,
+                     struct error *err)
+{
+    const struct db_query query = {"SELECT version, mark FROM seen_versions WHERE location = ?",
+                                   DB_VALUES(DB_STRING(table)), read_seen, ret_seen};
+
+    *ret_seen = (struct seen_version){.version = NO_VERSION};
+    return db_call_query(db_of(journal), DB_READ, &query, err);
+}
+
+struct lesson {
+    struct journal_write write; /* without a claim */
+    const char *table;
+    const struct seen_version *seen;
+};
+
+static int record_lesson(struct db *db, void *context, struct error *err)
+{
+    const struct lesson *lesson = context;
+    int64_t now_ms = clock_wall_ms();
+
+    for (size_t i = 0; i < lesson->write.receipt_count; i++) {
+        const struct receipt *receipt = &lesson->write.receipts[i];
+        if (db_execute(db,
+                       "INSERT OR REPLACE INTO receipts (token, content_digest, location, version,"
+                       " commit_digest, created_ms) SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE NOT EXISTS"
+                       " (SELECT 1 FROM receipts WHERE token = ?1 AND commit_digest = ?5)",
+                       DB_VALUES(DB_DIGEST(receipt->token), DB_DIGEST(receipt->content),
+                                 DB_STRING(lesson->table), DB_INT(receipt->version),
+                                 DB_DIGEST(receipt->commit), DB_INT(now_ms)),
+                       err) < 0)
+            return -1;
+    }
+    if (put_seen(db, lesson->table, lesson->seen, err) < 0)
+        return -1;
+    return prune_receipts(db, &lesson->write, now_ms, err);
+}
+
+static int learn(struct journal *journal, const char *table, const struct seen_version *seen,
+                 const struct receipt *receipts, size_t count, struct error *err)
+{
+    struct lesson lesson = {
+        .write = {.journal = CONTAINER_OF(journal, struct db_journal, journal),
+                  .receipts = receipts,
+                  .receipt_count = count},
+        .table = table,
+        .seen = seen,
+    };
+
+    return db_call(db_of(journal), DB_WRITE, record_lesson, &lesson, err);
+}
+
 void db_journal_init(struct db_journal *journal, struct db *db)
 {
     *journal = (struct db_journal){
         .journal = {begin_claim, await_claim, end_claim, find_receipts, has_receipt, keep_stray,
-                    find_stray, condemn, find_condemned, load_claims},
+                    find_stray, condemn, find_condemned, load_claims, find_seen, learn},
         .db = db,
         .receipt_age_ms_max = RECEIPT_AGE_MS_MAX,
         .receipt_age_ms_min = RECEIPT_AGE_MS_MIN,

@@ -7,7 +7,7 @@
 struct db_journal {
     struct journal journal;
     struct db *db;
-    /* A receipt goes at the greatest age, or from the least once so many newer ones exist. */
+    /* As in journal.h. */
     int64_t receipt_age_ms_min;
     int64_t receipt_age_ms_max;
     int64_t receipts_max;

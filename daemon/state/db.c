@@ -38,6 +38,11 @@ static int fail(struct db *db, struct error *err)
                      cause ? strerror(cause) : "");
 }
 
+sqlite3 *db_connection(struct db *db)
+{
+    return db->connection;
+}
+
 static int bind_value(sqlite3_stmt *statement, int index, const struct db_value *value)
 {
     switch (value->type) {

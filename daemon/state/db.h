@@ -40,6 +40,8 @@ int db_call(struct db *db, enum db_mode mode, int (*run)(struct db *, void *, st
 
 /* The rest is for an op's `run`. */
 
+sqlite3 *db_connection(struct db *db);
+
 struct db_value {
     enum {
         DB_NULL,

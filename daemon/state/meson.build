@@ -1,7 +1,9 @@
 state_sources = files(
+  'backup.c',
   'claims.c',
   'db.c',
   'jobs.c',
+  'restore.c',
   'schema.c',
   'state.c',
   'upkeep.c',

@@ -99,6 +99,15 @@ static const char *const steps[] = {
     "  location TEXT PRIMARY KEY,"
     "  record TEXT NOT NULL" /* JSON: what the scheduler knows of the table */
     ") STRICT;",
+
+    "CREATE TABLE seen_versions (" /* as struct seen_version */
+    "  location TEXT PRIMARY KEY,"
+    "  version INTEGER NOT NULL,"
+    "  mark BLOB NOT NULL"
+    ") STRICT, WITHOUT ROWID;"
+    /* A small commit's mark is its digest. After a large one the log is read once. */
+    "INSERT INTO seen_versions SELECT location, version, commit_digest FROM receipts"
+    "  WHERE id IN (SELECT max(id) FROM receipts GROUP BY location);",
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

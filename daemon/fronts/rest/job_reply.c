@@ -14,6 +14,7 @@ struct result_stream {
     struct rest_call *call;
     unsigned status;
     char *path;
+    const char *ending; /* sent after the file */
     size_t sent;
     bool reading;
     bool closed;
@@ -40,7 +41,7 @@ static void read_piece(void *context)
     stream->last_read = read(stream->file, buf_reserve(piece, PIECE_BYTES), PIECE_BYTES);
     buf_commit(piece, (size_t)MAX(stream->last_read, 0));
     if (stream->last_read == 0)
-        buf_puts(piece, "}\n");
+        buf_puts(piece, stream->ending);
 }
 
 static void close_result(void *context)
@@ -113,6 +114,15 @@ static void result_opened(void *context)
                       &(struct http_source){read_result, close_result, stream});
 }
 
+void reply_file(struct rest_call *call, const char *content_type, int file)
+{
+    struct result_stream *stream = xmalloc(sizeof(*stream));
+
+    *stream = (struct result_stream){.call = call, .ending = "", .file = file, .last_read = 1};
+    http_reply_stream(call->exchange, 200, content_type, -1,
+                      &(struct http_source){read_result, close_result, stream});
+}
+
 void reply_job(struct rest_call *call, unsigned status, const struct job *job)
 {
     if (!job->has_result_file) {
@@ -123,6 +133,7 @@ void reply_job(struct rest_call *call, unsigned status, const struct job *job)
     *stream = (struct result_stream){
         .call = call,
         .status = status,
+        .ending = "}\n",
         .path = result_path(call->services->config->data_dir, job->id),
     };
     json_decref(call->json);

@@ -1,5 +1,6 @@
 rest_sources = files(
   'append.c',
+  'backup.c',
   'call.c',
   'commits.c',
   'convert.c',

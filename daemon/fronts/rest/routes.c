@@ -18,6 +18,7 @@ const struct route routes[] = {
     {"GET", "/metrics", ACCESS_PRINCIPAL, "", 0, get_metrics},
     {"POST", "/v1/storages/{name}/takeover", ACCESS_PRINCIPAL, "", KIB, post_takeover},
     {"POST", "/v1/storages/{name}/probe", ACCESS_PRINCIPAL, "", KIB, post_probe},
+    {"POST", "/v1/backup", ACCESS_PRINCIPAL, "", KIB, post_backup},
     {"GET", "/v1/tables", ACCESS_PRINCIPAL, "limit page_token ", 0, get_tables},
     {"POST", "/v1/tables", ACCESS_PRINCIPAL, "", DEFINITION_BYTES_MAX, post_table},
     {"GET", "/v1/tables/{name}", ACCESS_READ_TABLE, "", 0, get_table},

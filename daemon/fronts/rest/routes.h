@@ -28,6 +28,8 @@ extern const size_t route_count;
 rest_handler get_index, get_health, get_readiness, get_openapi, get_status, post_takeover;
 /* monitoring.c */
 rest_handler get_metrics, get_overview;
+/* backup.c */
+rest_handler post_backup;
 /* tables.c */
 rest_handler get_tables, post_table, get_table, delete_table;
 /* discover.c */

@@ -212,7 +212,8 @@ static int publish(const struct task *task, const struct author *author, json_t 
 
 static int run(const struct task *task, json_t **ret_result, struct error *err)
 {
-    const struct author author = {task->principal, task->id, true};
+    const struct author author = {
+        .principal = task->principal, .idempotency_key = task->id, .is_worker = true};
     json_t *result = NULL;
     int64_t newest = NO_VERSION;
 

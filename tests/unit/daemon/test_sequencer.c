@@ -1,10 +1,16 @@
 /* Single stories in the simulated world: what the random runs cannot judge, or would rarely meet.
  */
+#include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/commit/learning.h"
 #include "daemon/commit/turns.h"
 #include "tests/unit/daemon/requests.h"
 #include "tests/unit/unit.h"
+
+#define ONE_ADD                                                                   \
+    "{\"actions\":[{\"add\":{\"path\":\"one\",\"partitionValues\":{},\"size\":1," \
+    "\"modificationTime\":1,\"dataChange\":true}}]}"
 
 struct outcome {
     struct world *world;
@@ -156,6 +162,70 @@ START_TEST(a_lost_journal_loses_no_commit)
     restart(world);
     assert_answer(world, put_file(1, "b"), "VERSION_EXISTS");
     assert_version(world, put_file(1, "a"), 1);
+}
+END_TEST
+
+static void write_many_directly(struct world *world, int count)
+{
+    for (int i = 0; i < count; i++) {
+        CLEANUP(freep) char *file = xasprintf("direct-%" PRId64, world_head(world));
+        write_directly(world, file);
+    }
+}
+
+START_TEST(keys_are_learnt_across_slices_and_only_once)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    assert_version(world, append_file("a"), 1);
+    assert_version(world, commit_json(ONE_ADD, "\xff"), 2);
+    write_many_directly(world, 2 * LEARN_VERSIONS_MAX);
+    assert_version(world, append_file("b"), 2 * LEARN_VERSIONS_MAX + 3);
+    world_wipe_journal(world);
+    restart(world);
+    assert_version(world, append_file("b"), 2 * LEARN_VERSIONS_MAX + 3);
+    assert_version(world, commit_json(ONE_ADD, "\xff"), 2);
+    assert_answer(world, commit_json(ONE_ADD, "b"), "IDEMPOTENCY_KEY_REUSED");
+
+    world->gets = 0;
+    assert_answer(world, append_file("c"), "OK");
+    ck_assert_uint_eq(world->gets, 0);
+}
+END_TEST
+
+START_TEST(versions_older_than_the_retry_window_are_not_read)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+
+    write_many_directly(world, 4 * LEARN_VERSIONS_MAX);
+    world->now_ms += RECEIPT_AGE_MS_MAX + 1;
+    int64_t version = ask(world, append_file("a")).version;
+    write_many_directly(world, LEARN_VERSIONS_MAX);
+    assert_answer(world, append_file("b"), "OK");
+    world_wipe_journal(world);
+    restart(world);
+    assert_answer(world, commit_json(ONE_ADD, NULL), "OK"); /* loads the snapshot */
+
+    world->gets = 0;
+    assert_version(world, append_file("a"), version);
+    ck_assert_uint_lt(world->gets, 2 * (uintmax_t)LEARN_VERSIONS_MAX);
+}
+END_TEST
+
+START_TEST(an_old_journal_does_not_take_a_new_table_for_seen)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(false);
+    CLEANUP(world_freep) struct world *backup = world_new(0, false);
+
+    assert_version(world, append_file("old"), 1);
+    world_copy_journal(backup, world);
+    world_drop_table(world);
+    create_directly(world, "two");
+    assert_version(world, append_file("a"), 1);
+    write_many_directly(world, _i);
+    world_copy_journal(world, backup);
+    restart(world);
+    assert_version(world, append_file("a"), 1);
 }
 END_TEST
 
@@ -468,6 +538,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_stray_put_cannot_overwrite_a_new_tables_commit, 0, 2);
     tcase_add_test(tests, a_retry_is_answered_after_its_version_is_cleaned_up);
     tcase_add_loop_test(tests, a_commit_written_around_deltad_is_followed, 0, 2);
+    tcase_add_test(tests, keys_are_learnt_across_slices_and_only_once);
+    tcase_add_test(tests, versions_older_than_the_retry_window_are_not_read);
+    tcase_add_loop_test(tests, an_old_journal_does_not_take_a_new_table_for_seen, 0, 2);
     tcase_add_loop_test(tests, only_a_conditional_store_is_spared_listings, 0, 2);
     tcase_add_test(tests, appends_that_wait_together_share_a_version);
     tcase_add_loop_test(tests, a_refused_writer_holds_the_next_version, 0, 2);

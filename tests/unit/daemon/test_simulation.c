@@ -1,6 +1,6 @@
-/* Promises 1 to 3 under seeded faults and crashes. Engines, appenders and deleters share a table;
- * they retry whatever has no definite answer, sometimes without waiting for one, and sometimes
- * retry what has. A failure names its seed and crash step, which replay it. */
+/* Promises 1 to 4 under seeded faults, crashes and losses of the journal. Engines, appenders and
+ * deleters share a table; they retry whatever has no definite answer, sometimes without waiting for
+ * one, and sometimes retry what has. A failure names its seed and crash step, which replay it. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -39,6 +39,7 @@ struct run {
     bool calm;
     unsigned direct_writes;
     unsigned unknown_outcomes;
+    struct world *backup; /* only its journal is used; NULL if no state is to be lost */
 };
 
 struct request {
@@ -158,12 +159,31 @@ static void act(struct world *world)
     else if (restless && earlier->acknowledged && earlier->in_flight == 0)
         send_request(run, earlier);
 
+    if (run->backup && world_random(world, 100) == 0)
+        world_copy_journal(run->backup, world);
     if (!run->calm && world->conditional && run->direct_writes < 8 &&
         world_random(world, 40) == 0) {
         CLEANUP(freep) char *file = xasprintf("direct-%u", run->direct_writes++);
         CLEANUP(freep) char *text = engine_commit(file);
         world_write(world, world_head(world) + 1, text);
     }
+}
+
+/* The daemon comes back with no journal, or with an old copy and whatever claim that holds. The
+ * takeover outlasts the PUTs of the one before. */
+static void lose_state(struct world *world)
+{
+    const struct run *run = world->context;
+    unsigned fate = world_random(world, 4);
+
+    if (fate == 0)
+        return;
+    if (fate == 1)
+        world_wipe_journal(world);
+    else
+        world_copy_journal(world, run->backup);
+    world->now_ms += PUT_LIFE_MS;
+    world_land_delayed_puts(world);
 }
 
 static bool is_over(const struct run *run)
@@ -207,11 +227,14 @@ static void check_log(const struct run *run)
 }
 
 /* Runs the clients to their end, without faults if it takes long. Returns the unknown outcomes. */
-static unsigned simulate(struct world *world, bool crash_often)
+static unsigned simulate(struct world *world, bool crash_often, bool loses_state)
 {
+    CLEANUP(world_freep) struct world *backup = loses_state ? world_new(0, false) : NULL;
     struct run run;
 
     set_up(&run, world);
+    run.backup = backup;
+    world->while_down = loses_state ? lose_state : NULL;
     for (int i = 0; i < FAULTY_RUNS_MAX && !is_over(&run); i++) {
         if (crash_often && world->crash_at_step <= world->steps)
             world->crash_at_step = world->steps + 1 + world_random(world, 150);
@@ -233,9 +256,9 @@ START_TEST(random_faults_and_crashes_keep_the_promises)
     unsigned unknown_outcomes = 0;
 
     for (uint64_t seed = 1; seed <= RANDOM_SEEDS; seed++) {
-        CLEANUP(world_freep) struct world *world = world_new(seed, _i);
+        CLEANUP(world_freep) struct world *world = world_new(seed, _i % 2);
         world->fault_percent = world_random(world, 20);
-        unknown_outcomes += simulate(world, seed % 3 != 0);
+        unknown_outcomes += simulate(world, _i >= 2 || seed % 3 != 0, _i >= 2);
     }
     ck_assert_uint_gt(unknown_outcomes, RANDOM_SEEDS);
 }
@@ -247,9 +270,9 @@ START_TEST(a_crash_at_every_step_keeps_the_promises)
 
     for (bool crashed = true; crashed; step++) {
         CLEANUP(world_freep) struct world *world = world_new((uint64_t)_i, _i % 2);
-        world->fault_percent = _i < 2 ? 0 : 8;
+        world->fault_percent = _i % CRASH_SEEDS < 2 ? 0 : 8;
         world->crash_at_step = step;
-        simulate(world, false);
+        simulate(world, false, _i >= CRASH_SEEDS);
         crashed = world->steps >= step;
     }
     ck_assert_uint_gt(step, 100);
@@ -262,7 +285,7 @@ START_TEST(a_seed_replays_the_same_run)
     CLEANUP(world_freep) struct world *second = world_new(7, true);
 
     first->fault_percent = second->fault_percent = 10;
-    ck_assert_uint_eq(simulate(first, true), simulate(second, true));
+    ck_assert_uint_eq(simulate(first, true, true), simulate(second, true, true));
     ck_assert_uint_eq(first->steps, second->steps);
     ck_assert_int_eq(first->now_ms, second->now_ms);
 }
@@ -270,7 +293,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, random_faults_and_crashes_keep_the_promises, 0, 2);
-    tcase_add_loop_test(tests, a_crash_at_every_step_keeps_the_promises, 0, CRASH_SEEDS);
+    tcase_add_loop_test(tests, random_faults_and_crashes_keep_the_promises, 0, 4);
+    tcase_add_loop_test(tests, a_crash_at_every_step_keeps_the_promises, 0, CRASH_SEEDS + 2);
     tcase_add_test(tests, a_seed_replays_the_same_run);
 }

@@ -148,6 +148,8 @@ void world_run(struct world *world)
     }
     if (world->crashed) {
         crash_daemon(world);
+        if (world->while_down)
+            world->while_down(world);
         start_daemon(world);
     }
 }
@@ -188,6 +190,8 @@ struct world *world_new(uint64_t seed, bool conditional)
 
 void world_free(struct world *world)
 {
+    if (!world)
+        return;
     crash_daemon(world);
     world_drop_table(world);
     world_wipe_journal(world);

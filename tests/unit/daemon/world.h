@@ -28,6 +28,7 @@ enum put_fault {
 struct object {
     struct buf bytes;
     unsigned writes; /* the world's count when it was written: its ETag */
+    int64_t written_ms;
 };
 
 struct delayed_put {
@@ -63,11 +64,13 @@ struct world {
     bool deleting;
     uint64_t crash_at_step; /* 0 for never */
     void (*meanwhile)(struct world *world);
+    void (*while_down)(struct world *world); /* between a crash and the restart */
     void *context;
 
     uint64_t steps;
     bool crashed; /* until world_run() restarts the daemon; its answers reach nobody */
     unsigned listings;
+    unsigned gets;
 
     struct store store;
     struct object *log[VERSIONS_MAX];
@@ -83,6 +86,7 @@ struct world {
     struct memory_receipt *receipts;
     size_t receipt_count;
     size_t receipt_capacity;
+    struct seen_version seen;
 
     struct sequencer_host host;
     struct sequencer *sequencer;
@@ -116,3 +120,5 @@ void world_land_delayed_puts(struct world *world);
 /* world_journal.c */
 void world_journal_init(struct world *world);
 void world_wipe_journal(struct world *world);
+/* Replaces the journal of `to`, which may be a world that never runs. */
+void world_copy_journal(struct world *to, const struct world *from);

@@ -53,6 +53,17 @@ static struct memory_receipt *find_token(struct world *world, const struct diges
     return NULL;
 }
 
+static void keep_receipt(struct world *world, const struct receipt *receipt)
+{
+    struct memory_receipt *replaced = find_token(world, &receipt->token);
+
+    if (replaced)
+        replaced->erased = true;
+    world->receipts = array_grow(world->receipts, world->receipt_count, &world->receipt_capacity,
+                                 sizeof(*world->receipts));
+    world->receipts[world->receipt_count++] = (struct memory_receipt){.receipt = *receipt};
+}
+
 static void apply(struct world *world, struct journal_write *write)
 {
     if (world->claim && !world->claim_ended_lazily)
@@ -62,15 +73,10 @@ static void apply(struct world *world, struct journal_write *write)
     world->claim_ended_lazily = false;
 
     for (size_t i = 0; i < write->receipt_count; i++) {
-        struct memory_receipt *replaced = find_token(world, &write->receipts[i].token);
-        if (replaced)
-            replaced->erased = true;
-        world->receipts = array_grow(world->receipts, world->receipt_count,
-                                     &world->receipt_capacity, sizeof(*world->receipts));
-        struct memory_receipt *added = &world->receipts[world->receipt_count++];
-        *added = (struct memory_receipt){.receipt = write->receipts[i]};
-        added->receipt.version = write->claim->version;
-        added->receipt.commit = write->claim->digest;
+        struct receipt receipt = write->receipts[i];
+        receipt.version = write->claim->version;
+        receipt.commit = write->claim->digest;
+        keep_receipt(world, &receipt);
     }
     write->applied = true;
 }
@@ -106,6 +112,9 @@ static void end_claim(struct journal *journal, const struct claim *claim, enum c
         world->claim->version != claim->version ||
         !digest_equal(&world->claim->digest, &claim->digest))
         return;
+    if (end == CLAIM_PUBLISHED &&
+        (claim->version == 0 || seen_is_at(&world->seen, &claim->previous)))
+        world->seen = (struct seen_version){claim->version, claim->mark};
     if (end == CLAIM_PUBLISHED && world_random(world, 2) == 0) {
         world->claim_ended_lazily = true;
     } else {
@@ -199,8 +208,46 @@ static int load_claims(struct journal *journal, struct claim_list *claims, UNUSE
     return 0;
 }
 
+static int find_seen(struct journal *journal, UNUSED const char *table,
+                     struct seen_version *ret_seen, struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    *ret_seen = world->seen;
+    return 0;
+}
+
+static int learn(struct journal *journal, UNUSED const char *table, const struct seen_version *seen,
+                 const struct receipt *receipts, size_t count, struct error *err)
+{
+    struct world *world = world_of(journal);
+
+    if (!world_step(world) || world_fault(world))
+        return disk_full(err);
+    for (size_t i = 0; i < count; i++)
+        keep_receipt(world, &receipts[i]);
+    world->seen = *seen;
+    return world_step(world) && !world_fault(world) ? 0 : disk_full(err);
+}
+
+void world_copy_journal(struct world *to, const struct world *from)
+{
+    world_wipe_journal(to);
+    to->claim = from->claim ? copy_claim(from->claim) : NULL;
+    to->stray = from->stray;
+    to->seen = from->seen;
+    buf_append(&to->condemned, buf_text(&from->condemned), from->condemned.length);
+    for (size_t i = 0; i < from->receipt_count; i++)
+        if (!from->receipts[i].erased)
+            keep_receipt(to, &from->receipts[i].receipt);
+}
+
 void world_wipe_journal(struct world *world)
 {
+    world->stray = (struct stray_put){0};
+    world->seen = (struct seen_version){.version = NO_VERSION};
     claim_free(TAKE(world->claim));
     buf_done(&world->condemned);
     free(TAKE(world->receipts));
@@ -210,7 +257,8 @@ void world_wipe_journal(struct world *world)
 
 void world_journal_init(struct world *world)
 {
-    world->journal =
-        (struct journal){begin_claim, await_claim, end_claim, find_receipts,  has_receipt,
-                         keep_stray,  find_stray,  condemn,   find_condemned, load_claims};
+    world->journal = (struct journal){begin_claim,    await_claim, end_claim,  find_receipts,
+                                      has_receipt,    keep_stray,  find_stray, condemn,
+                                      find_condemned, load_claims, find_seen,  learn};
+    world_wipe_journal(world);
 }

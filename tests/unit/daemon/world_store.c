@@ -21,7 +21,8 @@ static int64_t version_of(const char *url)
 
 static struct store_info info_of(const struct object *object)
 {
-    struct store_info info = {.size = (int64_t)object->bytes.length, .modified_ms = object->writes};
+    struct store_info info = {.size = (int64_t)object->bytes.length,
+                              .modified_ms = object->written_ms};
 
     snprintf(info.etag, sizeof(info.etag), "%u", object->writes);
     return info;
@@ -65,6 +66,7 @@ static bool write_object(struct world *world, int64_t version, const char *text,
         buf_puts(&object->bytes, text);
     }
     object->writes = ++world->writes;
+    object->written_ms = world->host.wall_ms(&world->host);
     return true;
 }
 
@@ -102,6 +104,7 @@ static int get(struct store *store, const char *url, const struct store_range *r
 
     if (!reaches_store(world))
         return outage(err);
+    world->gets++;
     const struct object *object = text_ends_with(url, ".json") ? world->log[version_of(url)] : NULL;
     if (object) {
         size_t offset = MIN((size_t)range->offset, object->bytes.length);

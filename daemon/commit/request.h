@@ -49,6 +49,7 @@ struct put_request {
     const struct digest *content;
     /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
     bool accept_identical;
+    bool token_in_log; /* deltad made the bytes, with the token and `content` in `commitInfo` */
     const char *const *headers; /* as in struct store_write */
     const char *name;           /* for a table that has none yet; NULL for one made from its path */
 };

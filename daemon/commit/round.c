@@ -225,6 +225,9 @@ static int judge_put(struct round *round, struct submission *put, struct error *
 
     if (!ledger->head_known && confirm_head(round, err) < 0)
         return -1;
+    int unsure = put->token_in_log ? rule_out_retries(round, err) : 0;
+    if (unsure != 0)
+        return MIN(unsure, 0);
     if (put->version > ledger->head.version && round->closed.kind)
         return refuse_closed(round);
     if (put->version == ledger->head.version + 1)

@@ -40,13 +40,14 @@ struct submission {
     struct digest token;
     struct digest content; /* what a retry must ask for again */
 
-    struct transaction *transaction; /* of a commit; a put has the next six */
+    struct transaction *transaction; /* of a commit; a put has the next seven */
     int64_t version;
     struct buf bytes;
     struct digest digest;
     struct outline outline;
     struct text_list headers;
     bool accept_identical;
+    bool token_in_log;
 
     struct log_anchor plan; /* of a condemnation */
     struct text_list keys;

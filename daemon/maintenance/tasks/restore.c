@@ -122,7 +122,9 @@ static int attempt(const struct task *task, const struct table_state *head,
     const struct restoration restoration = {
         .head = head->snapshot,
         .target = target->snapshot,
-        .author = {.principal = task->principal, .idempotency_key = key},
+        .author = {.principal = task->principal,
+                   .idempotency_key = key,
+                   .content = key ? &content : NULL},
         .id = task->id,
         .now_ms = clock_wall_ms(),
     };

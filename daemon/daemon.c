@@ -219,7 +219,6 @@ static void drain(struct daemon *daemon)
     log_info("stopping");
     notifier_stopping(daemon->notifier);
     reloader_stop(services->reloader);
-    jobs_quiesce(services->jobs);
     /* Whoever connects from now on waits for the next daemon. Whoever just has is ours to serve. */
     if (daemon->inherited.api >= 0 || daemon->inherited.s3 >= 0) {
         http_server_stop_accepting(daemon->api);
@@ -228,6 +227,7 @@ static void drain(struct daemon *daemon)
     }
     http_server_quiesce(daemon->api);
     http_server_quiesce(daemon->s3);
+    jobs_quiesce(services->jobs);
     watches_stop(services->watches);
     run_while(daemon, has_requests, clock_steady_ms() + DRAIN_MS_MAX);
     /* A slow client is cut off now, but a commit gets as long as its PUT may take. */

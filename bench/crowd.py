@@ -107,6 +107,7 @@ def run(rig: Rig) -> list[Result]:
         daemon.start()
         Writer(daemon, "wide").commit_ms(LISTED_FILES)
         writer = Writer(daemon, "busy")
+        before_mb = daemon.peak_memory_bytes() / 1e6
         for _ in range(ROUNDS):
             alone += _commit_for_a_round(writer, None)
             with contextlib.ExitStack() as stack:
@@ -115,7 +116,8 @@ def run(rig: Rig) -> list[Result]:
                 crowd.check_open()
         if daemon.get("/v1/tables/busy/snapshot").json()["num_files"] != writer.files:
             raise WrongResult("a commit is missing")
-        note(f"deltad's peak memory was {daemon.peak_memory_bytes() / 1e6:.0f} MB")
+        peak_mb = daemon.peak_memory_bytes() / 1e6
+        note(f"the crowd took deltad's peak memory from {before_mb:.0f} to {peak_mb:.0f} MB")
     note(f"the slowest commit took {max(crowded):.0f} ms in the crowd, {max(alone):.0f} ms alone")
     results = []
     for name, percent in (("Median", 50), ("99th percentile", 99)):

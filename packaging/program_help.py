@@ -23,7 +23,7 @@ class Help(NamedTuple):
 
 
 def _rows(lines: list[str]) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for line in lines:
         if line.startswith("    ") and rows:
             rows[-1] = rows[-1]._replace(meaning=f"{rows[-1].meaning} {line.strip()}".strip())

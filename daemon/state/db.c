@@ -259,14 +259,15 @@ int db_call_query(struct db *db, enum db_mode mode, const struct db_query *query
 static int connect_and_start(struct db *db, const char *path, struct error *err)
 {
     /* NORMAL would lose the last transactions at a power failure, and with them a claim whose PUT
-     * was sent. The size limit gives back the room that one huge commit took in the WAL. */
+     * was sent. The size limit gives back the room that one huge commit took in the WAL.
+     * The cache is small because it never shrinks, and the kernel keeps the same pages. */
     static const char settings[] = "PRAGMA busy_timeout = 2000;"
                                    "PRAGMA journal_mode = WAL;"
                                    "PRAGMA synchronous = FULL;"
                                    "PRAGMA journal_size_limit = 67108864;"
                                    "PRAGMA temp_store = MEMORY;"
                                    "PRAGMA secure_delete = OFF;"
-                                   "PRAGMA cache_size = -16384;";
+                                   "PRAGMA cache_size = -1024;";
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
 
     if (sqlite3_open_v2(path, &db->connection, flags, NULL) != SQLITE_OK)

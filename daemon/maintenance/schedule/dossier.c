@@ -35,6 +35,12 @@ static int64_t add_capped(int64_t a, int64_t b)
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
 
+void tally_done(struct tally *tally)
+{
+    free(tally->buckets);
+    *tally = (struct tally){0};
+}
+
 static void drop_buckets(struct tally *tally, size_t first, size_t count)
 {
     struct tally_bucket *at = &tally->buckets[first];
@@ -69,6 +75,8 @@ void tally_add(struct tally *tally, int64_t at_ms, int64_t amount)
     }
     if (tally->count == TALLY_BUCKETS_MAX)
         merge_narrowest(tally);
+    else
+        tally->buckets = xreallocarray(tally->buckets, tally->count + 1, sizeof(*tally->buckets));
     tally->buckets[tally->count++] = (struct tally_bucket){at_ms, amount};
 }
 
@@ -84,7 +92,10 @@ void tally_forget(struct tally *tally, int64_t until_ms)
 
     while (count < tally->count && tally->buckets[count].latest_ms <= until_ms)
         count++;
-    drop_buckets(tally, 0, count);
+    if (count == tally->count)
+        tally_done(tally);
+    else
+        drop_buckets(tally, 0, count);
 }
 
 int64_t tally_sum(const struct tally *tally, int64_t until_ms)
@@ -106,6 +117,8 @@ void dossier_done(struct dossier *dossier)
 {
     for (size_t step = 0; step < STEP_COUNT; step++)
         free(dossier->runs[step].failure);
+    tally_done(&dossier->removals);
+    tally_done(&dossier->small_files);
 }
 
 /* The keys are stored. */

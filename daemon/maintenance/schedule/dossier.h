@@ -50,10 +50,12 @@ struct tally {
     struct tally_bucket {
         int64_t latest_ms;
         int64_t amount;
-    } buckets[TALLY_BUCKETS_MAX];
+    } *buckets; /* only as many as it has needed, since every table has tallies */
     size_t count;
 };
 
+/* Leaves it empty. */
+void tally_done(struct tally *tally);
 /* Where buckets run out, an amount counts as later than it was, never earlier. */
 void tally_add(struct tally *tally, int64_t at_ms, int64_t amount);
 void tally_merge(struct tally *tally, const struct tally *other);

@@ -22,5 +22,5 @@ struct survey {
     struct tally small_files; /* how many more each of them left */
 };
 
-/* Blocks. */
+/* Blocks. The caller frees the tallies, whatever the result. */
 int survey_run(struct survey *survey, struct error *err);

@@ -53,10 +53,12 @@ static void take_findings(struct ward *ward, const struct visit *visit)
     CLEANUP(freep) char *before = dossier_format(dossier);
 
     dossier->facts = survey->facts;
-    if (survey->started_over)
-        dossier->removals = dossier->small_files = (struct tally){0};
-    else
+    if (survey->started_over) {
+        tally_done(&dossier->removals);
+        tally_done(&dossier->small_files);
+    } else {
         dossier->facts.checkpoint = MAX(dossier->facts.checkpoint, checkpoint);
+    }
     tally_merge(&dossier->removals, &survey->removals);
     tally_forget(&dossier->removals, dossier->vacuumed_until_ms);
     tally_merge(&dossier->small_files, &survey->small_files);
@@ -93,6 +95,8 @@ static void finish_visit(struct visit *visit, const struct error *err)
     }
     ward->surveying = ward->answering = false;
     scheduler->taken[visit->room]--;
+    tally_done(&visit->survey.removals);
+    tally_done(&visit->survey.small_files);
     free(visit->table);
     free(visit);
     ward_release(ward);

@@ -50,7 +50,7 @@ struct tally {
     struct tally_bucket {
         int64_t latest_ms;
         int64_t amount;
-    } *buckets; /* only as many as it has needed, since every table has tallies */
+    } * buckets; /* only as many as it has needed, since every table has tallies */
     size_t count;
 };
 

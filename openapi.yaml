@@ -860,6 +860,42 @@ paths:
         "200": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/audit:
+    get:
+      operationId: listAuditEvents
+      summary: Who changed what, and who was refused, newest first
+      description: Needs the grant `admin:*`.
+      parameters:
+        - { name: table, in: query, schema: { type: string } }
+        - { name: principal, in: query, schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+        - { name: page_token, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, next_page_token]
+                properties:
+                  events:
+                    type: array
+                    items:
+                      type: object
+                      required: [at, principal, action, detail, request_id, front, outcome]
+                      properties:
+                        at: { type: integer, format: int64 }
+                        principal: { type: string, nullable: true, description: Null unless the caller proved it. }
+                        action: { type: string }
+                        table: { type: string }
+                        detail: { type: object }
+                        request_id: { type: string, nullable: true }
+                        front: { type: string, enum: [rest, gateway, dynamodb, daemon] }
+                        outcome: { type: string, enum: [ok, refused, failed] }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/plan:
     get:
       operationId: listPlans
@@ -1198,6 +1234,7 @@ components:
         location: { type: string }
         state: { $ref: "#/components/schemas/JobState" }
         principal: { type: string, description: Whom it acts as. }
+        request_id: { type: string, nullable: true, description: The X-Request-Id of its submission. }
         scheduled: { type: boolean, description: Whether the scheduler submitted it. }
         request: { type: object }
         attempts: { type: integer, description: How often it has been started. }

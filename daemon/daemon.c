@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "daemon/audit/audit.h"
 #include "daemon/catalog/catalog.h"
 #include "daemon/catalog/reader.h"
 #include "daemon/catalog/watch.h"
@@ -90,6 +91,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
     struct services *services = &daemon->services;
     uv_loop_t *loop = &daemon->loop;
 
+    log_set_format(config->log_format);
     *services = (struct services){
         .loop = loop,
         .config = config,
@@ -107,6 +109,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         catalog_open(loop, daemon->state, &services->catalog, err) < 0 ||
         storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
         return -1;
+    services->audit = audit_new(loop, daemon->state);
     live_host_init(&daemon->host, services, state_journal(daemon->state));
     if (jobs_open(services, &services->jobs, err) < 0 ||
         sequencer_open(&daemon->host.host, &services->sequencer, err) < 0 ||
@@ -149,6 +152,7 @@ static bool has_work(const struct daemon *daemon)
 
     return lane_pending(services->parse_lane) > 0 ||
            (services->reloader && reloader_busy(services->reloader)) ||
+           (services->audit && audit_busy(services->audit)) ||
            (services->scheduler && scheduler_busy(services->scheduler)) ||
            (services->jobs && jobs_busy(services->jobs)) ||
            (services->catalog && catalog_busy(services->catalog)) ||
@@ -186,6 +190,7 @@ static void stop(struct daemon *daemon)
     run_while(daemon, has_work, INT64_MAX);
 
     notifier_free(daemon->notifier);
+    audit_free(TAKE(services->audit));
     live_host_done(&daemon->host);
     scheduler_free(services->scheduler);
     jobs_free(services->jobs);

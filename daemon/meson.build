@@ -35,6 +35,7 @@ embedded_spark_job = custom_target(
 
 deltad_sources = [embedded_openapi, embedded_spark_job] + rest_sources + maintenance_sources + files(
   'access.c', 'daemon.c', 'main.c',
+  'audit/audit.c', 'audit/trace.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',

@@ -21,6 +21,7 @@ struct services {
     struct scheduler *scheduler;
     struct metrics *metrics;
     struct webhook *webhook;
+    struct audit *audit;     /* NULL once deltad is taken apart */
     struct lane *parse_lane; /* for parsing requests too large for the loop; never for I/O */
     int64_t started_ms;
     unsigned gateway_port; /* the one that was bound */

@@ -43,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
 @contextlib.contextmanager
 def serving(options: argparse.Namespace, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
     command = [
+        *("setpriv", "--pdeathsig=TERM"),  # so that deltad ends even if this process is killed
         options.build / "deltad",
         f"--config={Path(__file__).with_name('deltad.conf')}",
         f"--data-dir={folder}",

@@ -7,11 +7,11 @@
 #include <sys/queue.h>
 
 #include "daemon/access.h"
+#include "daemon/audit/audit.h"
 #include "daemon/catalog/enrol.h"
 #include "daemon/catalog/table_log.h"
 #include "daemon/storage/storage.h"
 #include "lib/location.h"
-#include "lib/log.h"
 #include "lib/text.h"
 
 /* While the read lane has this many jobs, whoever's they are, a discovery keeps to one. */
@@ -38,6 +38,8 @@ struct discovery {
     const struct services *services;
     struct storage *storage;
     struct discovery_sink sink;
+    char *principal; /* its name */
+    char *request_id;
     bool dry_run;
     struct map dry_names; /* those that a real run would have taken by now */
     struct discovery_counts counts;
@@ -227,7 +229,14 @@ static void registered(void *context, const struct table *table, const struct er
     if (err) {
         end(discovery, err);
     } else {
-        log_info("registered %s as %s", table->location, table->name);
+        audit_record(
+            discovery->services->audit,
+            &(struct audit_event){.action = "register",
+                                  .front = "rest",
+                                  .principal = discovery->principal,
+                                  .table = table->name,
+                                  .request_id = discovery->request_id,
+                                  .detail = json_pack("{ss}", "location", table->location)});
         report(discovery, FINDING_REGISTERED, table->name, NULL);
     }
     advance(discovery);
@@ -266,6 +275,8 @@ static void free_if_idle(struct discovery *discovery)
         folder_free(folder);
     }
     map_done(&discovery->dry_names);
+    free(discovery->principal);
+    free(discovery->request_id);
     free(discovery);
 }
 
@@ -309,6 +320,8 @@ int discovery_start(const struct services *services, const struct discovery_requ
     *discovery = (struct discovery){.services = services,
                                     .storage = storage,
                                     .sink = *sink,
+                                    .principal = xstrdup(request->principal->name),
+                                    .request_id = xstrdup(request->request_id),
                                     .dry_run = request->dry_run,
                                     .queued = 1};
     TAILQ_INIT(&discovery->queue);

@@ -47,6 +47,7 @@ struct discovery_sink {
 
 struct discovery_request {
     const struct principal *principal; /* needs VERB_ADMIN on the location */
+    const char *request_id;
     const char *location;
     bool dry_run;
 };

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "daemon/access.h"
+#include "daemon/audit/audit.h"
 #include "daemon/catalog/enrol.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
-#include "lib/log.h"
 
 /* Parsing this much takes less than the trip to a thread and back. */
 #define PARSE_ON_LOOP_BYTES_MAX (8 * KIB)
@@ -97,7 +97,13 @@ static void registered(void *context, const struct table *table, const struct er
     struct intake *intake = context;
 
     if (!err)
-        log_info("registered %s as %s", table->location, table->name);
+        audit_record(
+            intake->services->audit,
+            &(struct audit_event){.action = "register",
+                                  .front = "daemon",
+                                  .principal = intake->request.principal->name,
+                                  .table = table->name,
+                                  .detail = json_pack("{ss}", "location", table->location)});
     finish(intake,
            &(struct commit_answer){.version = intake->request.version, .etag = intake->etag});
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/config/window.h"
 #include "lib/digest.h"
+#include "lib/log.h"
 #include "lib/store/s3.h"
 #include "lib/text.h"
 
@@ -110,6 +111,7 @@ struct config {
     int64_t store_timeout_ms;
     int64_t owner_lease_ms;
     size_t cache_bytes;
+    enum log_format log_format;
 
     /* Never empty: without any, there is `warehouse` at `<data_dir>/warehouse`. */
     struct storage_config *storages;

@@ -23,6 +23,7 @@ enum value_type {
     VALUE_GRANTS,
     VALUE_LISTEN_ADDRESS,
     VALUE_LOCATION,
+    VALUE_LOG_FORMAT,
     VALUE_NAMES,
     VALUE_OPTIMIZER,
     VALUE_PATH,
@@ -71,6 +72,7 @@ static const struct key server_keys[] = {
     {"store_timeout", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, store_timeout_ms)},
     {"owner_lease", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, owner_lease_ms)},
     {"cache_size", KEY_OPTIONAL, VALUE_SIZE, offsetof(struct config, cache_bytes)},
+    {"log_format", KEY_OPTIONAL, VALUE_LOG_FORMAT, offsetof(struct config, log_format)},
     {"tls_cert", KEY_OPTIONAL, VALUE_READABLE_FILE, offsetof(struct config, tls_cert)},
     {"tls_key", KEY_OPTIONAL, VALUE_READABLE_FILE, offsetof(struct config, tls_key)},
     {0},
@@ -326,6 +328,8 @@ static int read_value(const struct ini_file *file, const struct ini_entry *entry
         return value_listen_address(text, member, err);
     case VALUE_LOCATION:
         return value_location(text, file->path, member, err);
+    case VALUE_LOG_FORMAT:
+        return value_log_format(text, member, err);
     case VALUE_NAMES:
         return value_names(text, member, err);
     case VALUE_OPTIMIZER:

@@ -389,6 +389,18 @@ int value_names(const char *text, struct text_list *names, struct error *err)
     return names->count > 0 ? 0 : expected("names between commas", text, err);
 }
 
+int value_log_format(const char *text, enum log_format *ret_format, struct error *err)
+{
+    static const struct word formats[] = {
+        {"text", LOG_FORMAT_TEXT}, {"json", LOG_FORMAT_JSON}, {0}};
+    const struct word *word = find_word(formats, text);
+
+    if (!word)
+        return expected("text or json", text, err);
+    *ret_format = (enum log_format)word->value;
+    return 0;
+}
+
 int value_optimizer(const char *text, enum optimizer *ret_optimizer, struct error *err)
 {
     static const struct word optimizers[] = {

@@ -95,6 +95,8 @@ extern const struct command command_changes;
 extern const struct command command_commit, command_put;
 /* cmd_append.c */
 extern const struct command command_append;
+/* cmd_audit.c */
+extern const struct command command_audit;
 /* cmd_edit.c */
 extern const struct command command_alter, command_restore;
 /* cmd_maintain.c */

@@ -5,6 +5,7 @@ deltactl_sources = files(
   'client.c',
   'cmd_append.c',
   'cmd_backup.c',
+  'cmd_audit.c',
   'cmd_catalog.c',
   'cmd_changes.c',
   'cmd_commit.c',

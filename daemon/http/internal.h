@@ -61,6 +61,8 @@ struct http_exchange {
     size_t drained_bytes;
     int64_t replied_ms;
 
+    void (*on_reply)(void *context, unsigned status);
+    void *on_reply_context;
     struct text_list reply_headers; /* name, value, ... */
     unsigned status;
     struct MHD_Response *response; /* until it is queued */

@@ -24,9 +24,18 @@ void http_add_header(struct http_exchange *exchange, const char *name, const cha
     text_list_add(&exchange->reply_headers, xstrdup(*value ? value : " "));
 }
 
-static void mark_replied(struct http_exchange *exchange)
+void http_on_reply(struct http_exchange *exchange, void (*replied)(void *context, unsigned status),
+                   void *context)
+{
+    exchange->on_reply = replied;
+    exchange->on_reply_context = context;
+}
+
+static void mark_replied(struct http_exchange *exchange, unsigned status)
 {
     assert(!exchange->replied);
+    if (exchange->on_reply)
+        exchange->on_reply(exchange->on_reply_context, status);
     exchange->replied = true;
     exchange->replied_ms = clock_steady_ms();
     exchange->sink = (struct http_sink){0};
@@ -42,6 +51,7 @@ static void offer(struct http_exchange *exchange, unsigned status, const char *c
         abort(); /* out of memory */
     if (content_type)
         http_add_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    MHD_add_response_header(response, "X-Request-Id", exchange->request.id);
     for (size_t i = 0; i < headers->count; i += 2)
         MHD_add_response_header(response, headers->items[i], headers->items[i + 1]);
     exchange->status = status;
@@ -54,7 +64,7 @@ void http_reply(struct http_exchange *exchange, unsigned status, const char *con
 {
     struct buf bytes = body ? buf_move(body) : (struct buf){0};
 
-    mark_replied(exchange);
+    mark_replied(exchange, status);
     if (!exchange->connection) {
         buf_done(&bytes);
         exchange_free(exchange);
@@ -84,7 +94,7 @@ static void free_deferred(uv_handle_t *handle)
 void http_reply_stream(struct http_exchange *exchange, unsigned status, const char *content_type,
                        int64_t length, const struct http_source *source)
 {
-    mark_replied(exchange);
+    mark_replied(exchange, status);
     exchange->source = *source;
     if (!exchange->connection) {
         /* A handle's close callback comes later on the loop even when the server is gone. */

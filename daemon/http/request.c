@@ -1,8 +1,11 @@
 /* Copies a request out of libmicrohttpd, whose memory goes when the client does, and checks it. */
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "daemon/http/internal.h"
+#include "lib/random.h"
 
 static enum MHD_Result copy_header(void *context, enum MHD_ValueKind kind UNUSED, const char *name,
                                    const char *value)
@@ -90,6 +93,30 @@ static int read_framing(struct http_request *request, struct error *err)
     return 0;
 }
 
+static bool is_sane_id(const char *id)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)id[length]) || (id[length] && strchr("-_.:=+/", id[length])))
+        length++;
+    return id[length] == '\0' && length > 0 && length <= REQUEST_ID_BYTES_MAX;
+}
+
+/* A new one counts on from a random start, which spares each request a system call. */
+static void choose_id(struct http_exchange *exchange)
+{
+    static uint64_t next;
+    const char *given = http_header(exchange, "X-Request-Id");
+    char *id = exchange->request.id;
+
+    if (next == 0)
+        random_bytes(&next, sizeof(next));
+    if (given && is_sane_id(given))
+        memcpy(id, given, strlen(given) + 1);
+    else
+        snprintf(id, sizeof(exchange->request.id), "%016" PRIx64, next++);
+}
+
 int request_parse(struct http_exchange *exchange, const char *method, struct error *err)
 {
     char *query = strchr(exchange->target, '?');
@@ -97,6 +124,7 @@ int request_parse(struct http_exchange *exchange, const char *method, struct err
     if (query)
         *query++ = '\0';
     copy_request(exchange, method);
+    choose_id(exchange);
     if (read_framing(&exchange->request, err) < 0) {
         exchange->broken_framing = true;
         return -1;

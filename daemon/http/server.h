@@ -15,6 +15,8 @@
 #include "lib/error.h"
 #include "lib/uri.h"
 
+#define REQUEST_ID_BYTES_MAX 128
+
 struct http_server;
 struct http_exchange;
 
@@ -24,6 +26,8 @@ struct http_header {
 };
 
 struct http_request {
+    char id[REQUEST_ID_BYTES_MAX +
+            1]; /* the caller's X-Request-Id if that is sane, else a new one */
     const char *method;
     const char *raw_path; /* as sent: split it, then decode once */
     struct uri_query query;
@@ -90,6 +94,10 @@ struct http_sink {
 
 void http_stream_body(struct http_exchange *exchange, const struct http_sink *sink);
 void http_resume_body(struct http_exchange *exchange);
+
+/* Has `replied` called as the handler replies, in place of any given before. NULL for none. */
+void http_on_reply(struct http_exchange *exchange, void (*replied)(void *context, unsigned status),
+                   void *context);
 
 /* Adds a header to the reply to come. One with a control character is left out. */
 void http_add_header(struct http_exchange *exchange, const char *name, const char *value);

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include "daemon/audit/audit.h"
 #include "daemon/config/changes.h"
 #include "daemon/maintenance/schedule/scheduler.h"
 #include "lib/clock.h"
@@ -89,6 +90,20 @@ static void put_in_force(struct reloader *reloader, struct config *config)
     scheduler_policies_changed(reloader->services->scheduler);
 }
 
+/* A signal does not say who sent it. */
+static void audit_reload(const struct reloader *reloader, const struct reading *reading)
+{
+    bool failed = reading->result < 0;
+    json_t *detail = json_pack("{sb}", "rules_changed", !failed && reading->changes_rules);
+
+    log_field_set(detail, "error", failed ? reading->err.message : NULL);
+    audit_record(reloader->services->audit,
+                 &(struct audit_event){.action = "reload",
+                                       .front = "daemon",
+                                       .outcome = failed ? AUDIT_FAILED : AUDIT_OK,
+                                       .detail = detail});
+}
+
 static void conclude(struct reloader *reloader, struct reading *reading)
 {
     struct reload_outcome *outcome = &reloader->outcome;
@@ -119,6 +134,7 @@ static void finish(void *context)
 
     if (!reloader->stopped) {
         conclude(reloader, reading);
+        audit_reload(reloader, reading);
         reloader->hooks.ended(reloader->hooks.context, reading->identity);
     }
     config_free(reading->config);

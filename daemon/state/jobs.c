@@ -39,6 +39,7 @@ static void read_job(void *context, sqlite3_stmt *row)
         .error_code = db_column_text(row, 17),
         .error_status = (unsigned)sqlite3_column_int(row, 18),
         .error_message = db_column_text(row, 19),
+        .request_id = db_column_text(row, 20),
     };
 
     visitor->visit(visitor->context, &job);
@@ -57,7 +58,7 @@ int state_put_job(struct state *state, const struct job_record *job, struct erro
 {
     const struct db_query query = {
         .sql = "INSERT OR REPLACE INTO jobs "
-               "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         .values = DB_VALUES(
             DB_INT(job->number), DB_STRING(job->id), DB_STRING(job->type), DB_STRING(job->table),
             DB_STRING(job->location), DB_STRING(job->principal), DB_INT(job->scheduled),
@@ -65,7 +66,7 @@ int state_put_job(struct state *state, const struct job_record *job, struct erro
             DB_INT(job->attempts), DB_INT(job->created_ms), DB_INT(job->started_ms),
             DB_INT(job->finished_ms), DB_INT(job->deleting_until_ms), DB_STRING(job->result),
             DB_INT(job->has_result_file), DB_STRING(job->error_code), DB_INT(job->error_status),
-            DB_STRING(job->error_message)),
+            DB_STRING(job->error_message), DB_STRING(job->request_id)),
     };
 
     return db_call_query(state_db(state), DB_WRITE, &query, err);

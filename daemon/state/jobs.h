@@ -12,6 +12,7 @@ struct job_record {
     const char *table;
     const char *location;
     const char *principal;
+    const char *request_id;
     bool scheduled;
     const char *request; /* JSON */
     const char *token;

@@ -1,5 +1,6 @@
 state_sources = files(
   'backup.c',
+  'audit.c',
   'claims.c',
   'db.c',
   'jobs.c',

@@ -108,6 +108,21 @@ static const char *const steps[] = {
     /* A small commit's mark is its digest. After a large one the log is read once. */
     "INSERT INTO seen_versions SELECT location, version, commit_digest FROM receipts"
     "  WHERE id IN (SELECT max(id) FROM receipts GROUP BY location);",
+
+    "ALTER TABLE jobs ADD COLUMN request_id TEXT NOT NULL DEFAULT '';"
+
+    "CREATE TABLE audit ("
+    "  number INTEGER PRIMARY KEY,"
+    "  shelf INTEGER NOT NULL," /* enum audit_shelf */
+    "  place INTEGER NOT NULL," /* counts up within the shelf */
+    "  table_name TEXT NOT NULL,"
+    "  principal TEXT NOT NULL,"
+    "  event TEXT NOT NULL" /* JSON, as the API shows it */
+    ") STRICT;"
+    "CREATE INDEX audit_by_shelf ON audit (shelf, place);"
+    "CREATE INDEX audit_by_table ON audit (table_name);"
+    "CREATE INDEX audit_by_principal ON audit (principal);"
+    "CREATE INDEX audit_by_both ON audit (table_name, principal);",
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

@@ -12,6 +12,7 @@ static void send_and_free(struct ddb_call *call, unsigned status, json_t *body)
     json_decref(body);
     http_reply(call->exchange, status, CONTENT_TYPE, &text);
 
+    trace_done(&call->trace);
     signature_done(&call->signature);
     ddb_request_done(&call->request);
     free(call->temp_url);
@@ -30,6 +31,8 @@ void ddb_call_fail(struct ddb_call *call, const struct error *err)
 
     if (kind == ERR_DDB_UNAVAILABLE)
         http_add_header(call->exchange, "Retry-After", "1");
+    call->trace.error_code = kind->code;
+    call->trace.error_message = err->message;
     send_and_free(
         call, kind->status,
         json_pack("{ss+ss}", "__type", ERROR_TYPE_PREFIX, kind->code, "message", err->message));

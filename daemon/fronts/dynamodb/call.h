@@ -1,6 +1,7 @@
 /* One request to the DynamoDB front, from its headers to its reply. */
 #pragma once
 
+#include "daemon/audit/trace.h"
 #include "daemon/fronts/dynamodb/fault.h"
 #include "daemon/fronts/dynamodb/request.h"
 #include "daemon/services.h"
@@ -11,6 +12,8 @@ struct ddb_call {
     struct http_exchange *exchange;
     struct signature signature;
     const struct principal *principal;
+    bool authenticated; /* the caller has proved to be that principal */
+    struct trace trace;
     struct ddb_request request;
     struct storage *storage; /* the table's */
     struct error err;        /* of work on a lane; its kind is NULL if that went well */

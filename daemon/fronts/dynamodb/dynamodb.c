@@ -87,15 +87,35 @@ static void serve(void *context, struct buf *body, const struct error *body_err)
     const char *target = http_header(call->exchange, "X-Amz-Target");
     struct error err;
 
+    call->authenticated = !body_err && verify(call, body, &err) == 0;
     if (body_err)
         ddb_call_fail(call, body_err);
-    else if (verify(call, body, &err) < 0 ||
-             ddb_request_parse(&call->request, target, body, &err) < 0 ||
+    else if (!call->authenticated || ddb_request_parse(&call->request, target, body, &err) < 0 ||
              admit_table(call, &err) < 0)
         ddb_call_fail(call, &err);
     else
         ways[call->request.intent].serve(call);
 }
+
+static void describe(struct trace *trace, struct request_facts *facts)
+{
+    const struct error_kind *const refusals[] = {ERR_DDB_ACCESS_DENIED, ERR_DDB_BAD_SIGNATURE,
+                                                 ERR_DDB_INCOMPLETE_SIGNATURE,
+                                                 ERR_DDB_UNKNOWN_KEY_ID};
+    const struct ddb_call *call = CONTAINER_OF(trace, struct ddb_call, trace);
+
+    facts->principal = call->authenticated ? call->principal : NULL;
+    facts->location = call->request.table;
+    for (size_t i = 0; i < ARRAY_LEN(refusals); i++)
+        facts->refused |= text_equal(trace->error_code, refusals[i]->code);
+    if (call->request.intent == DDB_CLAIM) {
+        facts->effect = EFFECT_COMMIT;
+        facts->action = "commit";
+        facts->version = call->request.version;
+    }
+}
+
+static const struct trace_front trace_front = {"dynamodb", describe, NULL};
 
 void dynamodb_handle(const struct services *services, struct http_exchange *exchange)
 {
@@ -104,6 +124,7 @@ void dynamodb_handle(const struct services *services, struct http_exchange *exch
 
     *call =
         (struct ddb_call){.services = services, .exchange = exchange, .found_version = NO_VERSION};
+    trace_begin(&call->trace, services, &trace_front, exchange);
     if (identify(call, &err) < 0)
         ddb_call_fail(call, &err);
     else

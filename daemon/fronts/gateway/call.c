@@ -4,15 +4,39 @@
 #include <stdio.h>
 
 #include "daemon/fronts/gateway/delete.h"
-#include "lib/clock.h"
 #include "lib/log.h"
 
 #define RETRY_AFTER_SECONDS "1"
-#define WARNING_PERIOD_MS 1000
 /* A larger body is hashed off the loop. */
 #define INLINE_BODY_BYTES_MAX (2 * MIB)
 /* What the aws-chunked encoding may add, beside an eighth of the data. */
 #define FRAMING_BYTES_MAX (64 * KIB)
+
+static void describe(struct trace *trace, struct request_facts *facts)
+{
+    const struct s3_call *call = CONTAINER_OF(trace, struct s3_call, trace);
+    const struct operation *operation = call->operation;
+
+    facts->principal = call->authenticated ? call->principal : NULL;
+    facts->location = call->target.location;
+    if (!operation)
+        return;
+    enum operation_id id = operation->id;
+    bool makes_object = id == OP_PUT_OBJECT || id == OP_COPY_OBJECT || id == OP_COMPLETE_UPLOAD;
+
+    facts->action = operation->name;
+    facts->routine = text_equal(trace->error_code, "NoSuchKey") && operation->verb == VERB_READ;
+    if (makes_object && call->target.table) {
+        facts->effect = EFFECT_COMMIT;
+        facts->action = "commit";
+        facts->location = call->target.table;
+        facts->version = call->target.version;
+    } else if (makes_object || id == OP_DELETE_OBJECT || id == OP_DELETE_OBJECTS) {
+        facts->effect = EFFECT_WRITE;
+    }
+}
+
+static const struct trace_front trace_front = {"gateway", describe, NULL};
 
 struct s3_call *s3_call_new(struct gateway *gateway, struct http_exchange *exchange)
 {
@@ -21,6 +45,7 @@ struct s3_call *s3_call_new(struct gateway *gateway, struct http_exchange *excha
     call->gateway = gateway;
     call->services = gateway->services;
     call->exchange = exchange;
+    trace_begin(&call->trace, call->services, &trace_front, exchange);
     gateway->calls++;
     return call;
 }
@@ -37,6 +62,7 @@ void s3_call_free(struct s3_call *call)
 {
     struct gateway *gateway = call->gateway;
 
+    trace_done(&call->trace);
     transfer_free(call->transfer);
     payload_done(&call->payload);
     signature_done(&call->signature);
@@ -62,28 +88,16 @@ void s3_call_reply_error(struct s3_call *call, unsigned status, const char *code
     buf_puts(&body, "</Error>");
     if (status == 503)
         http_add_header(call->exchange, "Retry-After", RETRY_AFTER_SECONDS);
+    call->trace.error_code = code;
+    call->trace.error_message = message;
     http_reply(call->exchange, status, "application/xml", &body);
     s3_call_free(call);
-}
-
-/* A store that is down fails every request, and one line a second says as much as all would. */
-static void warn(struct s3_call *call, const struct error *err)
-{
-    int64_t now_ms = clock_steady_ms();
-
-    if (!call->operation || now_ms < call->gateway->next_warning_ms)
-        return;
-    call->gateway->next_warning_ms = now_ms + WARNING_PERIOD_MS;
-    log_warning("gateway: %s of s3://%s/%s: %s", call->operation->name, call->target.bucket,
-                call->target.key, err->message);
 }
 
 void s3_call_fail(struct s3_call *call, const struct error *err)
 {
     const struct error_kind *kind = s3_error_kind(err->kind);
 
-    if (kind == ERR_S3_UNAVAILABLE || kind == ERR_S3_INTERNAL)
-        warn(call, err);
     s3_call_reply_error(call, kind->status, kind->code, err->message);
 }
 

@@ -2,6 +2,7 @@
  * parameter takes charge of it: the call ends in exactly one reply, which frees it. */
 #pragma once
 
+#include "daemon/audit/trace.h"
 #include "daemon/fronts/gateway/operation.h"
 #include "daemon/fronts/gateway/payload.h"
 #include "daemon/fronts/gateway/s3_error.h"
@@ -20,7 +21,6 @@ struct gateway {
     struct transfers *transfers;
     size_t calls;
     bool closed; /* it is freed with its last call */
-    int64_t next_warning_ms;
 };
 
 struct s3_call;
@@ -30,7 +30,9 @@ struct s3_call {
     struct gateway *gateway;
     const struct services *services;
     struct http_exchange *exchange;
+    struct trace trace;
     const struct principal *principal;
+    bool authenticated; /* the caller has proved to be that principal */
     const struct operation *operation;
     struct signature signature;
     struct payload payload;

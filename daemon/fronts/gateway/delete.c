@@ -3,13 +3,39 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "daemon/catalog/catalog.h"
 #include "daemon/commit/deletion.h"
 #include "daemon/fronts/gateway/relay.h"
 #include "daemon/fronts/gateway/store_reply.h"
+#include "lib/log.h"
+#include "proto/segment.h"
+
+/* What was sent to the store counts, since it may have taken effect whatever the answer. */
+static void note_attempt(const struct s3_call *call, const struct target *target)
+{
+    const struct services *services = call->services;
+    const char *folder = strstr(target->location, "/" LOG_FOLDER "/");
+
+    deletion_attempted(services, target->location);
+    if (!folder || !services->audit)
+        return;
+    const struct log_name name = log_name_parse(folder + strlen("/" LOG_FOLDER "/"));
+    if (name.kind == LOG_FILE_OTHER)
+        return;
+    CLEANUP(freep) char *location = xmemdup(target->location, (size_t)(folder - target->location));
+    const struct table *table = catalog_at(services->catalog, location);
+    const struct audit_event event = {.action = "delete_log",
+                                      .front = "gateway",
+                                      .principal = call->principal->name,
+                                      .table = table ? table->name : NULL,
+                                      .request_id = http_request(call->exchange)->id};
+    audit_tally(services->audit, &event, location,
+                name.kind == LOG_FILE_COMMIT ? name.version : NO_VERSION);
+}
 
 static void object_attempted(struct s3_call *call)
 {
-    deletion_attempted(call->services, call->target.location);
+    note_attempt(call, &call->target);
     relay_reply(call);
 }
 
@@ -177,7 +203,7 @@ static void batch_attempted(struct s3_call *call)
     for (size_t i = 0; i < call->bulk->count; i++) {
         struct entry *entry = &call->bulk->entries[i];
         if (entry->storage == call->storage) {
-            deletion_attempted(call->services, entry->target.location);
+            note_attempt(call, &entry->target);
             entry->storage = NULL;
         }
     }
@@ -227,14 +253,38 @@ static void next_batch(struct s3_call *call)
     reply_deleted(call);
 }
 
+/* The reply is a 200 all the same, so its trace would not tell. */
+static void audit_refusal(const struct s3_call *call, const struct entry *entry,
+                          const struct error *refusal)
+{
+    const struct table *table = catalog_containing(call->services->catalog, entry->target.location);
+    json_t *detail = json_object();
+
+    log_field_set(detail, "location", entry->target.location);
+    log_field_set(detail, "error", refusal->message);
+    audit_record(call->services->audit,
+                 &(struct audit_event){.action = call->operation->name,
+                                       .front = "gateway",
+                                       .principal = call->principal->name,
+                                       .table = table ? table->name : NULL,
+                                       .request_id = http_request(call->exchange)->id,
+                                       .outcome = AUDIT_REFUSED,
+                                       .detail = detail});
+}
+
 static void entries_checked(void *context, const struct error *const *refusals)
 {
     struct s3_call *call = context;
+    bool audited = false;
 
     for (size_t i = 0; i < call->bulk->count; i++) {
         struct entry *entry = &call->bulk->entries[i];
         const struct error *refusal = entry->storage ? *refusals++ : NULL;
 
+        if (refusal && refusal->kind == ERR_PERMISSION_DENIED && !audited) {
+            audit_refusal(call, entry, refusal);
+            audited = true;
+        }
         if (refusal)
             refuse_entry(entry, refusal);
     }

@@ -160,8 +160,8 @@ static int admit(struct s3_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
 
-    if (authenticate(call, request, err) < 0 ||
-        target_parse_path(&call->target, request->raw_path, err) < 0 ||
+    call->authenticated = authenticate(call, request, err) == 0;
+    if (!call->authenticated || target_parse_path(&call->target, request->raw_path, err) < 0 ||
         operation_classify(request, &call->target, &call->operation, err) < 0 ||
         operation_select(call->operation, request, &call->query, &call->headers, err) < 0 ||
         payload_init(&call->payload, request, &call->signature, err) < 0)

@@ -17,11 +17,13 @@ struct rest_call *call_new(const struct services *services, struct http_exchange
     call->services = services;
     call->exchange = exchange;
     call->newest_version = NO_VERSION;
+    trace_begin(&call->trace, services, &rest_trace_front, exchange);
     return call;
 }
 
 void call_free(struct rest_call *call)
 {
+    trace_done(&call->trace);
     free(call->name);
     free(call->location);
     buf_done(&call->body);
@@ -144,13 +146,14 @@ static void reply_json(struct http_exchange *exchange, unsigned status, json_t *
     CLEANUP(buf_done) struct buf text = {0};
 
     json_append(&text, body);
-    json_decref(body);
     buf_putc(&text, '\n');
     http_reply(exchange, status, "application/json", &text);
+    json_decref(body);
 }
 
 int call_reply(struct rest_call *call, unsigned status, json_t *body)
 {
+    call->answer = body;
     reply_json(call->exchange, status, body);
     call_free(call);
     return 0;
@@ -163,7 +166,7 @@ int call_reply_buffer(struct rest_call *call, const char *content_type)
     return 0;
 }
 
-void reply_error(struct http_exchange *exchange, const struct error *err)
+static void reply_error(struct http_exchange *exchange, const struct error *err)
 {
     if (err->kind->status == ERR_UNAVAILABLE->status)
         http_add_header(exchange, "Retry-After", "1");
@@ -175,6 +178,8 @@ void reply_error(struct http_exchange *exchange, const struct error *err)
 
 void call_fail(struct rest_call *call, const struct error *err)
 {
+    call->trace.error_code = err->kind->code;
+    call->trace.error_message = err->message;
     reply_error(call->exchange, err);
     call_free(call);
 }

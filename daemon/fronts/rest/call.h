@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/access.h"
+#include "daemon/audit/trace.h"
 #include "daemon/catalog/loader.h"
 #include "daemon/http/server.h"
 #include "daemon/storage/storage.h"
@@ -21,6 +22,8 @@ struct rest_call {
     const struct principal *principal; /* NULL on a public route */
     char *name;                        /* the path's slot; complete if it is a table's name */
     struct buf body;
+    struct trace trace;
+    const json_t *answer; /* the JSON of a success, while it is being sent */
 
     /* On a table's route: the table as the catalog had it when the request came. */
     struct storage *storage;
@@ -46,6 +49,9 @@ struct rest_call {
     int result;
     struct error err;
 };
+
+/* In audit.c. */
+extern const struct trace_front rest_trace_front;
 
 struct rest_call *call_new(const struct services *services, struct http_exchange *exchange);
 void call_free(struct rest_call *call);
@@ -75,5 +81,3 @@ int call_query_wait(struct rest_call *call, struct error *err);
 int call_reply(struct rest_call *call, unsigned status, json_t *body);
 int call_reply_buffer(struct rest_call *call, const char *content_type);
 void call_fail(struct rest_call *call, const struct error *err);
-
-void reply_error(struct http_exchange *exchange, const struct error *err);

@@ -58,7 +58,10 @@ int put_log(struct rest_call *call, struct error *err)
 /* That front shares the port, but checks its own credentials and has its own errors. */
 int post_dynamodb(struct rest_call *call, UNUSED struct error *err)
 {
-    dynamodb_handle(call->services, call->exchange);
+    const struct services *services = call->services;
+    struct http_exchange *exchange = call->exchange;
+
     call_free(call);
+    dynamodb_handle(services, exchange);
     return 0;
 }

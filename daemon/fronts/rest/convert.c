@@ -95,6 +95,7 @@ static int submit(struct rest_call *call, struct error *err)
     order.table = call->name;
     json_object_set_new(call->json, "name", json_string(call->name));
     json_object_set_new(call->json, "location", json_string(call->location));
+    order.request_id = http_request(call->exchange)->id;
     jobs_submit(call->services->jobs, &order, submitted, call);
     return 0;
 }

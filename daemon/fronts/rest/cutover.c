@@ -3,7 +3,6 @@
 #include "daemon/commit/intake.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/rest/routes.h"
-#include "lib/log.h"
 
 static void reply_changed(void *call, const struct table *table, const struct error *err)
 {
@@ -35,8 +34,7 @@ static void closed(void *context, const struct table *table, const struct error 
         intake_drain(call->services, table->location, drained, call);
 }
 
-static int change_mode(struct rest_call *call, const char *verb, enum table_mode mode, bool adopt,
-                       struct error *err)
+static int change_mode(struct rest_call *call, enum table_mode mode, bool adopt, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -45,7 +43,6 @@ static int change_mode(struct rest_call *call, const char *verb, enum table_mode
     /* Other writers may have it by now. */
     if (table->mode == TABLE_RELEASED && mode != TABLE_RELEASED && !adopt)
         return table_check_open(table, err);
-    log_info("%s asks to %s table %s", call->principal->name, verb, table->name);
     catalog_set_mode(call->services->catalog, table, mode, adopt,
                      mode == TABLE_ACTIVE ? reply_changed : closed, call);
     return 0;
@@ -53,24 +50,24 @@ static int change_mode(struct rest_call *call, const char *verb, enum table_mode
 
 int post_freeze(struct rest_call *call, struct error *err)
 {
-    return change_mode(call, "freeze", TABLE_FROZEN, false, err);
+    return change_mode(call, TABLE_FROZEN, false, err);
 }
 
 int post_unfreeze(struct rest_call *call, struct error *err)
 {
     sequencer_distrust(call->services->sequencer, call->location);
-    return change_mode(call, "unfreeze", TABLE_ACTIVE, false, err);
+    return change_mode(call, TABLE_ACTIVE, false, err);
 }
 
 int post_release(struct rest_call *call, struct error *err)
 {
-    return change_mode(call, "release", TABLE_RELEASED, false, err);
+    return change_mode(call, TABLE_RELEASED, false, err);
 }
 
 static int adopt_at_newest(struct rest_call *call, struct error *err)
 {
     sequencer_distrust(call->services->sequencer, call->location);
-    return change_mode(call, "adopt", TABLE_ACTIVE, true, err);
+    return change_mode(call, TABLE_ACTIVE, true, err);
 }
 
 int post_adopt(struct rest_call *call, struct error *err)

@@ -135,7 +135,8 @@ int post_discover(struct rest_call *call, struct error *err)
 {
     struct event_stream *stream = xcalloc(1, sizeof(*stream));
     const struct discovery_sink sink = {send_finding, send_end, stream};
-    struct discovery_request request = {.principal = call->principal};
+    struct discovery_request request = {.principal = call->principal,
+                                        .request_id = http_request(call->exchange)->id};
 
     if (read_request(call, &request, err) < 0 ||
         discovery_start(call->services, &request, &sink, &stream->discovery, err) < 0) {

@@ -110,6 +110,7 @@ static void result_opened(void *context)
     buf_truncate(&call->reply, call->reply.length - strlen("}"));
     buf_puts(&call->reply, ",\"result\":");
     stream->last_read = (ssize_t)call->reply.length;
+    call->answer = call->json;
     http_reply_stream(call->exchange, stream->status, "application/json", -1,
                       &(struct http_source){read_result, close_result, stream});
 }

@@ -74,6 +74,7 @@ int post_job(struct rest_call *call, struct error *err)
     order.type = task_type_by_policy(order.type, call->json,
                                      config_find_policy(call->services->config, call->name));
     order.request = call->json;
+    order.request_id = http_request(call->exchange)->id;
     jobs_submit(call->services->jobs, &order, submitted, call);
     return 0;
 }

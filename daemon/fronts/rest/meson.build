@@ -1,6 +1,7 @@
 rest_sources = files(
   'append.c',
   'backup.c',
+  'audit.c',
   'call.c',
   'commits.c',
   'convert.c',

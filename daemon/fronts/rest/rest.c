@@ -150,9 +150,9 @@ static void handle(void *services, struct http_exchange *exchange)
         run_handler(call, NULL, NULL);
 }
 
-static void refuse(UNUSED void *services, struct http_exchange *exchange, const struct error *err)
+static void refuse(void *services, struct http_exchange *exchange, const struct error *err)
 {
-    reply_error(exchange, err);
+    call_fail(call_new(services, exchange), err);
 }
 
 struct http_front rest_front(const struct services *services)

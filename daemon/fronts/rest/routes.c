@@ -49,6 +49,7 @@ const struct route routes[] = {
     {"GET", "/v1/jobs", ACCESS_PRINCIPAL, "table state limit page_token ", 0, get_jobs},
     {"GET", "/v1/jobs/{id}", ACCESS_PRINCIPAL, "wait ", 0, get_job},
     {"POST", "/v1/jobs/{id}/cancel", ACCESS_PRINCIPAL, "", KIB, post_cancel},
+    {"GET", "/v1/audit", ACCESS_PRINCIPAL, "table principal limit page_token ", 0, get_audit},
     {"GET", "/v1/plan", ACCESS_PRINCIPAL, "limit page_token ", 0, get_plan},
     {"POST", "/v1/convert", ACCESS_PRINCIPAL, "", MIB, post_convert},
     {"POST", "/v1/discover", ACCESS_PRINCIPAL, "", 16 * KIB, post_discover},

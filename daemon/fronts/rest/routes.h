@@ -36,6 +36,8 @@ rest_handler get_tables, post_table, get_table, delete_table;
 rest_handler post_discover;
 /* snapshots.c */
 rest_handler get_snapshot, get_files;
+/* audit.c */
+rest_handler get_audit;
 /* health.c */
 rest_handler get_table_health;
 /* versions.c */

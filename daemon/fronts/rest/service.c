@@ -5,7 +5,6 @@
 #include "daemon/fronts/rest/routes.h"
 #include "daemon/service/reloader.h"
 #include "lib/clock.h"
-#include "lib/log.h"
 
 int get_index(struct rest_call *call, UNUSED struct error *err)
 {
@@ -106,6 +105,5 @@ int post_takeover(struct rest_call *call, struct error *err)
 {
     if (call_find_storage(call, err) < 0)
         return -1;
-    log_info("%s asks to take over storage %s", call->principal->name, call->name);
     return call_offload(call, take_over, reply_storage, err);
 }

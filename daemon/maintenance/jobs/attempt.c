@@ -31,13 +31,11 @@ static int send_start(const struct attempt *attempt, int socket, const char *scr
     const struct attempt_order *order = &attempt->order;
     const struct maintenance_config *config = &order->services->config->maintenance;
     const struct s3_options *s3 = &order->storage->config->s3;
-    const struct start_terms terms = {config->worker_memory_bytes,
-                                      s3->timeout_ms,
-                                      s3->addressing,
-                                      config->worker_threads,
-                                      order->durable,
-                                      order->job->created_ms,
-                                      order->services->config->spark.timeout_ms};
+    const struct start_terms terms = {
+        log_get_format(),       config->worker_memory_bytes,
+        s3->timeout_ms,         s3->addressing,
+        config->worker_threads, order->durable,
+        order->job->created_ms, order->services->config->spark.timeout_ms};
     CLEANUP(buf_done) struct buf command = {0};
     CLEANUP(buf_done) struct buf secrets = {0};
 

@@ -34,6 +34,7 @@ void entry_free(struct entry *entry)
     free(entry->job.table);
     free(entry->job.location);
     free(entry->job.principal);
+    free(entry->job.request_id);
     free(entry->job.waiting);
     json_decref(entry->job.request);
     json_decref(entry->job.result);

@@ -170,6 +170,7 @@ static struct job job_of(const struct job_order *order)
         .table = xstrdup(order->table),
         .location = xstrdup(order->location),
         .principal = xstrdup(submitter(order)),
+        .request_id = xstrdup(order->request_id),
         .scheduled = !order->principal,
         .request = order->request ? json_incref(order->request) : json_object(),
         .created_ms = clock_wall_ms(),
@@ -337,15 +338,15 @@ json_t *job_describe(const struct job *job)
 {
     const struct error *failure = &job->failure;
 
-    return json_pack("{ss ss ss ss ss ss sb sO si sI so? so? so? ss? sO? so?}", "id", job->id,
+    return json_pack("{ss ss ss ss ss ss ss? sb sO si sI so? so? so? ss? sO? so?}", "id", job->id,
                      "type", job->type->name, "table", job->table, "location", job->location,
-                     "state", job_state_name(job->state), "principal", job->principal, "scheduled",
-                     job->scheduled, "request", job->request, "attempts", (int)job->attempts,
-                     "created", (json_int_t)job->created_ms, "started",
-                     describe_time(job->started_ms), "finished", describe_time(job->finished_ms),
-                     "progress", describe_progress(CONTAINER_OF(job, const struct entry, job)),
-                     "waiting", job->state == JOB_QUEUED ? job->waiting : NULL, "result",
-                     job->result, "error",
+                     "state", job_state_name(job->state), "principal", job->principal, "request_id",
+                     job->request_id, "scheduled", job->scheduled, "request", job->request,
+                     "attempts", (int)job->attempts, "created", (json_int_t)job->created_ms,
+                     "started", describe_time(job->started_ms), "finished",
+                     describe_time(job->finished_ms), "progress",
+                     describe_progress(CONTAINER_OF(job, const struct entry, job)), "waiting",
+                     job->state == JOB_QUEUED ? job->waiting : NULL, "result", job->result, "error",
                      failure->kind ? json_pack("{ss ss}", "code", failure->kind->code, "message",
                                                failure->message)
                                    : NULL);

@@ -29,7 +29,8 @@ struct job {
     char *table; /* its name */
     char *location;
     char *principal;
-    bool scheduled; /* not asked for by a principal */
+    char *request_id; /* of the request that submitted it, or NULL */
+    bool scheduled;   /* not asked for by a principal */
     json_t *request;
     enum job_state state;
     char *waiting; /* why it was still queued at the last look, or NULL */
@@ -64,6 +65,7 @@ struct job_order {
     const char *location;
     const struct principal *principal; /* who has been authorized; NULL for the scheduler */
     json_t *request;
+    const char *request_id;      /* or NULL */
     const char *idempotency_key; /* of the submission; or NULL */
     const char
         *input_path; /* of a direct job: a file that it takes, as `input` in its scratch folder */

@@ -26,6 +26,12 @@ struct load {
     struct map checkpointing;
 };
 
+static json_t *fields_of(const struct job *job)
+{
+    return json_pack("{ss ss ss ss ss*}", "job", job->id, "type", job->type->name, "table",
+                     job->table, "principal", job->principal, "request_id", job->request_id);
+}
+
 static bool is_active(const struct entry *entry)
 {
     return entry->stage == STAGE_STARTING || entry->stage == STAGE_WORKING;
@@ -87,11 +93,9 @@ static void end(struct entry *entry)
         return;
     }
     if (job->state == JOB_FAILED)
-        log_warning("job %s (%s of %s) failed: %s", job->id, job->type->name, job->table,
-                    job->failure.message);
+        log_fields(LEVEL_WARNING, fields_of(job), "job failed: %s", job->failure.message);
     else
-        log_info("job %s (%s of %s) %s", job->id, job->type->name, job->table,
-                 job_state_name(job->state));
+        log_fields(LEVEL_INFO, fields_of(job), "job %s", job_state_name(job->state));
     metrics_note_job(jobs->services->metrics, job);
     if (jobs->overseer.ended)
         jobs->overseer.ended(jobs->overseer.context, job);
@@ -161,8 +165,7 @@ static void settle_unfinished(struct entry *entry, const struct error *err)
     } else if (entry->direct || !error_may_pass(err) || next.attempts >= ATTEMPTS_MAX) {
         queue_fail(entry, err);
     } else {
-        log_warning("job %s (%s of %s) will be tried again: %s", next.id, next.type->name,
-                    next.table, err->message);
+        log_fields(LEVEL_WARNING, fields_of(&next), "job will be tried again: %s", err->message);
         next.failure = *err;
         entry->retry_ms = clock_steady_ms() + retry_delay_ms(entry);
         settle(entry, &next, JOB_QUEUED);

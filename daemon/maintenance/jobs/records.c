@@ -65,6 +65,7 @@ void records_save(struct entry *entry, const struct job *job, saved_fn *done)
         .table = job->table,
         .location = job->location,
         .principal = job->principal,
+        .request_id = job->request_id ? job->request_id : "",
         .scheduled = job->scheduled,
         .request = buf_text(&saving->request),
         .token = entry->token ? entry->token : "",
@@ -111,6 +112,7 @@ static void load(void *context, const struct job_record *record)
     job.table = xstrdup(record->table);
     job.location = xstrdup(record->location);
     job.principal = xstrdup(record->principal);
+    job.request_id = *record->request_id ? xstrdup(record->request_id) : NULL;
     job.result = json_loads(record->result, 0, NULL);
     if (record->state == JOB_RUNNING)
         error_format(&job.failure, ERR_WORKER_LOST, "deltad ended while the job was running");

@@ -83,7 +83,8 @@ static void finish_visit(struct visit *visit, const struct error *err)
     free(TAKE(ward->survey_failure));
     if (err) {
         if (ward->survey_failures++ == 0 && !scheduler->stopping)
-            log_warning("surveying table %s: %s", visit->table, err->message);
+            log_fields(LEVEL_WARNING, json_pack("{ss}", "table", visit->table),
+                       "surveying failed: %s", err->message);
         ward->survey_failure = xstrdup(err->message);
         ward->rest_ms = backoff_ms(ward->survey_failures, RETRY_MS_FIRST, interval_ms);
         ward->recut |= visit->survey.recut;

@@ -218,7 +218,7 @@ static int explain(const struct task *task, const struct child *child, struct er
 
     printable_lines(task, child, &lines);
     for (size_t i = lines.count - MIN(lines.count, LINES_LOGGED); i < lines.count; i++)
-        log_warning("job %s: Spark: %s", task->id, lines.items[i]);
+        log_warning("Spark: %s", lines.items[i]);
 
     size_t first = lines.count;
     for (size_t bytes = 0; first > 0; first--) {

@@ -13,12 +13,12 @@
 #include "daemon/errors.h"
 #include "daemon/maintenance/worker/wire.h"
 
-/* How the entries start that the credential chain, proxies, TLS, the loader and the sanitizers
- * read. */
+/* How the entries start that the credential chain, proxies, TLS, the loader, the log and the
+ * sanitizers read. */
 static const char *const inherited[] = {
-    "AWS_",           "HOME=",         "http_proxy=",   "https_proxy=", "all_proxy=",
-    "no_proxy=",      "SSL_CERT_",     "CURL_CA_",      "OPENSSL_",     "LD_LIBRARY_PATH=",
-    "UBSAN_OPTIONS=", "ASAN_OPTIONS=", "LSAN_OPTIONS=",
+    "AWS_",           "HOME=",         "http_proxy=",   "https_proxy=",    "all_proxy=",
+    "no_proxy=",      "SSL_CERT_",     "CURL_CA_",      "OPENSSL_",        "LD_LIBRARY_PATH=",
+    "UBSAN_OPTIONS=", "ASAN_OPTIONS=", "LSAN_OPTIONS=", "JOURNAL_STREAM=",
 };
 
 /* What the service manager says to the daemon alone. */

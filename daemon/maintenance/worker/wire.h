@@ -8,6 +8,7 @@
 
 #include "lib/buf.h"
 #include "lib/error.h"
+#include "lib/log.h"
 #include "lib/store/s3.h"
 #include "lib/text.h"
 
@@ -52,6 +53,7 @@ enum start_part {
 };
 
 struct start_terms {
+    enum log_format log_format;
     size_t memory_bytes;
     int64_t store_timeout_ms;
     enum s3_addressing addressing;

@@ -9,6 +9,7 @@
 #include "daemon/maintenance/worker/confine.h"
 #include "daemon/maintenance/worker/task.h"
 #include "daemon/storage/storage.h"
+#include "lib/log.h"
 
 /* A list with more than this is left out of a summary. */
 #define SUMMARY_LIST_ITEMS_MAX 20
@@ -123,6 +124,8 @@ int worker_main(void)
         fputs("deltad: " WORKER_FLAG " is for the processes that the daemon starts\n", stderr);
         return EXIT_FAILURE;
     }
+    log_set_format(terms.log_format);
+    log_set_job(buf_text(&start.parts[START_ID]));
     if (run_task(&start, &terms, &err) < 0)
         wire_send_error(WORKER_SOCKET_FD, &err);
     return EXIT_SUCCESS;

@@ -14,6 +14,7 @@
 #include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/maintenance/schedule/scheduler.h"
 #include "daemon/metrics/metrics.h"
+#include "daemon/metrics/webhook.h"
 #include "daemon/service/notifier.h"
 #include "daemon/service/reloader.h"
 #include "daemon/service/sockets.h"
@@ -99,6 +100,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .readers = readers_new(services),
         .watches = watches_new(services),
         .metrics = metrics_new(),
+        .webhook = webhook_new(loop, &config->webhook),
         .parse_lane = lane_new(loop, PARSE_THREADS_MAX, 0),
         .started_ms = clock_steady_ms(),
     };
@@ -150,7 +152,7 @@ static bool has_work(const struct daemon *daemon)
 {
     const struct services *services = &daemon->services;
 
-    return lane_pending(services->parse_lane) > 0 ||
+    return lane_pending(services->parse_lane) > 0 || webhook_busy(services->webhook) ||
            (services->reloader && reloader_busy(services->reloader)) ||
            (services->audit && audit_busy(services->audit)) ||
            (services->scheduler && scheduler_busy(services->scheduler)) ||
@@ -181,6 +183,7 @@ static void stop(struct daemon *daemon)
         scheduler_stop(services->scheduler);
     if (services->jobs)
         jobs_stop(services->jobs);
+    webhook_stop(services->webhook);
     if (services->sequencer)
         sequencer_stop(services->sequencer);
     if (services->storages)
@@ -199,6 +202,7 @@ static void stop(struct daemon *daemon)
     sequencer_free(services->sequencer);
     storages_free(services->storages);
     catalog_free(services->catalog);
+    webhook_free(services->webhook);
     metrics_free(services->metrics);
     cache_free(services->cache);
     lane_free(services->parse_lane);

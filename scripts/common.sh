@@ -75,6 +75,25 @@ need_servers() {
     done
 }
 
+# Unpacks promtool alone, since installing its package may start a Prometheus service.
+need_promtool() {
+    local folder=$cache/tools package=prometheus download
+
+    [[ -x $folder/promtool ]] || command -v promtool >/dev/null && return
+    command -v apt-get >/dev/null || return 0
+    # Newer releases give it a package of its own.
+    [[ -z $(apt-cache madison promtool) ]] || package=promtool
+    say "Unpacking promtool in $folder"
+    mkdir -p "$folder"
+    download=$(mktemp -d "$folder/download.XXXXXX")
+    if (cd "$download" && apt-get download -qq "$package" && dpkg-deb -x ./*.deb .); then
+        mv "$download/usr/bin/promtool" "$folder/"
+    else
+        say "Could not fetch the package $package; run apt-get update, and try again"
+    fi
+    rm -r "$download"
+}
+
 # configure DIRECTORY [MESON_OPTION...]
 configure() {
     local directory=$1 output

@@ -52,6 +52,7 @@ static struct config *config_new(void)
                         .job_history_ms = 30 * DAY_MS,
                         .survey_interval_ms = HOUR_MS,
                         .throttle_pause_ms = 30 * 1000},
+        .webhook = {.timeout_ms = 10 * 1000},
         .spark = {.timeout_ms = 12 * HOUR_MS},
     };
     return config;
@@ -216,6 +217,8 @@ void config_free(struct config *config)
     free(config->principals);
     free(config->policies);
     text_list_done(&config->spark.command);
+    free(config->webhook.url);
+    free(config->webhook.ca_file);
     free(config->listen.host);
     free(config->s3_listen.host);
     free(config->data_dir);
@@ -239,6 +242,8 @@ void config_list_secrets(const struct config *config, struct text_list *secrets)
         if (s3->session_token)
             text_list_add(secrets, xstrdup(s3->session_token));
     }
+    if (config->webhook.url)
+        text_list_add(secrets, xstrdup(config->webhook.url));
 }
 
 const struct policy_config *config_find_policy(const struct config *config, const char *table_name)

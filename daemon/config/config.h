@@ -62,6 +62,12 @@ struct spark_config {
     int64_t timeout_ms;
 };
 
+struct webhook_config {
+    char *url;     /* a secret; NULL without a [webhook] */
+    char *ca_file; /* NULL for the system's certificates */
+    int64_t timeout_ms;
+};
+
 enum optimizer {
     OPTIMIZER_DELTAD,
     OPTIMIZER_SPARK,
@@ -120,6 +126,7 @@ struct config {
     size_t principal_count;
 
     struct maintenance_config maintenance;
+    struct webhook_config webhook;
     struct spark_config spark;
     struct policy_config *policies;
     size_t policy_count;

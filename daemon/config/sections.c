@@ -124,6 +124,14 @@ static const struct key spark_keys[] = {
     {0},
 };
 
+static const struct key webhook_keys[] = {
+    {"url", KEY_OPTIONAL, VALUE_SECRET, offsetof(struct config, webhook.url)},
+    {"url_file", KEY_OPTIONAL, VALUE_SECRET_FILE, offsetof(struct config, webhook.url)},
+    {"ca_file", KEY_OPTIONAL, VALUE_READABLE_FILE, offsetof(struct config, webhook.ca_file)},
+    {"timeout", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, webhook.timeout_ms)},
+    {0},
+};
+
 #define POLICY(member) offsetof(struct policy_config, member)
 
 static const struct key policy_keys[] = {
@@ -266,6 +274,18 @@ static int check_policy(const struct reader *reader, const void *record, struct 
                   "optimize_with: there is no [spark] section to give the command");
 }
 
+static int check_webhook(const struct reader *reader, const void *record, struct error *err)
+{
+    const char *url = ((const struct config *)record)->webhook.url;
+
+    if (!url)
+        return refuse(reader, reader->section->line, err, "[webhook] lacks 'url' or 'url_file'");
+    if (!is_http_url(url))
+        return refuse(reader, reader->section->line, err,
+                      "the url of [webhook] is not a valid http:// or https:// URL");
+    return 0;
+}
+
 static const struct section_kind section_kinds[] = {
     {"server", server_keys, NULL, check_server},
     {"storage", storage_keys, add_storage, check_storage},
@@ -273,6 +293,7 @@ static const struct section_kind section_kinds[] = {
     {"maintenance", maintenance_keys, NULL, NULL},
     {"policy", policy_keys, add_policy, check_policy},
     {"spark", spark_keys, NULL, NULL},
+    {"webhook", webhook_keys, NULL, check_webhook},
 };
 
 static int read_secret(const struct ini_entry *entry, char **ret_secret, struct error *err)
@@ -460,7 +481,7 @@ static int read_section(const struct reader *reader, struct error *err)
     }
     return refuse(reader, section->line, err,
                   "unknown section [%s]; there are [server], [storage NAME], [principal NAME], "
-                  "[maintenance], [policy NAME] and [spark]",
+                  "[maintenance], [policy NAME], [spark] and [webhook]",
                   section->kind);
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/config/values.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -198,6 +199,16 @@ int value_endpoint(const char *text, char **endpoint, struct error *err)
     /* The text is not shown: a URL may hold a password. */
     return error_set(err, ERR_INVALID_ARGUMENT,
                      "expected http://host[:port] or https://host[:port], with no user or path");
+}
+
+bool is_http_url(const char *text)
+{
+    const char *rest = text_after(text, text_after(text, "https") ? "https://" : "http://");
+    CURLU *parsed = curl_url();
+    bool valid = rest && *rest != '/' && curl_url_set(parsed, CURLUPART_URL, text, 0) == CURLUE_OK;
+
+    curl_url_cleanup(parsed);
+    return valid;
 }
 
 int value_listen_address(const char *text, struct listen_address *address, struct error *err)

@@ -24,6 +24,7 @@ int value_size(const char *text, size_t *ret_bytes, struct error *err);
 int value_addressing(const char *text, enum s3_addressing *ret_addressing, struct error *err);
 int value_endpoint(const char *text, char **endpoint, struct error *err);
 int value_log_format(const char *text, enum log_format *ret_format, struct error *err);
+bool is_http_url(const char *text);
 int value_optimizer(const char *text, enum optimizer *ret_optimizer, struct error *err);
 /* Adds a program and its arguments: words between blanks, which quotes may hold together. */
 int value_command(const char *text, struct text_list *words, struct error *err);

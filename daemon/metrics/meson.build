@@ -1,1 +1,2 @@
-metrics_sources = files('attention.c', 'latency.c', 'metrics.c', 'prometheus.c', 'series.c')
+series_sources = files('latency.c', 'series.c')
+metrics_sources = series_sources + files('attention.c', 'metrics.c', 'prometheus.c', 'webhook.c')

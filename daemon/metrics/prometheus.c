@@ -7,6 +7,7 @@
 #include "daemon/commit/sequencer.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "daemon/metrics/attention.h"
+#include "daemon/metrics/webhook.h"
 #include "daemon/storage/storage.h"
 #include "lib/location.h"
 
@@ -218,6 +219,15 @@ static void write_jobs(struct page *page)
     }
 }
 
+static void write_webhook(struct page *page)
+{
+    struct webhook_stats stats = webhook_stats(page->services->webhook);
+
+    family(page, "deltad_webhook_notices_total", "counter", "Notices of failed jobs.");
+    sample(page, "outcome", "delivered", stats.delivered);
+    sample(page, "outcome", "dropped", stats.dropped);
+}
+
 static double seconds_of(struct timeval time)
 {
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
@@ -251,5 +261,6 @@ void prometheus_write(const struct services *services, struct buf *out)
     write_tables(&page);
     write_cache(&page);
     write_jobs(&page);
+    write_webhook(&page);
     write_process(&page);
 }

@@ -3,6 +3,7 @@
 #include "daemon/maintenance/jobs/attempt.h"
 #include "daemon/maintenance/jobs/internal.h"
 #include "daemon/metrics/metrics.h"
+#include "daemon/metrics/webhook.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/random.h"
@@ -97,6 +98,8 @@ static void end(struct entry *entry)
     else
         log_fields(LEVEL_INFO, fields_of(job), "job %s", job_state_name(job->state));
     metrics_note_job(jobs->services->metrics, job);
+    if (job->state == JOB_FAILED)
+        webhook_job_failed(jobs->services->webhook, job);
     if (jobs->overseer.ended)
         jobs->overseer.ended(jobs->overseer.context, job);
     entry_tell(entry, INT64_MAX, NULL);

@@ -5,6 +5,7 @@ world = declare_dependency(
 
 unit_tests += {
   'sequencer': [files('test_sequencer.c'), world],
+  'series': [files('test_series.c') + series_sources, core],
   'simulation': [files('test_simulation.c'), world],
   'state': [files('test_state.c'), core],
 }

@@ -19,6 +19,7 @@ paths:
     get:
       operationId: index
       summary: Name the service and point to this description
+      description: A request that accepts `text/html` gets the dashboard instead.
       security: []
       responses:
         "200":
@@ -31,6 +32,8 @@ paths:
                 properties:
                   service: { type: string }
                   openapi: { type: string }
+            text/html; charset=utf-8:
+              schema: { type: string }
         default: { $ref: "#/components/responses/Error" }
     post:
       operationId: dynamodb
@@ -52,6 +55,25 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/DynamoDB" }
         default: { $ref: "#/components/responses/DynamoDB" }
+
+  /ui/{file}:
+    get:
+      operationId: getDashboardFile
+      summary: A script, style sheet or image of the dashboard
+      security: []
+      parameters:
+        - { name: file, in: path, required: true, schema: { type: string, example: app.js } }
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/javascript; charset=utf-8:
+              schema: { type: string }
+            text/css; charset=utf-8:
+              schema: { type: string }
+            image/svg+xml:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
 
   /healthz:
     get:

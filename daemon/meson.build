@@ -10,6 +10,8 @@ subdir('fronts/rest')
 subdir('maintenance')
 subdir('metrics')
 subdir('state')
+subdir('ctl')
+subdir('web')
 
 # All that decides and records commits, apart from the loop and the fronts.
 core_deps = [store, proto, sqlite]
@@ -32,8 +34,11 @@ embedded_openapi = custom_target(
 embedded_spark_job = custom_target(
   input: '../clients/spark/optimize.py', output: 'spark_job.c',
   command: [find_program('python3'), files('embed.py'), 'embedded_spark_job', '@INPUT@', '@OUTPUT@'])
+embedded_web = custom_target(
+  input: web_files, output: 'web.c',
+  command: [find_program('python3'), files('embed.py'), '--table', 'embedded_web', '@INPUT@', '@OUTPUT@'])
 
-deltad_sources = [embedded_openapi, embedded_spark_job] + rest_sources + maintenance_sources + files(
+deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sources + maintenance_sources + files(
   'access.c', 'daemon.c', 'main.c',
   'audit/audit.c', 'audit/trace.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',

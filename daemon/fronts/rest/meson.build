@@ -6,6 +6,7 @@ rest_sources = files(
   'commits.c',
   'convert.c',
   'cutover.c',
+  'dashboard.c',
   'discover.c',
   'edits.c',
   'health.c',

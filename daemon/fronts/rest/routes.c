@@ -8,7 +8,8 @@
 #define TRANSACTION_BYTES_MAX (64 * MIB)
 
 const struct route routes[] = {
-    {"GET", "/", ACCESS_PUBLIC, "", 0, get_index},
+    {"GET", "/", ACCESS_PUBLIC, "", 0, get_root},
+    {"GET", "/ui/{file}", ACCESS_PUBLIC, "", 0, get_dashboard_file},
     {"POST", "/", ACCESS_PUBLIC, "", 0, post_dynamodb},
     {"GET", "/healthz", ACCESS_PUBLIC, "", 0, get_health},
     {"GET", "/readyz", ACCESS_PUBLIC, "", 0, get_readiness},

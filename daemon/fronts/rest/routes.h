@@ -26,6 +26,8 @@ extern const size_t route_count;
 
 /* service.c */
 rest_handler get_index, get_health, get_readiness, get_openapi, get_status, post_takeover;
+/* dashboard.c */
+rest_handler get_root, get_dashboard_file;
 /* monitoring.c */
 rest_handler get_metrics, get_overview;
 /* backup.c */

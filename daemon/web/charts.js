@@ -69,8 +69,13 @@ export function timeChart({ label, times, lines, format, idle, cursor, onCursor 
       `${line.name} `,
       h("b", {}, format(cursor === null ? peakOf(line) : line.values[cursor])),
     );
+  const isBrief = times[last] - times[0] < 5 * 60e3;
   const timeLabel = (_, index) =>
-    h("span", {}, clock(times[Math.round((last * index) / (TIME_LABELS - 1))]).slice(0, 5));
+    h(
+      "span",
+      {},
+      clock(times[Math.round((last * index) / (TIME_LABELS - 1))]).slice(0, isBrief ? 8 : 5),
+    );
 
   return h(
     "figure.chart",
@@ -95,7 +100,8 @@ export function timeChart({ label, times, lines, format, idle, cursor, onCursor 
         lines.filter(peakOf).map((line) => drawLine(line, top)),
       ),
       peak === 0 && h("p.muted", {}, idle),
-      cursor !== null && h("div.cursor", { style: { left: `${(100 * cursor) / last}%` } }),
+      cursor !== null &&
+        h("div.cursor", { style: { left: `${(100 * cursor) / Math.max(last, 1)}%` } }),
     ),
     h("div.x-axis", {}, last > 0 && Array.from({ length: TIME_LABELS }, timeLabel)),
   );

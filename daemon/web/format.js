@@ -29,7 +29,7 @@ export const duration = known((ms) => {
 
 export function relative(at) {
   const ahead = at - Date.now();
-  if (Math.abs(ahead) < 5000) return "just now";
+  if (Math.abs(ahead) < 5000) return ahead > 1000 ? "in a moment" : "just now";
   const span = duration(Math.round(Math.abs(ahead) / 1000) * 1000);
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }
@@ -45,7 +45,9 @@ export const dateTime = known((at) => {
   return `${date.getFullYear()}-${pad(date.getMonth() + 1)}-${pad(date.getDate())} ${clock(at)}`;
 });
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** With a capital, unless it begins with a name such as deltad or main.sales.orders. */
+export const sentence = (text) =>
+  text.replace(/^(?!deltad)[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 /** "other_owner" as "Other owner". */
 export const words = (name) => sentence(name.replaceAll("_", " "));
 /** Any JSON value. */

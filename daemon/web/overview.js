@@ -9,9 +9,10 @@ import { live } from "./live.js";
 import { badge, card, choices, empty, heading, muted, tiles } from "./parts.js";
 
 const RANGES = { "15m": "15 minutes", "24h": "24 hours" };
-const FRONTS = { rest: "REST", gateway: "S3 gateway", dynamodb: "DynamoDB" };
+const FRONTS = { rest: "REST", log: "LogStore", gateway: "S3 gateway", dynamodb: "DynamoDB" };
 const ATTENTION_SHOWN_MAX = 50;
 const RECENT_JOBS = 5;
+const STEP_SECONDS_MIN = 2;
 
 const isCritical = ({ severity }) => severity === "critical";
 
@@ -59,15 +60,18 @@ function totalTiles({ totals }, { jobs, storages }) {
   ]);
 }
 
-function chartCards({ series, step_seconds }, cursor, onCursor) {
+function chartCards({ now, series: steps, step_seconds: step }, cursor, onCursor) {
+  // The newest step is not over: its rate is that of its part so far, once that says anything.
+  const secondsOf = ({ at }) => Math.min(step, (now - at) / 1000);
+  const series = steps.filter((point) => secondsOf(point) >= STEP_SECONDS_MIN);
   const times = series.map(({ at }) => at);
   const shared = {
     times,
-    cursor: cursor < times.length ? cursor : null,
+    cursor: cursor >= 0 && cursor < times.length ? cursor : null,
     onCursor,
     idle: "No commits in this time",
   };
-  const rate = (name) => series.map((point) => point[name] / step_seconds);
+  const rate = (name) => series.map((point) => point[name] / secondsOf(point));
   const latency = (name) => series.map((point) => point[name]);
   const rates = [
     { name: "Commits", tone: "first", values: rate("commits"), filled: true },

@@ -26,7 +26,7 @@ function operation(entry) {
     entry.transactions.length > 1 &&
     muted(` ${plural(entry.transactions.length, "commit")} in one`);
   const title = [entry.operation ?? NONE, shared];
-  if (told.length === 0) return h("span.undisclosed", {}, title);
+  if (told.length === 0) return title;
   return h(
     "details",
     {},

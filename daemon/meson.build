@@ -10,7 +10,6 @@ subdir('fronts/rest')
 subdir('maintenance')
 subdir('metrics')
 subdir('state')
-subdir('ctl')
 subdir('web')
 
 # All that decides and records commits, apart from the loop and the fronts.

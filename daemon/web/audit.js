@@ -9,8 +9,7 @@ import { badge, code, empty, grid, heading, muted, pager, submitting } from "./p
 const PAGE_EVENTS = 50;
 
 function detailOf({ detail }) {
-  if (typeof detail !== "object") return detail;
-  return Object.entries(detail ?? {})
+  return Object.entries(detail)
     .map(([name, value]) => `${name}: ${plain(value)}`)
     .join(", ");
 }

@@ -5,7 +5,7 @@ import { NONE, count, dateTime, plain, relative, sentence, words } from "./forma
 const LISTED_MAX = 200;
 const TONES = {
   good: ["good", "active", "owned", "succeeded", "ok"],
-  warning: ["warning", "frozen", "starting", "taking_over", "denied", "refused", "due"],
+  warning: ["warning", "frozen", "starting", "taking_over", "refused", "due"],
   critical: ["critical", "failed", "unreachable", "other_owner"],
   busy: ["running"],
 };

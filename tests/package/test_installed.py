@@ -152,7 +152,7 @@ def test_the_main_job(request, scratch, way):
 
     table = deltalake.DeltaTable(deltactl("show", "orders")["location"])
     assert len(table.file_uris()) == 1 and str(scratch / "state") in table.file_uris()[0]
-    assert sorted(table.to_pyarrow_table()["id"].to_pylist()) == [*range(30)]
+    assert sorted(pq.read_table(table.file_uris()[0])["id"].to_pylist()) == [*range(30)]
     if AS_ROOT:
         stranger = [*UNPRIVILEGED, program, f"--url=http://127.0.0.1:{port}", "tables"]
         assert subprocess.run(stranger, env=env, capture_output=True).returncode == 5

@@ -1469,7 +1469,7 @@ components:
         problem:
           type: string
           nullable: true
-          description: Why deltad may not write to it.
+          description: Why deltad may not write to it, or which file of its catalog mirror is damaged.
 
     Overview:
       type: object

@@ -115,7 +115,11 @@ int authorize(const struct services *services, const struct principal *principal
         verb = VERB_ADMIN;
     }
     const struct table *table = catalog_containing(services->catalog, location);
-    if (!is_granted(principal, verb, table ? table->name : NULL, location))
+    if (is_granted(principal, verb, NULL, location))
+        return 0;
+    if (storages_check_names(services->storages, location, err) < 0)
+        return -1;
+    if (!table || !is_granted(principal, verb, table->name, location))
         return deny(principal, verb, location, err);
     return 0;
 }
@@ -142,6 +146,8 @@ int authorize_table(const struct services *services, const struct principal *pri
     if (table ? !may_access_table(principal, verb, table)
               : !is_granted(principal, VERB_READ, name, NULL))
         return deny(principal, verb, name, err);
+    if (storages_check_names(services->storages, table ? table->location : NULL, err) < 0)
+        return -1;
     if (!table)
         return error_set(err, ERR_TABLE_NOT_FOUND, "table %s does not exist", name);
     *ret_table = table;

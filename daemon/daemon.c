@@ -15,6 +15,7 @@
 #include "daemon/maintenance/schedule/scheduler.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/metrics/webhook.h"
+#include "daemon/mirror/mirror.h"
 #include "daemon/service/notifier.h"
 #include "daemon/service/reloader.h"
 #include "daemon/service/sockets.h"
@@ -112,6 +113,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
         return -1;
     services->audit = audit_new(loop, daemon->state);
+    services->mirrors = mirrors_new(services);
     live_host_init(&daemon->host, services, state_journal(daemon->state));
     if (jobs_open(services, &services->jobs, err) < 0 ||
         sequencer_open(&daemon->host.host, &services->sequencer, err) < 0 ||
@@ -127,6 +129,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
     if (port < 0)
         return -1;
     services->gateway_port = (unsigned)port;
+    storages_check_first(services->storages);
     return 0;
 }
 
@@ -157,6 +160,7 @@ static bool has_work(const struct daemon *daemon)
            (services->audit && audit_busy(services->audit)) ||
            (services->scheduler && scheduler_busy(services->scheduler)) ||
            (services->jobs && jobs_busy(services->jobs)) ||
+           (services->mirrors && mirrors_busy(services->mirrors)) ||
            (services->catalog && catalog_busy(services->catalog)) ||
            (services->storages && storages_busy(services->storages));
 }
@@ -186,6 +190,8 @@ static void stop(struct daemon *daemon)
     webhook_stop(services->webhook);
     if (services->sequencer)
         sequencer_stop(services->sequencer);
+    if (services->mirrors)
+        mirrors_stop(services->mirrors);
     if (services->storages)
         storages_stop(services->storages);
     run_while(daemon, has_work, INT64_MAX);
@@ -200,6 +206,7 @@ static void stop(struct daemon *daemon)
     watches_free(services->watches);
     readers_free(services->readers);
     sequencer_free(services->sequencer);
+    mirrors_free(services->mirrors);
     storages_free(services->storages);
     catalog_free(services->catalog);
     webhook_free(services->webhook);

@@ -16,6 +16,7 @@
     X(FILE_CONDEMNED, 409) /* maintenance has deleted it, or is about to */   \
     X(FILES_MISSING, 409)                                                     \
     X(TABLE_CHANGED, 409)                                                     \
+    X(MIRROR_DAMAGED, 409)                                                    \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
     X(SPARK_FAILED, 424)                                                      \
     X(OUT_OF_MEMORY, 500) /* a worker reached its cap */                      \

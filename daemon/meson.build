@@ -22,6 +22,8 @@ core = declare_dependency(
     'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
     'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', 'commit/learning.c', state_sources,
     'storage/owner.c',
+    'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', state_sources,
+    'mirror/record.c', 'storage/owner.c',
     dependencies: core_deps),
   dependencies: core_deps)
 
@@ -44,6 +46,7 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
+  'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
 deltad_sources += metrics_sources
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]

@@ -13,6 +13,7 @@ struct services {
     struct reloader *reloader;
     struct storages *storages;
     struct catalog *catalog;
+    struct mirrors *mirrors;
     struct snapshot_cache *cache;
     struct readers *readers;
     struct watches *watches;

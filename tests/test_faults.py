@@ -183,7 +183,9 @@ def test_the_probe_reports_what_the_store_does(deltad, bucket, request):
     (storage,) = ok(deltad.get("/v1/status"))["storages"]
     verdicts = {"garage": ["ignored"], "minio": ["honoured"], "moto": ["honoured", "ignored"]}
     assert storage["conditional_put"] in verdicts[server.kind]
-    assert bucket.keys("_deltad/") == ["_deltad/owner.json"]
+    assert [key for key in bucket.keys("_deltad/") if "/catalog/" not in key] == [
+        "_deltad/owner.json"
+    ]
 
 
 def test_a_store_that_rejects_the_condition_is_not_sent_it(make_deltad, bucket, proxy):

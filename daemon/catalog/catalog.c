@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "daemon/mirror/mirror.h"
 #include "lib/lane.h"
+#include "lib/log.h"
 
-/* Changes that wait together share an fsync. */
+/* Changes that wait together share a PUT and an fsync. */
 #define WRITER_THREADS_MAX 16
 
 /* Tables sorted by one of their strings. */
@@ -17,6 +19,7 @@ struct index {
 
 struct catalog {
     struct state *state;
+    struct mirrors *mirrors;
     struct lane *lane;
     struct index by_name;
     struct index by_location;
@@ -114,6 +117,11 @@ int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_cata
     }
     *ret_catalog = catalog;
     return 0;
+}
+
+void catalog_set_mirrors(struct catalog *catalog, struct mirrors *mirrors)
+{
+    catalog->mirrors = mirrors;
 }
 
 struct state *catalog_state(const struct catalog *catalog)
@@ -261,12 +269,10 @@ struct change {
 static void write_change(void *context)
 {
     struct change *change = context;
+    json_auto_t *record =
+        record_of_table(&change->record, change->table->standing == TABLE_DROPPING);
 
-    if (change->table->standing == TABLE_DROPPING)
-        change->result =
-            state_drop_table(change->catalog->state, change->record.name, &change->err);
-    else
-        change->result = state_put_table(change->catalog->state, &change->record, &change->err);
+    change->result = mirrors_write(change->catalog->mirrors, record, &change->err);
 }
 
 static void finish_change(void *context)
@@ -338,6 +344,46 @@ void catalog_set_mode(struct catalog *catalog, const struct table *table, enum t
     if (adopt)
         record.adopted_version = table->version;
     start_change(catalog, record, TABLE_CHANGING, done, context);
+}
+
+bool catalog_is_changing(const struct catalog *catalog, const struct table_record *table)
+{
+    const struct table *others[] = {index_get(&catalog->by_name, table->name),
+                                    find_above(catalog, table->location),
+                                    find_below(catalog, table->location)};
+
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        if (others[i] && others[i]->standing != TABLE_REGISTERED)
+            return true;
+    return false;
+}
+
+void catalog_forget(struct catalog *catalog, const char *location)
+{
+    struct table *table = index_get(&catalog->by_location, location);
+
+    if (!table)
+        return;
+    unlist(catalog, table);
+    announce(catalog, table, false);
+    table_free(table);
+}
+
+void catalog_recover(struct catalog *catalog, const struct record *record)
+{
+    struct table *other = index_get(&catalog->by_name, record->table.name);
+
+    if (other) {
+        index_remove(&catalog->by_name, other);
+        announce(catalog, other, false);
+        free(other->name);
+        other->name = record_displaced_name(record);
+        index_insert(&catalog->by_name, other);
+        announce(catalog, other, true);
+        log_warning("the catalog mirror gives the name %s to %s, so the table at %s is now %s",
+                    record->table.name, record->location, other->location, other->name);
+    }
+    announce(catalog, insert(catalog, &record->table, TABLE_REGISTERED), true);
 }
 
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version)

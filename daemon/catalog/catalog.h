@@ -7,6 +7,8 @@
 #include "daemon/state/state.h"
 
 struct catalog;
+struct mirrors;
+struct record;
 
 enum table_standing {
     TABLE_RESERVED, /* keeps its name and location from others, and is not found yet */
@@ -31,6 +33,8 @@ int table_check_open(const struct table *table, struct error *err);
 
 int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_catalog,
                  struct error *err);
+/* Changes are written through these. */
+void catalog_set_mirrors(struct catalog *catalog, struct mirrors *mirrors);
 struct state *catalog_state(const struct catalog *catalog);
 bool catalog_busy(const struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
@@ -67,6 +71,13 @@ void catalog_drop(struct catalog *catalog, const struct table *table, catalog_do
 /* With `adopt`, all versions so far count as written before deltad had the table. */
 void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,
                       bool adopt, catalog_done_fn *done, void *context);
+
+/* Whether a change is under way to a table with this one's name, or in its way. */
+bool catalog_is_changing(const struct catalog *catalog, const struct table_record *table);
+/* These put into effect what the database has taken from a mirror, once no such change is. The
+ * location is forgotten first. Another table with the name gets record_displaced_name(). */
+void catalog_forget(struct catalog *catalog, const char *location);
+void catalog_recover(struct catalog *catalog, const struct record *record);
 
 /* These do nothing for a location that is no table's. */
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version);

@@ -5,6 +5,7 @@ state_sources = files(
   'db.c',
   'jobs.c',
   'restore.c',
+  'mirror.c',
   'schema.c',
   'state.c',
   'upkeep.c',

@@ -123,6 +123,33 @@ static const char *const steps[] = {
     "CREATE INDEX audit_by_table ON audit (table_name);"
     "CREATE INDEX audit_by_principal ON audit (principal);"
     "CREATE INDEX audit_by_both ON audit (table_name, principal);",
+
+    "CREATE TABLE mirror_records ("
+    "  location TEXT NOT NULL,"
+    "  kind TEXT NOT NULL,"
+    "  key TEXT NOT NULL,"
+    "  revision INTEGER NOT NULL,"
+    "  body TEXT NOT NULL," /* JSON; see mirror/record.h */
+    "  UNIQUE (location, kind, key)"
+    ") STRICT;"
+
+    "CREATE TABLE mirror_files ("
+    "  storage TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  PRIMARY KEY (storage, name)"
+    ") STRICT;"
+
+    "INSERT INTO mirror_records SELECT location, 'table', '', 0, json_object("
+    "  'kind', 'table', 'location', location, 'revision', 0, 'removed', json('false'),"
+    "  'name', name,"
+    "  'mode', CASE mode WHEN 0 THEN 'active' WHEN 1 THEN 'frozen' ELSE 'released' END,"
+    "  'version', version, 'adopted_version', adopted_version,"
+    "  'created_here', json(iif(created_here, 'true', 'false'))) FROM tables;"
+
+    "INSERT INTO mirror_records SELECT location, kind, name, 0, json_object("
+    "  'kind', kind, 'location', location, 'revision', 0, 'removed', json('false'), 'name', name,"
+    "  'principal', principal, 'reason', reason, 'expires_ms', expires_ms, 'version', version)"
+    "  FROM (SELECT 'pin' AS kind, * FROM pins UNION ALL SELECT 'hold', *, 0 FROM holds);",
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

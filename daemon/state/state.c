@@ -157,28 +157,6 @@ int state_load_tables(struct state *state,
     return db_call_query(state->db, DB_READ, &query, err);
 }
 
-int state_put_table(struct state *state, const struct table_record *table, struct error *err)
-{
-    /* The catalog has ruled out a clash, so another row in the way is one whose write seemed to
-     * fail. */
-    const struct db_query query = {
-        .sql = "INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?, ?, ?)",
-        .values = DB_VALUES(DB_STRING(table->name), DB_STRING(table->location),
-                            DB_INT(table->version), DB_INT(table->mode),
-                            DB_INT(table->adopted_version), DB_INT(table->created_here)),
-    };
-
-    return db_call_query(state->db, DB_WRITE, &query, err);
-}
-
-int state_drop_table(struct state *state, const char *name, struct error *err)
-{
-    const struct db_query query = {.sql = "DELETE FROM tables WHERE name = ?",
-                                   .values = DB_VALUES(DB_STRING(name))};
-
-    return db_call_query(state->db, DB_WRITE, &query, err);
-}
-
 struct version_note {
     struct db_op op;
     int64_t version;

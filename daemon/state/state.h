@@ -41,8 +41,5 @@ struct table_record {
 int state_load_tables(struct state *state,
                       void (*visit)(void *context, const struct table_record *table), void *context,
                       struct error *err);
-/* Adds the table, or replaces its record. */
-int state_put_table(struct state *state, const struct table_record *table, struct error *err);
-int state_drop_table(struct state *state, const char *name, struct error *err);
 /* Does not block. The version is a hint, so losing the last few to a crash does no harm. */
 void state_note_version(struct state *state, const char *location, int64_t version);

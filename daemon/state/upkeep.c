@@ -36,27 +36,15 @@ int state_load_restraints(struct state *state, restraint_visitor *visit, void *c
     return db_call_query(state_db(state), DB_READ, &query, err);
 }
 
-int state_put_restraint(struct state *state, const struct restraint *restraint, struct error *err)
+int state_expire_restraint(struct state *state, const struct restraint *restraint,
+                           struct error *err)
 {
     const struct db_query query = {
         .sql = restraint->kind == RESTRAINT_PIN
-                   ? "INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?, ?, ?)"
-                   : "INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?)",
+                   ? "DELETE FROM pins WHERE location = ? AND name = ? AND expires_ms = ?"
+                   : "DELETE FROM holds WHERE location = ? AND name = ? AND expires_ms = ?",
         .values = DB_VALUES(DB_STRING(restraint->location), DB_STRING(restraint->name),
-                            DB_STRING(restraint->principal), DB_STRING(restraint->reason),
-                            DB_INT(restraint->expires_ms), DB_INT(restraint->version)),
-    };
-
-    return db_call_query(state_db(state), DB_WRITE, &query, err);
-}
-
-int state_drop_restraint(struct state *state, const struct restraint *restraint, struct error *err)
-{
-    const struct db_query query = {
-        .sql = restraint->kind == RESTRAINT_PIN
-                   ? "DELETE FROM pins WHERE location = ? AND name = ?"
-                   : "DELETE FROM holds WHERE location = ? AND name = ?",
-        .values = DB_VALUES(DB_STRING(restraint->location), DB_STRING(restraint->name)),
+                            DB_INT(restraint->expires_ms)),
     };
 
     return db_call_query(state_db(state), DB_WRITE, &query, err);

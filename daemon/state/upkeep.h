@@ -23,9 +23,9 @@ typedef void restraint_visitor(void *context, const struct restraint *restraint)
 
 int state_load_restraints(struct state *state, restraint_visitor *visit, void *context,
                           struct error *err);
-/* Adds or replaces it. */
-int state_put_restraint(struct state *state, const struct restraint *restraint, struct error *err);
-int state_drop_restraint(struct state *state, const struct restraint *restraint, struct error *err);
+/* Removes it unless it has been renewed. Its record tells the expiry, and so stays as it is. */
+int state_expire_restraint(struct state *state, const struct restraint *restraint,
+                           struct error *err);
 
 typedef void upkeep_visitor(void *context, const char *location, const char *record);
 

@@ -31,9 +31,12 @@ struct owner {
     char *folder;
     char *url;
     int64_t lease_ms;
+    owner_catch_up_fn *catch_up;
+    void *catch_up_context;
 
-    pthread_mutex_t checking; /* held through a check's I/O; guards the next three */
+    pthread_mutex_t checking; /* held through a check's I/O; guards the next four */
     struct record ours;
+    bool caught_up;
     bool announced;            /* this run has written the record */
     int64_t rival_handover_ms; /* of the last other owner seen, or 0 */
 
@@ -73,6 +76,12 @@ void owner_free(struct owner *owner)
     free(owner->folder);
     free(owner->url);
     free(owner);
+}
+
+void owner_set_catch_up(struct owner *owner, owner_catch_up_fn *catch_up, void *context)
+{
+    owner->catch_up = catch_up;
+    owner->catch_up_context = context;
 }
 
 static void parse_record(const struct buf *bytes, struct record *record)
@@ -184,6 +193,7 @@ static int assume(struct owner *owner, struct record *record, struct error *err)
 {
     struct record *ours = &owner->ours;
 
+    owner->caught_up = false;
     if (probe_once(owner, err) < 0)
         return -1;
     if (record->exists && !is_rival(owner, record))
@@ -201,6 +211,19 @@ static int assume(struct owner *owner, struct record *record, struct error *err)
     ours->writes_from_ms = clock_wall_ms() + owner->rival_handover_ms;
     owner->rival_handover_ms = 0;
     return write_record(owner, record, err);
+}
+
+static enum ownership catch_up(struct owner *owner, struct error *err)
+{
+    int result =
+        owner->caught_up || !owner->catch_up ? 0 : owner->catch_up(owner->catch_up_context, err);
+
+    owner->caught_up = result == 0;
+    if (result <= 0)
+        return result == 0 ? OWNERSHIP_OWNED : OWNERSHIP_UNREACHABLE;
+    error_format(err, ERR_NOT_OWNER, "storage %s is being taken over; its catalog is being read",
+                 owner->name);
+    return OWNERSHIP_TAKING_OVER;
 }
 
 static enum ownership establish(struct owner *owner, bool take_over, struct error *err)
@@ -228,7 +251,7 @@ static enum ownership establish(struct owner *owner, bool take_over, struct erro
 
     int64_t left_ms = owner->ours.writes_from_ms - clock_wall_ms();
     if (left_ms <= 0)
-        return OWNERSHIP_OWNED;
+        return catch_up(owner, err);
     error_format(err, ERR_NOT_OWNER,
                  "storage %s is being taken over; its old owner may write for %" PRId64 " s more",
                  owner->name, left_ms / 1000 + 1);
@@ -276,6 +299,7 @@ void owner_check(struct owner *owner)
 int owner_take_over(struct owner *owner, struct error *err)
 {
     pthread_mutex_lock(&owner->checking);
+    owner->caught_up = false;
     enum ownership ownership = check(owner, true, err);
     pthread_mutex_unlock(&owner->checking);
     return ownership == OWNERSHIP_OWNED || ownership == OWNERSHIP_TAKING_OVER ? 0 : -1;
@@ -288,6 +312,13 @@ static bool holds_lease(struct owner *owner, uint64_t *ret_checks)
     *ret_checks = owner->checks;
     pthread_mutex_unlock(&owner->lock);
     return holds;
+}
+
+bool owner_holds_lease(struct owner *owner)
+{
+    uint64_t checks = 0;
+
+    return holds_lease(owner, &checks);
 }
 
 int owner_permit(struct owner *owner, enum store_condition *ret_condition, struct error *err)

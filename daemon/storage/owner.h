@@ -36,6 +36,12 @@ struct owner *owner_new(struct store *store, const char *name, const char *folde
                         const struct owner_terms *terms);
 void owner_free(struct owner *owner);
 
+/* Called, with a check's I/O, each time the storage has become this daemon's, and before it counts
+ * as owned. Returns 0 when it may, 1 to be asked again, or -1. It must not call owner_permit(). */
+typedef int owner_catch_up_fn(void *context, struct error *err);
+/* Before the first check. */
+void owner_set_catch_up(struct owner *owner, owner_catch_up_fn *catch_up, void *context);
+
 /* Reads the record, and writes it if there is none. Probes the store first, once. Blocks. */
 void owner_check(struct owner *owner);
 
@@ -46,5 +52,6 @@ int owner_permit(struct owner *owner, enum store_condition *ret_condition, struc
  * of its last PUT have passed. Blocks, but not for that. */
 int owner_take_over(struct owner *owner, struct error *err);
 
-/* Does not block. */
+/* These do not block. */
+bool owner_holds_lease(struct owner *owner);
 struct owner_status owner_status(struct owner *owner);

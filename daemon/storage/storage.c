@@ -1,5 +1,6 @@
 #include "daemon/storage/storage.h"
 
+#include "lib/clock.h"
 #include "lib/location.h"
 #include "lib/store/file.h"
 
@@ -13,6 +14,7 @@
 #define REPLAY_NICENESS 10
 #define CHECKS_PER_LEASE 3
 #define RECHECK_MS_MAX 500
+#define FIRST_CHECK_MS_MAX 1000
 
 static void check_ownership(uv_timer_t *timer);
 
@@ -60,7 +62,6 @@ static void start_storage(uv_loop_t *loop, struct storage *storage, const struct
     storage->lease_ms = terms->lease_ms;
     uv_timer_init(loop, &storage->check_timer);
     storage->check_timer.data = storage;
-    uv_timer_start(&storage->check_timer, check_ownership, 0, 0);
 }
 
 int storages_open(uv_loop_t *loop, const struct config *config, const char *daemon_id,
@@ -149,5 +150,53 @@ int storages_check_ready(const struct storages *storages, struct error *err)
             return error_set(err, ERR_UNAVAILABLE,
                              "deltad may not write to storage %s; /v1/status says why",
                              storages->items[i].config->name);
+    return 0;
+}
+
+static bool is_any_starting(const struct storages *storages)
+{
+    for (size_t i = 0; i < storages->count; i++)
+        if (owner_status(storages->items[i].owner).ownership == OWNERSHIP_STARTING)
+            return true;
+    return false;
+}
+
+void storages_check_first(struct storages *storages)
+{
+    int64_t deadline_ms = clock_steady_ms() + FIRST_CHECK_MS_MAX;
+
+    for (size_t i = 0; i < storages->count; i++)
+        check_ownership(&storages->items[i].check_timer);
+    while (is_any_starting(storages) && clock_steady_ms() < deadline_ms)
+        clock_sleep_ms(1);
+}
+
+int storage_check_recovered(const struct storage *storage, struct error *err)
+{
+    if (storage->recovering)
+        return error_set(err, ERR_UNAVAILABLE, "the catalog of storage %s is being recovered",
+                         storage->config->name);
+    return 0;
+}
+
+int storages_check_names(const struct storages *storages, const char *location, struct error *err)
+{
+    for (size_t i = 0; i < storages->count; i++) {
+        const struct storage *storage = &storages->items[i];
+
+        if (location && !location_contains(storage->config->url, location))
+            continue;
+        if (storage_check_recovered(storage, err) < 0)
+            return -1;
+        struct owner_status status = owner_status(storage->owner);
+        /* Beside another owner reads work, and a store that is down holds up no other. */
+        if (status.ownership == OWNERSHIP_TAKING_OVER ||
+            (location && !storage->reconciled &&
+             (status.ownership == OWNERSHIP_STARTING ||
+              status.ownership == OWNERSHIP_UNREACHABLE))) {
+            *err = status.problem;
+            return -1;
+        }
+    }
     return 0;
 }

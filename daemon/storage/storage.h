@@ -18,6 +18,8 @@ struct storage {
     struct lane *replay_lane;      /* readers' replays */
     struct lane *read_lane;        /* all other blocking calls to the store */
     struct owner *owner;
+    _Atomic bool reconciled; /* this run has been level with the catalog's mirror */
+    _Atomic bool recovering; /* the mirror has records that are not in effect yet */
 
     int64_t lease_ms;
     uv_timer_t check_timer;
@@ -35,9 +37,11 @@ struct storages {
 int storage_open_store(const struct storage_config *config, struct store **ret_store,
                        struct error *err);
 
-/* Opens each store and starts to establish ownership in the background. */
 int storages_open(uv_loop_t *loop, const struct config *config, const char *daemon_id,
                   struct storages **ret_storages, struct error *err);
+/* Starts to establish ownership in the background. It is for just before the loop first runs, and
+ * waits up to a second, so that the first requests find their names confirmed. */
+void storages_check_first(struct storages *storages);
 /* Stops the background work; once the loop has run and storages_busy() is false, storages_free()
  * may follow. */
 void storages_stop(struct storages *storages);
@@ -53,3 +57,8 @@ bool storage_is_private(const struct storage *storage, const char *location);
 
 /* Fails, saying why, unless deltad owns every storage. */
 int storages_check_ready(const struct storages *storages, struct error *err);
+
+int storage_check_recovered(const struct storage *storage, struct error *err);
+/* Fails with a 503 while the names at `location` may be behind the catalog's mirror. With NULL,
+ * while a mirror that is about to be read may add names. */
+int storages_check_names(const struct storages *storages, const char *location, struct error *err);

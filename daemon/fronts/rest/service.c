@@ -3,6 +3,7 @@
 #include "daemon/embedded.h"
 #include "daemon/fronts/rest/job_reply.h"
 #include "daemon/fronts/rest/routes.h"
+#include "daemon/mirror/mirror.h"
 #include "daemon/service/reloader.h"
 #include "lib/clock.h"
 
@@ -30,16 +31,18 @@ int get_openapi(struct rest_call *call, UNUSED struct error *err)
     return call_reply_buffer(call, "application/yaml");
 }
 
-static json_t *describe_storage(const struct storage *storage)
+static json_t *describe_storage(const struct services *services, const struct storage *storage)
 {
     struct owner_status status = owner_status(storage->owner);
+    bool has_problem = status.ownership != OWNERSHIP_OWNED ||
+                       mirrors_check_whole(services->mirrors, storage, &status.problem) < 0;
 
     return json_pack("{ss ss ss? ss? ss ss ss?}", "name", storage->config->name, "url",
                      storage->config->url, "endpoint", storage->config->s3.endpoint, "region",
                      storage->config->s3.region, "state", ownership_name(status.ownership),
                      "conditional_put",
                      status.probed ? store_condition_name(status.condition) : "unknown", "problem",
-                     status.ownership == OWNERSHIP_OWNED ? NULL : status.problem.message);
+                     has_problem ? status.problem.message : NULL);
 }
 
 static json_t *describe_commits(const struct sequencer_stats *stats)
@@ -78,7 +81,7 @@ int get_status(struct rest_call *call, struct error *err)
     for (size_t i = 0; i < services->storages->count; i++) {
         const struct storage *storage = &services->storages->items[i];
         if (authorize(services, call->principal, VERB_READ, storage->config->url, err) == 0)
-            json_array_append_new(storages, describe_storage(storage));
+            json_array_append_new(storages, describe_storage(services, storage));
     }
     return call_reply(call, 200,
                       json_pack("{ss ss? si sb sI sI so so so so}", "version", DELTAD_VERSION,
@@ -98,7 +101,7 @@ static int take_over(struct rest_call *call, struct error *err)
 
 static int reply_storage(struct rest_call *call, UNUSED struct error *err)
 {
-    return call_reply(call, 202, describe_storage(call->storage));
+    return call_reply(call, 202, describe_storage(call->services, call->storage));
 }
 
 int post_takeover(struct rest_call *call, struct error *err)

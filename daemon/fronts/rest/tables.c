@@ -30,7 +30,8 @@ int call_read_table_page(struct rest_call *call, struct error *err)
     const char *token = call_query(call, "page_token");
 
     call->asked.limit = PAGE_ENTRIES_MAX;
-    if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &call->asked.limit, err) < 0)
+    if (call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &call->asked.limit, err) < 0 ||
+        storages_check_names(call->services->storages, NULL, err) < 0)
         return -1;
     if (!token)
         call->name = xstrdup("");

@@ -4,6 +4,7 @@
 #include "daemon/maintenance/jobs/internal.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/metrics/webhook.h"
+#include "daemon/mirror/mirror.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/random.h"
@@ -248,6 +249,8 @@ static int start_worker(struct entry *entry, struct error *err)
                                   .context = entry};
 
     if (storages_find(services->storages, job->location, &order.storage, err) < 0 ||
+        ((job->type->traits & TASK_DELETES) &&
+         mirrors_check_whole(services->mirrors, order.storage, err) < 0) ||
         (order.durable && job_check_table(services, job, err) < 0) ||
         (!order.principal && find_principal(services, job, &order.principal, err) < 0))
         return -1;

@@ -9,6 +9,7 @@
 #include "daemon/access.h"
 #include "daemon/commit/intake.h"
 #include "daemon/maintenance/schedule/restraints_internal.h"
+#include "daemon/mirror/mirror.h"
 #include "lib/clock.h"
 #include "lib/lane.h"
 
@@ -56,16 +57,24 @@ static void finish(struct change *change, bool stays, const struct error *err)
     free(change);
 }
 
-static struct state *state_of(const struct change *change)
+static void write_record(struct change *change, bool removed)
 {
-    return catalog_state(change->restraints->services->catalog);
+    json_auto_t *record = record_of_restraint(&change->kept->restraint, removed);
+
+    change->result = mirrors_write(change->restraints->services->mirrors, record, &change->err);
 }
 
-static void write_removal(void *context)
+static void write_removal(void *change)
+{
+    write_record(change, true);
+}
+
+static void write_expiry(void *context)
 {
     struct change *change = context;
 
-    change->result = state_drop_restraint(state_of(change), &change->kept->restraint, &change->err);
+    change->result = state_expire_restraint(catalog_state(change->restraints->services->catalog),
+                                            &change->kept->restraint, &change->err);
 }
 
 static void removed(void *context)
@@ -76,10 +85,9 @@ static void removed(void *context)
     finish(change, change->result < 0, change->refusal.kind ? &change->refusal : err);
 }
 
-void placing_remove(struct restraints *restraints, struct kept *kept, restraint_fn *done,
-                    void *context)
+void placing_expire(struct restraints *restraints, struct kept *kept)
 {
-    lane_run(restraints->lane, write_removal, removed, change_new(restraints, kept, done, context));
+    lane_run(restraints->lane, write_expiry, removed, change_new(restraints, kept, NULL, NULL));
 }
 
 /* A pin that stood before stays, since it may be keeping what is left. */
@@ -195,11 +203,9 @@ static bool is_in_the_way(void *context, const struct job *job)
            restraints_bar(change->restraints, job, &reason);
 }
 
-static void write_placement(void *context)
+static void write_placement(void *change)
 {
-    struct change *change = context;
-
-    change->result = state_put_restraint(state_of(change), &change->kept->restraint, &change->err);
+    write_record(change, false);
 }
 
 static void recorded(void *context)
@@ -298,5 +304,6 @@ void restraints_lift(struct restraints *restraints, const struct principal *prin
     if (check_lifting(restraints, principal, which, kept, &err) < 0)
         done(context, NULL, &err);
     else
-        placing_remove(restraints, kept, done, context);
+        lane_run(restraints->lane, write_removal, removed,
+                 change_new(restraints, kept, done, context));
 }

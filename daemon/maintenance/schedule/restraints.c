@@ -5,6 +5,9 @@
 #include "lib/clock.h"
 #include "lib/lane.h"
 
+/* Changes that wait together share a PUT. Each restraint has one change at a time. */
+#define WRITER_THREADS_MAX 16
+
 const char *restraint_kind_name(enum restraint_kind kind)
 {
     return kind == RESTRAINT_PIN ? "pin" : "hold";
@@ -87,7 +90,7 @@ int restraints_open(const struct services *services,
     struct restraints *restraints = xmalloc(sizeof(*restraints));
 
     *restraints = (struct restraints){.services = services,
-                                      .lane = lane_new(services->loop, 1, 0),
+                                      .lane = lane_new(services->loop, WRITER_THREADS_MAX, 0),
                                       .changed = changed,
                                       .context = context};
     if (state_load_restraints(catalog_state(services->catalog), load_restraint, restraints, err) <
@@ -97,6 +100,26 @@ int restraints_open(const struct services *services,
     }
     *ret_restraints = restraints;
     return 0;
+}
+
+bool restraints_is_changing(const struct restraints *restraints, const struct restraint *which)
+{
+    const struct kept *kept = kept_find(restraints, which);
+
+    return kept && kept->changing;
+}
+
+void restraints_recover(struct restraints *restraints, const struct restraint *restraint,
+                        bool removed)
+{
+    struct kept *old = kept_find(restraints, restraint);
+
+    if (old)
+        kept_unlink(restraints, old);
+    free(old);
+    if (!removed)
+        kept_link(restraints, kept_new(restraint));
+    restraints->changed(restraints->context, restraint->location);
 }
 
 void restraints_tick(struct restraints *restraints)
@@ -112,7 +135,7 @@ void restraints_tick(struct restraints *restraints)
         for (; kept; kept = kept->next) {
             note_expiry(restraints, &kept->restraint);
             if (!kept->changing && restraint_has_expired(&kept->restraint, now_ms))
-                placing_remove(restraints, kept, NULL, NULL);
+                placing_expire(restraints, kept);
         }
     }
 }

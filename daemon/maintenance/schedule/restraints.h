@@ -49,3 +49,8 @@ void restraints_place(struct restraints *restraints, const char *table,
  * admin of the table. */
 void restraints_lift(struct restraints *restraints, const struct principal *principal,
                      const struct restraint *which, restraint_fn *done, void *context);
+
+bool restraints_is_changing(const struct restraints *restraints, const struct restraint *which);
+/* Puts into effect what the database has taken from a mirror. It must not be changing. */
+void restraints_recover(struct restraints *restraints, const struct restraint *restraint,
+                        bool removed);

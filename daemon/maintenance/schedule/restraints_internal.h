@@ -16,7 +16,7 @@ struct kept {
 struct restraints {
     const struct services *services;
     struct map by_location; /* the first struct kept */
-    struct lane *lane;      /* one thread, so that writes keep their order */
+    struct lane *lane;
     int64_t next_expiry_ms;
     bool stopping;
     size_t changes;
@@ -33,8 +33,6 @@ void kept_link(struct restraints *restraints, struct kept *kept);
 /* The caller frees it. */
 void kept_unlink(struct restraints *restraints, struct kept *kept);
 
-/* Removes it for good, and then calls `done` unless that is NULL. */
-void placing_remove(struct restraints *restraints, struct kept *kept, restraint_fn *done,
-                    void *context);
+void placing_expire(struct restraints *restraints, struct kept *kept);
 /* Carries on with the parked changes that can. */
 void placing_resume(struct restraints *restraints);

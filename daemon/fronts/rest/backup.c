@@ -3,7 +3,6 @@
 
 #include "daemon/fronts/rest/job_reply.h"
 #include "daemon/fronts/rest/routes.h"
-#include "lib/log.h"
 
 struct backup_call {
     struct rest_call *call;
@@ -36,7 +35,6 @@ int post_backup(struct rest_call *call, struct error *err)
 
     if (authorize_name(call->principal, VERB_ADMIN, NULL, err) < 0)
         return -1;
-    log_info("%s asks for a backup", call->principal->name);
 
     struct backup_call *backup = xmalloc(sizeof(*backup));
     *backup = (struct backup_call){call, catalog_state(services->catalog),

@@ -131,7 +131,7 @@ def test_the_queue_is_bounded_and_keeps_its_order(start, hook):
     await_notices(deltad, 0, 3)
     hook.may_answer.set()
     await_notices(deltad, 101, 3)
-    failed = re.findall(r"job (\S+) \(vacuum of \S+ failed", deltad.log)
+    failed = re.findall(r"failed.* job=([-0-9a-f]+)", deltad.log)
     assert [body["job"]["id"] for *_, body in hook.seen] == failed[:101]
 
 

@@ -1518,6 +1518,7 @@ components:
                   - unsafe_bypass
                   - pending_claim
                   - storage_taking_over
+                  - mirror_damaged
                   - store_throttling
                   - bypass
                   - job_failed

@@ -269,6 +269,7 @@ def test_a_damaged_or_newer_record_is_reported_and_nothing_is_deleted(deltad, la
         problem = ok(deltad.get("/v1/status"))["storages"][0]["problem"]
         assert "odd.ndjson" in problem
         assert naming in problem
+        assert "mirror_damaged" in [a["kind"] for a in ok(deltad.get("/v1/overview"))["attention"]]
         assert run_job(deltad, "vacuum", **EVERYTHING)["error"]["code"] == "MIRROR_DAMAGED"
         assert (lake.path / MIRROR / "odd.ndjson").read_bytes() == content
     assert catalog(deltad) == tables

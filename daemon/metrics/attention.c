@@ -4,6 +4,7 @@
 
 #include "daemon/access.h"
 #include "daemon/commit/sequencer.h"
+#include "daemon/mirror/mirror.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
 
@@ -15,6 +16,7 @@
 enum kind {
     KIND_UNREACHABLE,
     KIND_NOT_OWNED,
+    KIND_MIRROR_DAMAGED,
     KIND_UNSAFE_BYPASS,
     KIND_PENDING_CLAIM,
     KIND_TAKING_OVER,
@@ -32,6 +34,7 @@ static const struct {
 } kinds[KIND_COUNT] = {
     [KIND_UNREACHABLE] = {"storage_unreachable", "critical", "unreachable storages"},
     [KIND_NOT_OWNED] = {"storage_not_owned", "critical", "storages that another daemon owns"},
+    [KIND_MIRROR_DAMAGED] = {"mirror_damaged", "critical", "storages with a damaged mirror"},
     [KIND_UNSAFE_BYPASS] = {"unsafe_bypass", "critical",
                             "tables written around deltad without conditional PUT"},
     [KIND_PENDING_CLAIM] = {"pending_claim", "critical", "tables with a pending commit"},
@@ -88,6 +91,7 @@ static void survey_storage(struct survey *survey, const struct storage *storage)
     const struct subject subject = {.storage = storage->config->name};
     struct owner_status status = owner_status(storage->owner);
     int64_t pause_ms = survey->services->config->maintenance.throttle_pause_ms;
+    struct error damage;
 
     if (status.ownership == OWNERSHIP_UNREACHABLE)
         report(survey, KIND_UNREACHABLE, subject, xstrdup(status.problem.message));
@@ -95,6 +99,8 @@ static void survey_storage(struct survey *survey, const struct storage *storage)
         report(survey, KIND_NOT_OWNED, subject, xstrdup(status.problem.message));
     else if (status.ownership == OWNERSHIP_TAKING_OVER)
         report(survey, KIND_TAKING_OVER, subject, xstrdup(status.problem.message));
+    if (mirrors_check_whole(survey->services->mirrors, storage, &damage) < 0)
+        report(survey, KIND_MIRROR_DAMAGED, subject, xstrdup(damage.message));
     if (store_throttled_within(storage->store, pause_ms))
         report(survey, KIND_THROTTLING, subject,
                xasprintf("storage %s asks for fewer requests, so scheduled maintenance waits",

@@ -103,6 +103,25 @@ static int deny(const struct principal *principal, enum verb verb, const char *o
                      principal->name, verb_names[verb], object);
 }
 
+/* The owner may have given or taken any name, so ours neither admit a write nor refuse it for good:
+ * it may be the retry of a commit that landed. With no `location`, any storage may have the name.
+ */
+static int check_names(const struct storages *storages, enum verb verb, const char *location,
+                       struct error *err)
+{
+    for (size_t i = 0; verb == VERB_WRITE && i < storages->count; i++) {
+        const struct storage *storage = &storages->items[i];
+
+        if ((!location || location_contains(storage->config->url, location)) &&
+            owner_status(storage->owner).ownership == OWNERSHIP_OTHER_OWNER)
+            return error_set(err, ERR_NOT_OWNER,
+                             "another daemon owns storage %s, and the names of its tables; to move "
+                             "it here, run: deltactl takeover %s",
+                             storage->config->name, storage->config->name);
+    }
+    return storages_check_names(storages, location, err);
+}
+
 int authorize(const struct services *services, const struct principal *principal, enum verb verb,
               const char *location, struct error *err)
 {
@@ -117,7 +136,7 @@ int authorize(const struct services *services, const struct principal *principal
     const struct table *table = catalog_containing(services->catalog, location);
     if (is_granted(principal, verb, NULL, location))
         return 0;
-    if (storages_check_names(services->storages, location, err) < 0)
+    if (check_names(services->storages, verb, location, err) < 0)
         return -1;
     if (!table || !is_granted(principal, verb, table->name, location))
         return deny(principal, verb, location, err);
@@ -146,7 +165,8 @@ int authorize_table(const struct services *services, const struct principal *pri
     if (table ? !may_access_table(principal, verb, table)
               : !is_granted(principal, VERB_READ, name, NULL))
         return deny(principal, verb, name, err);
-    if (storages_check_names(services->storages, table ? table->location : NULL, err) < 0)
+    if ((table ? storages_check_names(services->storages, table->location, err)
+               : check_names(services->storages, verb, NULL, err)) < 0)
         return -1;
     if (!table)
         return error_set(err, ERR_TABLE_NOT_FOUND, "table %s does not exist", name);

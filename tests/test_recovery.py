@@ -210,6 +210,18 @@ def test_a_second_daemon_takes_over_and_the_first_takes_back(make_deltad, deltad
     check_changes(deltad, lake, expected)
 
 
+@only_folder
+def test_only_the_owner_judges_a_write_by_its_names(make_deltad, deltad, lake):
+    location = create(deltad, "sales.orders")
+    second = make_deltad([lake.storage], PRINCIPALS, QUICK, wait_for="/healthz")
+    refused(commit(second, add("a"), table="sales.orders"), 503, "NOT_OWNER")
+    refused(put(second, location, 1, add("a"), principal="etl"), 503, "NOT_OWNER")
+
+    take_over(second)
+    version_of(put(second, location, 1, add("a"), principal="etl"))
+    refused(commit(second, add("a"), table="absent"), 404, "TABLE_NOT_FOUND")
+
+
 @pytest.fixture
 def proxied(make_deltad, make_proxy, minio):
     bucket = minio.new_bucket()

@@ -7,6 +7,7 @@ subdir('http')
 subdir('fronts/gateway')
 subdir('fronts/dynamodb')
 subdir('fronts/rest')
+subdir('fronts/unity')
 subdir('maintenance')
 subdir('metrics')
 subdir('state')
@@ -48,6 +49,6 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
-deltad_sources += metrics_sources
+deltad_sources += metrics_sources + unity_sources
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names, systemd]

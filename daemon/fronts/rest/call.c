@@ -2,23 +2,44 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "lib/clock.h"
 
+#define BEARER "Bearer "
 #define WAIT_SECONDS_MAX 300
 #define READS_WAITING_MAX 8192
 /* Its client has most likely gone by then, and a backlog from an outage drains at once. */
 #define READ_WAIT_MS_MAX 30000
 
+static json_t *describe_error(UNUSED const struct rest_call *call, const struct error *err,
+                              UNUSED unsigned *status)
+{
+    return json_pack("{s{ss ss}}", "error", "code", err->kind->code, "message", err->message);
+}
+
+static void release(struct rest_call *call)
+{
+    free(call);
+}
+
 struct rest_call *call_new(const struct services *services, struct http_exchange *exchange)
 {
+    static const struct call_style style = {&rest_trace_front, describe_error, release};
     struct rest_call *call = xcalloc(1, sizeof(*call));
 
+    call_init(call, &style, services, exchange);
+    return call;
+}
+
+void call_init(struct rest_call *call, const struct call_style *style,
+               const struct services *services, struct http_exchange *exchange)
+{
+    call->style = style;
     call->services = services;
     call->exchange = exchange;
     call->newest_version = NO_VERSION;
-    trace_begin(&call->trace, services, &rest_trace_front, exchange);
-    return call;
+    trace_begin(&call->trace, services, style->trace, exchange);
 }
 
 void call_free(struct rest_call *call)
@@ -30,7 +51,70 @@ void call_free(struct rest_call *call)
     buf_done(&call->reply);
     json_decref(call->json);
     table_state_done(&call->state);
-    free(call);
+    call->style->release(call);
+}
+
+bool path_matches(const char *pattern, const char *path, struct span ret_slots[PATH_SLOTS_MAX])
+{
+    size_t count = 0;
+
+    memset(ret_slots, 0, PATH_SLOTS_MAX * sizeof(*ret_slots));
+    while (*pattern) {
+        if (*pattern == '{' && *path && *path != '/') {
+            assert(count < PATH_SLOTS_MAX);
+            ret_slots[count] = (struct span){path, strcspn(path, "/")};
+            pattern = strchr(pattern, '}') + 1;
+            path += ret_slots[count++].length;
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return *path == '\0' || strcmp(path, "/") == 0;
+}
+
+int call_authenticate(struct rest_call *call, struct error *err)
+{
+    const struct config *config = call->services->config;
+    const char *header = http_header(call->exchange, "Authorization");
+
+    if (config->principal_count == 0)
+        return access_anonymous(http_header(call->exchange, "Host"),
+                                http_header(call->exchange, "Origin"), &call->principal, err);
+    if (!header || strncasecmp(header, BEARER, strlen(BEARER)) != 0)
+        return error_set(err, ERR_UNAUTHENTICATED,
+                         "send a principal's secret in the header 'Authorization: Bearer ...'");
+    header += strlen(BEARER);
+    call->principal = access_by_secret(config, header + strspn(header, " "));
+    if (!call->principal)
+        return error_set(err, ERR_UNAUTHENTICATED, "the bearer token is no principal's secret");
+    return 0;
+}
+
+int call_authorize_table(struct rest_call *call, enum verb verb, struct error *err)
+{
+    const struct table *table = NULL;
+
+    if (authorize_table(call->services, call->principal, verb, call->name, &table, err) < 0)
+        return -1;
+    free(call->location);
+    call->location = xstrdup(table->location);
+    call->known_version = table->version;
+    return 0;
+}
+
+int call_open_log(struct rest_call *call, struct error *err)
+{
+    if (storages_find(call->services->storages, call->location, &call->storage, err) < 0)
+        return -1;
+    call->log = (struct table_log){call->storage->store, call->location};
+    return 0;
+}
+
+int call_parse_body(struct rest_call *call, struct error *err)
+{
+    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
+        return error_wrap(err, "the request's body");
+    return 0;
 }
 
 static void do_work(void *context)
@@ -166,20 +250,17 @@ int call_reply_buffer(struct rest_call *call, const char *content_type)
     return 0;
 }
 
-static void reply_error(struct http_exchange *exchange, const struct error *err)
-{
-    if (err->kind->status == ERR_UNAVAILABLE->status)
-        http_add_header(exchange, "Retry-After", "1");
-    if (err->kind == ERR_UNAUTHENTICATED)
-        http_add_header(exchange, "WWW-Authenticate", "Bearer");
-    reply_json(exchange, err->kind->status,
-               json_pack("{s{ss ss}}", "error", "code", err->kind->code, "message", err->message));
-}
-
 void call_fail(struct rest_call *call, const struct error *err)
 {
+    unsigned status = err->kind->status;
+    json_t *body = call->style->describe_error(call, err, &status);
+
     call->trace.error_code = err->kind->code;
     call->trace.error_message = err->message;
-    reply_error(call->exchange, err);
+    if (status == ERR_UNAVAILABLE->status)
+        http_add_header(call->exchange, "Retry-After", "1");
+    if (err->kind == ERR_UNAUTHENTICATED)
+        http_add_header(call->exchange, "WWW-Authenticate", "Bearer");
+    reply_json(call->exchange, status, body);
     call_free(call);
 }

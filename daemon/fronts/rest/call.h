@@ -15,7 +15,17 @@ struct rest_call;
  */
 typedef int rest_handler(struct rest_call *call, struct error *err);
 
+/* What differs between the APIs whose requests are calls. */
+struct call_style {
+    const struct trace_front *trace;
+    /* The body of a refusal. It may change *status, which starts as that of the error's kind. */
+    json_t *(*describe_error)(const struct rest_call *call, const struct error *err,
+                              unsigned *status);
+    void (*release)(struct rest_call *call); /* the memory that holds the call */
+};
+
 struct rest_call {
+    const struct call_style *style;
     const struct services *services;
     const struct route *route;
     struct http_exchange *exchange;
@@ -54,7 +64,23 @@ struct rest_call {
 extern const struct trace_front rest_trace_front;
 
 struct rest_call *call_new(const struct services *services, struct http_exchange *exchange);
+/* For a zeroed call inside another API's own. */
+void call_init(struct rest_call *call, const struct call_style *style,
+               const struct services *services, struct http_exchange *exchange);
 void call_free(struct rest_call *call);
+
+#define PATH_SLOTS_MAX 3
+
+/* Gives what stands in each `{slot}` of the pattern. One trailing slash makes no difference. */
+bool path_matches(const char *pattern, const char *path, struct span ret_slots[PATH_SLOTS_MAX]);
+/* Sets `principal` from the bearer token. */
+int call_authenticate(struct rest_call *call, struct error *err);
+/* Authorizes `verb` on the table called `name`, and sets `location` and `known_version`. */
+int call_authorize_table(struct rest_call *call, enum verb verb, struct error *err);
+/* Sets `storage` and `log` from `location`. */
+int call_open_log(struct rest_call *call, struct error *err);
+/* Work that sets `json` from `body`. */
+int call_parse_body(struct rest_call *call, struct error *err);
 
 /* Runs `work` on the read lane of the call's storage, or on the parse lane if it has none; then
  * `then` on the loop. `work` never replies. */
@@ -65,6 +91,10 @@ int call_find_table(const struct rest_call *call, const struct table **ret_table
                     struct error *err);
 /* Sets `storage` from the path's {name}, for its admin. */
 int call_find_storage(struct rest_call *call, struct error *err);
+
+/* Sets `state` to the newest version of the table at `location` in `storage`, and calls `then`.
+ * Returns 0. In snapshots.c. */
+int call_with_newest(struct rest_call *call, rest_handler *then);
 
 /* Work that sets `newest_version`. */
 int call_find_newest(struct rest_call *call, struct error *err);

@@ -2,43 +2,26 @@
 #include "daemon/fronts/rest/rest.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/rest/routes.h"
-
-#define BEARER "Bearer "
-
-/* One trailing slash makes no difference. */
-static bool path_matches(const char *pattern, const char *path, struct span *ret_name)
-{
-    *ret_name = (struct span){0};
-    while (*pattern) {
-        if (*pattern == '{' && *path && *path != '/') {
-            *ret_name = (struct span){path, strcspn(path, "/")};
-            pattern = strchr(pattern, '}') + 1;
-            path += ret_name->length;
-        } else if (*pattern++ != *path++) {
-            return false;
-        }
-    }
-    return *path == '\0' || strcmp(path, "/") == 0;
-}
+#include "daemon/fronts/unity/unity.h"
 
 static int find_route(struct rest_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
     const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
     CLEANUP(buf_done) struct buf allowed = {0};
-    struct span name;
+    struct span slots[PATH_SLOTS_MAX];
 
     for (size_t i = 0; i < route_count; i++) {
-        if (!path_matches(routes[i].path, request->raw_path, &name))
+        if (!path_matches(routes[i].path, request->raw_path, slots))
             continue;
         if (strcmp(routes[i].method, method) != 0) {
             buf_printf(&allowed, "%s%s", allowed.length > 0 ? ", " : "", routes[i].method);
             continue;
         }
+        struct span name = slots[0];
         call->route = &routes[i];
         call->name = name.data ? uri_decode(name.data, name.length) : NULL;
         if (name.data && !call->name)
@@ -51,26 +34,6 @@ static int find_route(struct rest_call *call, struct error *err)
     http_add_header(call->exchange, "Allow", allowed.data);
     return error_set(err, ERR_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s", allowed.data,
                      request->method);
-}
-
-static int authenticate(struct rest_call *call, struct error *err)
-{
-    const struct config *config = call->services->config;
-    const char *header = http_header(call->exchange, "Authorization");
-
-    if (call->route->access == ACCESS_PUBLIC)
-        return 0;
-    if (config->principal_count == 0)
-        return access_anonymous(http_header(call->exchange, "Host"),
-                                http_header(call->exchange, "Origin"), &call->principal, err);
-    if (!header || strncasecmp(header, BEARER, strlen(BEARER)) != 0)
-        return error_set(err, ERR_UNAUTHENTICATED,
-                         "send a principal's secret in the header 'Authorization: Bearer ...'");
-    header += strlen(BEARER);
-    call->principal = access_by_secret(config, header + strspn(header, " "));
-    if (!call->principal)
-        return error_set(err, ERR_UNAUTHENTICATED, "the bearer token is no principal's secret");
-    return 0;
 }
 
 static bool takes_parameter(const struct route *route, const char *name)
@@ -107,23 +70,16 @@ static int find_table(struct rest_call *call, struct error *err)
                                       [ACCESS_WRITE_TABLE] = VERB_WRITE,
                                       [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
     enum route_access access = call->route->access;
-    const struct table *table = NULL;
 
     if (access < ACCESS_READ_TABLE)
         return 0;
     CLEANUP(freep) char *given = TAKE(call->name);
     if (table_name_parse(given, &call->name, err) < 0 ||
-        authorize_table(call->services, call->principal, verbs[access], call->name, &table, err) <
-            0)
+        call_authorize_table(call, verbs[access], err) < 0)
         return -1;
-    call->location = xstrdup(table->location);
-    call->known_version = table->version;
 
     /* A table whose storage has left the configuration can still be dropped. */
-    if (storages_find(call->services->storages, call->location, &call->storage, err) < 0)
-        return call->route->handle == delete_table ? 0 : -1;
-    call->log = (struct table_log){call->storage->store, call->location};
-    return 0;
+    return call_open_log(call, err) < 0 && call->route->handle != delete_table ? -1 : 0;
 }
 
 static void run_handler(void *context, struct buf *body, const struct error *body_err)
@@ -138,11 +94,16 @@ static void run_handler(void *context, struct buf *body, const struct error *bod
 
 static void handle(void *services, struct http_exchange *exchange)
 {
+    if (unity_claims(exchange)) {
+        unity_handle(services, exchange);
+        return;
+    }
     struct rest_call *call = call_new(services, exchange);
     struct error *err = &call->err;
 
-    if (find_route(call, err) < 0 || authenticate(call, err) < 0 || check_query(call, err) < 0 ||
-        find_table(call, err) < 0)
+    if (find_route(call, err) < 0 ||
+        (call->route->access != ACCESS_PUBLIC && call_authenticate(call, err) < 0) ||
+        check_query(call, err) < 0 || find_table(call, err) < 0)
         call_fail(call, err);
     else if (call->route->body_bytes_max > 0)
         http_read_body(exchange, call->route->body_bytes_max, run_handler, call);
@@ -152,7 +113,10 @@ static void handle(void *services, struct http_exchange *exchange)
 
 static void refuse(void *services, struct http_exchange *exchange, const struct error *err)
 {
-    call_fail(call_new(services, exchange), err);
+    if (unity_claims(exchange))
+        unity_refuse(services, exchange, err);
+    else
+        call_fail(call_new(services, exchange), err);
 }
 
 struct http_front rest_front(const struct services *services)

@@ -20,6 +20,16 @@ static void snapshot_ready(void *context, const struct table_state *state, const
         call_fail(call, err ? err : &call->err);
 }
 
+int call_with_newest(struct rest_call *call, rest_handler *then)
+{
+    const struct snapshot_query query = {call->storage, call->location, false, NEWEST_VERSION};
+
+    table_state_done(&call->state);
+    call->then = then;
+    readers_get(call->services->readers, &query, snapshot_ready, call);
+    return 0;
+}
+
 int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err)
 {
     const char *timestamp = call_query(call, "timestamp");

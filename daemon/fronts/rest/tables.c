@@ -95,13 +95,6 @@ static int read_definition(const json_t *request, struct table_definition *defin
     return 0;
 }
 
-static int parse_body(struct rest_call *call, struct error *err)
-{
-    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
-        return error_wrap(err, "the request's body");
-    return 0;
-}
-
 static int enrol(struct rest_call *call, struct error *err)
 {
     static const char *const fields[] = {"name",       "location", "schema", "partition_columns",
@@ -128,7 +121,7 @@ static int enrol(struct rest_call *call, struct error *err)
 
 int post_table(struct rest_call *call, struct error *err)
 {
-    return call_offload(call, parse_body, enrol, err);
+    return call_offload(call, call_parse_body, enrol, err);
 }
 
 static int reply_table(struct rest_call *call, struct error *err)

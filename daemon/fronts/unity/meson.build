@@ -1,0 +1,6 @@
+unity_sources = files(
+  'call.c',
+  'errors.c',
+  'routes.c',
+  'unity.c',
+)

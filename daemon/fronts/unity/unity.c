@@ -1,0 +1,113 @@
+/* From a request's headers to its handler: route, principal, body, table. */
+#include "daemon/fronts/unity/unity.h"
+
+#include "daemon/catalog/name.h"
+#include "daemon/fronts/unity/routes.h"
+
+/* A larger body is parsed off the loop. */
+#define LOOP_PARSE_BYTES_MAX (16 * KIB)
+
+bool unity_claims(const struct http_exchange *exchange)
+{
+    const char *path = http_request(exchange)->raw_path;
+
+    return path && text_after(path, UNITY_PREFIX "/");
+}
+
+static int take_route(struct unity_call *unity, const struct unity_route *route,
+                      const struct span *slots, struct error *err)
+{
+    unity->route = route;
+    unity->action = route->action;
+    unity->effect = route->effect;
+    for (size_t i = 0; i < PATH_SLOTS_MAX && slots[i].data; i++) {
+        unity->slots[i] = uri_decode(slots[i].data, slots[i].length);
+        if (!unity->slots[i])
+            return error_set(err, ERR_INVALID_ARGUMENT, "the path has a broken escape or a NUL");
+    }
+    return 0;
+}
+
+static int find_route(struct rest_call *call, struct error *err)
+{
+    const struct http_request *request = http_request(call->exchange);
+    const char *path = text_after(request->raw_path, UNITY_PREFIX);
+    CLEANUP(buf_done) struct buf allowed = {0};
+    struct span slots[PATH_SLOTS_MAX];
+
+    for (const struct unity_route *route = unity_routes; route->path; route++) {
+        if (!path_matches(route->path, path, slots))
+            continue;
+        if (text_equal(route->method, request->method))
+            return take_route(unity_of(call), route, slots, err);
+        buf_printf(&allowed, "%s%s", allowed.length > 0 ? ", " : "", route->method);
+    }
+    if (allowed.length == 0)
+        return error_set(err, ERR_NOT_FOUND, "deltad does not serve the Unity Catalog route %.300s",
+                         path);
+    http_add_header(call->exchange, "Allow", allowed.data);
+    return error_set(err, ERR_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s", allowed.data,
+                     request->method);
+}
+
+static int find_table(struct rest_call *call, struct error *err)
+{
+    static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
+                                      [ACCESS_WRITE_TABLE] = VERB_WRITE,
+                                      [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
+    const struct unity_route *route = unity_of(call)->route;
+    char *const *slots = unity_of(call)->slots;
+
+    if (route->access < ACCESS_READ_TABLE)
+        return 0;
+    if ((slots[2] ? unity_set_name(call, slots[0], slots[1], slots[2], err)
+                  : table_name_parse(slots[0], &call->name, err)) < 0 ||
+        call_authorize_table(call, verbs[route->access], err) < 0)
+        return -1;
+    /* A table whose storage has left the configuration can still be dropped. */
+    return call_open_log(call, err) < 0 && !text_equal(route->method, "DELETE") ? -1 : 0;
+}
+
+static int run_handler(struct rest_call *call, struct error *err)
+{
+    return find_table(call, err) < 0 ? -1 : unity_of(call)->route->handle(call, err);
+}
+
+static int parse_and_run(struct rest_call *call, struct error *err)
+{
+    if (call->body.length > LOOP_PARSE_BYTES_MAX)
+        return call_offload(call, call_parse_body, run_handler, err);
+    if (call->body.length == 0)
+        call->json = json_object();
+    else if (call_parse_body(call, err) < 0)
+        return -1;
+    return run_handler(call, err);
+}
+
+static void body_read(void *context, struct buf *body, const struct error *body_err)
+{
+    struct rest_call *call = context;
+
+    if (body)
+        call->body = buf_move(body);
+    if (body_err || parse_and_run(call, &call->err) < 0)
+        call_fail(call, body_err ? body_err : &call->err);
+}
+
+void unity_handle(const struct services *services, struct http_exchange *exchange)
+{
+    struct rest_call *call = unity_call_new(services, exchange);
+
+    if (find_route(call, &call->err) < 0 || call_authenticate(call, &call->err) < 0)
+        call_fail(call, &call->err);
+    else if (http_request(exchange)->content_length == 0)
+        body_read(call, NULL, NULL);
+    else /* Some clients send `{}` where no body is wanted. */
+        http_read_body(exchange, MAX(unity_of(call)->route->body_bytes_max, KIB), body_read, call);
+}
+
+void unity_refuse(const struct services *services, struct http_exchange *exchange,
+                  const struct error *err)
+{
+    call_fail(unity_call_new(services, exchange), err);
+}

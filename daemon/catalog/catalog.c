@@ -76,9 +76,13 @@ static struct table *insert(struct catalog *catalog, const struct table_record *
 {
     struct table *table = xmalloc(sizeof(*table));
 
-    *table = (struct table){
-        xstrdup(record->name),   xstrdup(record->location), record->version, record->mode,
-        record->adopted_version, record->created_here,      standing};
+    *table = (struct table){.name = xstrdup(record->name),
+                            .location = xstrdup(record->location),
+                            .version = record->version,
+                            .mode = record->mode,
+                            .adopted_version = record->adopted_version,
+                            .created_here = record->created_here,
+                            .standing = standing};
     index_insert(&catalog->by_name, table);
     index_insert(&catalog->by_location, table);
     return table;
@@ -299,8 +303,9 @@ static void finish_change(void *context)
 
 static struct table_record record_of(const struct table *table)
 {
-    return (struct table_record){table->name, table->location,        table->version,
-                                 table->mode, table->adopted_version, table->created_here};
+    return (struct table_record){
+        table->name, table->location,        table->version,
+        table->mode, table->adopted_version, .created_here = table->created_here};
 }
 
 static void start_change(struct catalog *catalog, struct table_record record,

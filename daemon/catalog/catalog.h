@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "daemon/state/state.h"
+#include "lib/random.h"
 
 struct catalog;
 struct mirrors;
@@ -13,7 +14,7 @@ struct record;
 enum table_standing {
     TABLE_RESERVED, /* keeps its name and location from others, and is not found yet */
     TABLE_REGISTERED,
-    TABLE_CHANGING, /* its mode */
+    TABLE_CHANGING, /* its mode, name or phase */
     TABLE_DROPPING,
 };
 
@@ -26,6 +27,16 @@ struct table {
     int64_t adopted_version;
     bool created_here; /* set in a reservation, for a table that deltad began in an empty place */
     enum table_standing standing;
+    struct uuid_text id; /* it outlasts renames and recovery */
+    bool managed;        /* deltad chose its folder, and deletes it some time after a drop */
+    int64_t created_ms;  /* when it was staged or registered; 0 if unknown */
+    int64_t revision;    /* of its record */
+
+    enum table_phase phase;
+    /* These are for one that is not live. */
+    char *stager;       /* the principal's name; NULL unless it was never finalized */
+    int64_t closed_ms;  /* when it was dropped, or its staging ends */
+    int64_t expires_ms; /* from when its files may be deleted */
 };
 
 /* Fails with ERR_TABLE_FROZEN or ERR_TABLE_RELEASED. */
@@ -45,12 +56,18 @@ typedef void catalog_observer(void *context, const char *location, const struct 
 /* There is one at most; NULL for none. */
 void catalog_observe(struct catalog *catalog, catalog_observer *observer, void *context);
 
-/* These return NULL if there is none. */
+/* These find live tables, and return NULL if there is none. */
+const struct table *catalog_by_id(const struct catalog *catalog, const char *id);
 const struct table *catalog_find(const struct catalog *catalog, const char *name);
 const struct table *catalog_at(const struct catalog *catalog, const char *location);
 const struct table *catalog_containing(const struct catalog *catalog, const char *location);
 /* The first table whose name is greater than `name`. */
 const struct table *catalog_after(const struct catalog *catalog, const char *name);
+
+/* The same for tables that are not live. The last goes by location, from NULL. */
+const struct table *catalog_unnamed_by_id(const struct catalog *catalog, const char *id);
+const struct table *catalog_unnamed_containing(const struct catalog *catalog, const char *location);
+const struct table *catalog_unnamed_after(const struct catalog *catalog, const struct table *table);
 
 /* Fails with ERR_TABLE_ALREADY_EXISTS or ERR_LOCATION_OVERLAP. */
 int catalog_check_free(const struct catalog *catalog, const char *name, const char *location,
@@ -65,8 +82,14 @@ typedef void catalog_done_fn(void *context, const struct table *table, const str
 
 void catalog_register(struct catalog *catalog, struct table *reserved, int64_t version,
                       catalog_done_fn *done, void *context);
+/* A managed table becomes TABLE_DROPPED. Any other, and one that is not live, is forgotten. */
 void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
                   void *context);
+
+/* Gives the table a complete name, which makes it live. It authorizes nothing: fronts call
+ * table_rename() of enrol.h. Fails with ERR_TABLE_ALREADY_EXISTS. */
+void catalog_rename(struct catalog *catalog, const struct table *table, const char *name,
+                    catalog_done_fn *done, void *context);
 
 /* With `adopt`, all versions so far count as written before deltad had the table. */
 void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,

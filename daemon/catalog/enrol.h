@@ -19,6 +19,12 @@ struct enrolment {
 void table_enrol(const struct services *services, const struct enrolment *enrolment,
                  catalog_done_fn *done, void *context);
 
+/* Renames a table, or brings back a dropped one, as the complete `name`. The principal needs write
+ * on both names, and must have no more rights under the new one. `done` is as above. */
+void table_rename(const struct services *services, const struct principal *principal,
+                  const struct table *table, const char *name, catalog_done_fn *done,
+                  void *context);
+
 /* As catalog_reserve(), under a name made from the path of `location`. A name that is taken, or is
  * a key of `avoided`, gets `_2`, `_3` and so on. `avoided` may be NULL. */
 int table_reserve_by_path(const struct services *services, const char *location,

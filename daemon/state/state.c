@@ -139,9 +139,10 @@ struct table_visitor {
 static void read_table(void *context, sqlite3_stmt *row)
 {
     const struct table_visitor *visitor = context;
-    const struct table_record table = {db_column_text(row, 0),       db_column_text(row, 1),
-                                       sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
-                                       sqlite3_column_int64(row, 4), sqlite3_column_int(row, 5)};
+    const struct table_record table = {
+        db_column_text(row, 0),       db_column_text(row, 1),
+        sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
+        sqlite3_column_int64(row, 4), .created_here = sqlite3_column_int(row, 5)};
 
     visitor->visit(visitor->context, &table);
 }

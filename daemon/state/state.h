@@ -29,6 +29,14 @@ enum table_mode {
     TABLE_RELEASED = 2, /* handed back to other writers: deltad commits nothing to it */
 };
 
+/* Only a managed table is ever other than live. Then it keeps its location and not its name. */
+enum table_phase {
+    TABLE_LIVE,
+    TABLE_STAGED,  /* being created */
+    TABLE_DROPPED, /* it can be brought back */
+    TABLE_ERASING, /* some of its files may be gone */
+};
+
 struct table_record {
     const char *name;
     const char *location;
@@ -36,6 +44,15 @@ struct table_record {
     enum table_mode mode;
     int64_t adopted_version; /* the last that was written before deltad had the table */
     bool created_here;
+    const char *id; /* NULL or "" if it is to be derived from the location */
+    bool managed;
+    int64_t created_ms;
+    int64_t revision; /* of the record that says all this */
+
+    enum table_phase phase;
+    const char *stager; /* or NULL */
+    int64_t closed_ms;
+    int64_t expires_ms;
 };
 
 int state_load_tables(struct state *state,

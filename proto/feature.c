@@ -48,6 +48,8 @@ static const struct feature_row {
     {FEATURE_VARIANT_SHREDDING, "variantShredding", "delta.enableVariantShredding",
      "variantShredding-preview", .for_readers = true, .needs = FEATURE_VARIANT},
     {FEATURE_CHECKPOINT_PROTECTION, .name = "checkpointProtection"},
+    {FEATURE_CATALOG_MANAGED, "catalogManaged", .for_readers = true,
+     .needs = FEATURE_IN_COMMIT_TIMESTAMP},
 };
 
 #define ROWS_END (rows + ARRAY_LEN(rows))

@@ -31,6 +31,7 @@ enum feature {
     FEATURE_VARIANT = BIT(19),
     FEATURE_VARIANT_SHREDDING = BIT(20),
     FEATURE_CHECKPOINT_PROTECTION = BIT(21),
+    FEATURE_CATALOG_MANAGED = BIT(22), /* only where deltad is the catalog: see managed.h */
 };
 
 /* Rules about rows, which only an engine that reads the rows can enforce. */

@@ -20,6 +20,7 @@ proto_sources = files(
   'live_batch.c',
   'live_set.c',
   'log_name.c',
+  'managed.c',
   'outline.c',
   'partition.c',
   'path.c',

@@ -1,5 +1,7 @@
 #include "proto/outline.h"
 
+#include <string.h>
+
 #include "proto/action.h"
 #include "proto/path.h"
 
@@ -14,6 +16,10 @@ struct survey {
     struct hasher *others;
     struct foreign_paths foreign;
     struct buf scratch;
+    json_t *protocol;
+    json_t *metadata;
+    bool is_stamped;
+    int64_t stamp_ms;
 };
 
 static void survey_done(struct survey *survey)
@@ -22,6 +28,8 @@ static void survey_done(struct survey *survey)
     hasher_free(survey->others);
     foreign_paths_done(&survey->foreign);
     buf_done(&survey->scratch);
+    json_decref(survey->protocol);
+    json_decref(survey->metadata);
 }
 
 static void hash_part(struct hasher *hasher, enum action_kind kind, struct span part)
@@ -68,19 +76,40 @@ static int check_metadata(struct survey *survey, struct span body, struct error 
     return 0;
 }
 
+/* The last one counts, as in a replay. */
+static int keep_body(const struct action *action, json_t **kept, struct error *err)
+{
+    json_decref(*kept);
+    *kept = json_parse_lenient(action->body);
+    if (!*kept)
+        return error_set(err, ERR_INVALID_COMMIT, "%s: it cannot be read as JSON",
+                         action_name(action->kind));
+    return 0;
+}
+
 static int survey_action(void *context, const struct action *action, struct error *err)
 {
     struct survey *survey = context;
+    bool is_first = survey->kinds == 0;
 
     survey->kinds |= BIT(action->kind);
     if (action_is_file(action->kind))
         return note_file(survey, action, err);
     if (action->kind == ACTION_COMMIT_INFO) {
         survey->transaction_id = value_member(action->body, "txnId");
+        struct span stamp = value_member(action->body, "inCommitTimestamp");
+        if (is_first && !value_is_null(stamp))
+            survey->is_stamped = value_to_int64(stamp, &survey->stamp_ms);
         return 0;
     }
     hash_part(survey->others, action->kind, action->body);
-    return action->kind == ACTION_METADATA ? check_metadata(survey, action->body, err) : 0;
+    if (action->kind == ACTION_PROTOCOL)
+        return keep_body(action, &survey->protocol, err);
+    if (action->kind != ACTION_METADATA)
+        return 0;
+    if (check_metadata(survey, action->body, err) < 0)
+        return -1;
+    return keep_body(action, &survey->metadata, err);
 }
 
 int outline_read(struct outline *outline, const char *table, int64_t version, const char *data,
@@ -107,12 +136,20 @@ int outline_read(struct outline *outline, const char *table, int64_t version, co
     else
         outline->writer = hasher_finish(survey.kinds & file_kinds ? survey.files : survey.others);
     outline->foreign_paths = foreign_paths_take(&survey.foreign);
+    outline->protocol = TAKE(survey.protocol);
+    outline->metadata = TAKE(survey.metadata);
+    outline->has_transaction_id =
+        value_is_string(survey.transaction_id) && survey.transaction_id.length > strlen("\"\"");
+    outline->is_stamped = survey.is_stamped;
+    outline->stamp_ms = survey.stamp_ms;
     return 0;
 }
 
 void outline_done(struct outline *outline)
 {
     text_list_done(&outline->foreign_paths);
+    json_decref(TAKE(outline->protocol));
+    json_decref(TAKE(outline->metadata));
 }
 
 static int stop_at_commit_info(void *context, const struct action *action, struct error *err)

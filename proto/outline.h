@@ -13,6 +13,13 @@ struct outline {
     /* The distinct locations outside the table that its actions name (data, change data and
      * deletion vector files). One that is no location, such as `gs://b/f`, stays as written. */
     struct text_list foreign_paths;
+
+    /* The bodies of these actions, or NULL. */
+    json_t *protocol;
+    json_t *metadata;
+    bool has_transaction_id;
+    bool is_stamped; /* its first action is a commitInfo with an in-commit timestamp */
+    int64_t stamp_ms;
 };
 
 /* Fails with ERR_INVALID_COMMIT on what would leave the table unreadable or reach out of it: no

@@ -204,6 +204,10 @@ static int check_property(const char *key, const char *value, struct error *err)
     if (feature && !feature_by_name(feature))
         return error_set(err, ERR_UNSUPPORTED_FEATURE, "feature '%.100s' is not supported",
                          feature);
+    if (feature_by_name(feature) == FEATURE_CATALOG_MANAGED)
+        return error_set(err, ERR_UNSUPPORTED_FEATURE,
+                         "no property adds the feature 'catalogManaged'; create a managed table "
+                         "through the Unity Catalog API");
     if (feature && !is_among(value, (const char *[]){"supported", "enabled"}, 2))
         return refuse(key, value, "'supported'", err);
     if (is_flag(key) && !usual_spelling(key, value))

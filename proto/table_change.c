@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "proto/managed.h"
 #include "proto/row_tracking.h"
 #include "proto/schema_change.h"
 #include "proto/schema_check.h"
@@ -174,6 +175,7 @@ int table_change_apply(const struct snapshot *base, const struct transaction *tr
         next_metadata(base, transaction, protocol_of(protocol).features, timestamp_ms);
     CLEANUP(table_config_unrefp) struct table_config *after = table_config_new(protocol, metadata);
     if (table_config_check_writable(after, err) < 0 ||
+        managed_check_change(base, protocol, metadata, err) < 0 ||
         check_change(base, transaction, after, err) < 0)
         return blame_action(err, cause->index, cause->kind);
     *ret_config = TAKE(after);

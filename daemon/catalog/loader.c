@@ -6,11 +6,19 @@
 
 #include "lib/log.h"
 #include "lib/text.h"
+#include "proto/managed.h"
 
 #define LAST_CHECKPOINT_BYTES_MAX (64 * KIB)
 /* How far below an old version the first listing starts. Checkpoints are rarely further apart. */
 #define LOOK_BACK_VERSIONS 500
 #define CHECKPOINTS_TRIED_MAX 4
+
+static bool refuses_managed;
+
+void table_loads_refuse_managed(void)
+{
+    refuses_managed = true;
+}
 
 void table_state_done(struct table_state *state)
 {
@@ -38,6 +46,11 @@ static int finish(struct replay *replay, const struct log_anchor *anchor,
                          version_time_of(anchor->stamp_ms, anchor->info.modified_ms).epoch_ms);
     if (replay_finish(replay, &ret_state->snapshot, err) < 0)
         return -1;
+    if (refuses_managed &&
+        managed_check_absent(snapshot_summary(ret_state->snapshot)->protocol, err) < 0) {
+        table_state_done(ret_state);
+        return -1;
+    }
     ret_state->anchor = *anchor;
     return 0;
 }

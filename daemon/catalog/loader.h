@@ -34,5 +34,9 @@ int table_load_with_origin(const struct table_log *log, int64_t version,
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err);
 
+/* From now on this process loads no version with the feature `catalogManaged`. It is for a worker,
+ * whose one table is not managed, before it starts a thread. The daemon checks table by table. */
+void table_loads_refuse_managed(void);
+
 /* Fills in the error for a location whose log is empty. */
 int table_not_found(const char *location, struct error *err);

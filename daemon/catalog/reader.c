@@ -5,8 +5,10 @@
 
 #include "daemon/catalog/cache.h"
 #include "daemon/catalog/catalog.h"
+#include "daemon/catalog/managed.h"
 #include "daemon/catalog/time_travel.h"
 #include "lib/map.h"
+#include "proto/managed.h"
 
 struct waiter {
     STAILQ_ENTRY(waiter) link;
@@ -78,10 +80,18 @@ static void work(void *context)
 
 static void take_off(struct flight *flight);
 
+static int check_management(const struct flight *flight, struct error *err)
+{
+    if (managed_check_absent(snapshot_summary(flight->state.snapshot)->protocol, err) == 0 ||
+        catalog_managed_at(flight->readers->services->catalog, flight->table))
+        return 0;
+    return error_wrap(err, "table %s", flight->table);
+}
+
 static void land(void *context)
 {
     struct flight *flight = context;
-    bool found = flight->result == 0;
+    bool found = flight->result == 0 && check_management(flight, &flight->err) == 0;
 
     if (found && !flight->query.by_time && flight->query.at == NEWEST_VERSION)
         catalog_note_listing(flight->readers->services->catalog, flight->table,

@@ -7,6 +7,13 @@
 #include "lib/lane.h"
 #include "lib/store/probe.h"
 
+/* Whether deltad is a table's catalog, as the feature `catalogManaged` means it. */
+enum management {
+    MANAGEMENT_NONE,
+    MANAGEMENT_STAGED, /* it will be, once the table has its version 0 and its name */
+    MANAGEMENT_FULL,
+};
+
 struct sequencer_host {
     struct journal *journal;
     struct snapshot_cache *cache;
@@ -25,6 +32,8 @@ struct sequencer_host {
                       struct error *err);
     /* Fails if the table is to take no new commit. */
     int (*check_open)(struct sequencer_host *host, const char *table, struct error *err);
+    /* May be NULL, if no table is managed. */
+    enum management (*management_of)(struct sequencer_host *host, const char *table);
     /* Whether a deletion of files that were condemned may yet take effect. */
     bool (*is_deleting)(struct sequencer_host *host, const char *table);
     /* As lane_run(). Work that `replays` a log must not take a thread from other commits. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "daemon/catalog/catalog.h"
+#include "daemon/catalog/managed.h"
 #include "daemon/catalog/watch.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/maintenance/jobs/jobs.h"
@@ -66,6 +67,15 @@ static int check_open(struct sequencer_host *host, const char *location, struct 
     return table && text_equal(table->location, location) ? table_check_open(table, err) : 0;
 }
 
+static enum management management_of(struct sequencer_host *host, const char *location)
+{
+    const struct table *table = catalog_managed_at(live_of(host)->services->catalog, location);
+
+    if (!table)
+        return MANAGEMENT_NONE;
+    return table->phase == TABLE_STAGED ? MANAGEMENT_STAGED : MANAGEMENT_FULL;
+}
+
 static bool is_deleting(struct sequencer_host *host, const char *table)
 {
     return jobs_may_be_deleting(live_of(host)->services->jobs, table);
@@ -118,6 +128,7 @@ void live_host_init(struct live_host *live, const struct services *services,
         .permit = permit,
         .find_store = find_store,
         .check_open = check_open,
+        .management_of = management_of,
         .is_deleting = is_deleting,
         .run = run,
         .request_tick = request_tick,

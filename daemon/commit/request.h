@@ -13,6 +13,7 @@ enum commit_front {
     FRONT_LOG,
     FRONT_GATEWAY,
     FRONT_DYNAMODB,
+    FRONT_UNITY,
     FRONT_MAINTENANCE,
     FRONT_COUNT,
 };
@@ -20,11 +21,8 @@ enum commit_front {
 static inline const char *commit_front_name(enum commit_front front)
 {
     static const char *const names[FRONT_COUNT] = {
-        [FRONT_REST] = "rest",
-        [FRONT_LOG] = "log",
-        [FRONT_GATEWAY] = "gateway",
-        [FRONT_DYNAMODB] = "dynamodb",
-        [FRONT_MAINTENANCE] = "maintenance",
+        [FRONT_REST] = "rest",         [FRONT_LOG] = "log",     [FRONT_GATEWAY] = "gateway",
+        [FRONT_DYNAMODB] = "dynamodb", [FRONT_UNITY] = "unity", [FRONT_MAINTENANCE] = "maintenance",
     };
 
     return names[front];
@@ -50,6 +48,7 @@ struct put_request {
     /* An unconditional write: the same bytes already there are a success, whoever wrote them. */
     bool accept_identical;
     bool token_in_log; /* deltad made the bytes, with the token and `content` in `commitInfo` */
+    bool by_catalog;   /* a staged commit, or deltad's own: a managed table takes no other */
     const char *const *headers; /* as in struct store_write */
     const char *name;           /* for a table that has none yet; NULL for one made from its path */
 };

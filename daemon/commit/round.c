@@ -6,6 +6,7 @@
 
 #include "daemon/commit/learning.h"
 #include "lib/map.h"
+#include "proto/managed.h"
 
 /* Each version after the one read is fetched while the table's other commits wait. */
 #define READ_VERSIONS_BEHIND_MAX 10000
@@ -194,6 +195,46 @@ static int publish_put(struct round *round, struct submission *put, struct error
     return result == PUBLISH_FAILED ? -1 : 0;
 }
 
+/* Returns 1 if the put no longer follows the head. */
+static int check_management(struct round *round, const struct submission *put, struct error *err)
+{
+    CLEANUP(table_state_done) struct table_state base = {0};
+
+    if (round->management == MANAGEMENT_NONE)
+        return managed_check_absent(put->outline.protocol, err);
+    if (round->management == MANAGEMENT_STAGED && put->version == 0)
+        return 0;
+    if (round->management == MANAGEMENT_STAGED)
+        return error_set(err, ERR_INVALID_COMMIT,
+                         "%s is staged, and takes only version 0 until its table is created",
+                         put->table);
+    if (!put->by_catalog)
+        return error_set(err, ERR_UNSUPPORTED_FEATURE,
+                         "%s is a managed table (feature 'catalogManaged'): commit to it by name, "
+                         "through the Unity Catalog API or POST /v1/tables/{name}/commits",
+                         put->table);
+    if (load_base(round, &base, err) < 0)
+        return -1;
+    if (base.anchor.version != put->version - 1)
+        return 1;
+    return managed_check_commit(base.snapshot, &put->outline, err);
+}
+
+/* It stays open if the head turns out to be another. */
+static int judge_next_version(struct round *round, struct submission *put, struct error *err)
+{
+    struct error refusal;
+    int result = check_management(round, put, &refusal);
+
+    if (result >= 0)
+        return result == 0 ? publish_put(round, put, err) : 0;
+    int moved = is_outage(&refusal) ? 0 : confirm_head(round, err);
+    if (moved != 0)
+        return MIN(moved, 0);
+    *err = refusal;
+    return -1;
+}
+
 static int version_exists(const struct submission *put, struct error *err)
 {
     return error_set(err, ERR_VERSION_EXISTS,
@@ -208,8 +249,10 @@ static int judge_taken_version(struct round *round, struct submission *put,
 {
     struct journal *journal = round->ledger->host->journal;
     bool anothers = !digest_equal(&found->digest, &put->digest);
+    /* An engine copies a staged commit into the log, not knowing that deltad has. */
+    bool is_backfill = round->management == MANAGEMENT_FULL;
 
-    if (!anothers && !put->accept_identical &&
+    if (!anothers && !put->accept_identical && !is_backfill &&
         journal->has_receipt(journal, put->table, put->version, &put->digest, &anothers, err) < 0)
         return -1;
     if (anothers)
@@ -231,7 +274,7 @@ static int judge_put(struct round *round, struct submission *put, struct error *
     if (put->version > ledger->head.version && round->closed.kind)
         return refuse_closed(round);
     if (put->version == ledger->head.version + 1)
-        return publish_put(round, put, err);
+        return judge_next_version(round, put, err);
 
     if (put->version <= ledger->head.version &&
         table_log_find(&ledger->log, put->version, &found, err) < 0)
@@ -364,6 +407,9 @@ static int judge_commits(struct round *round, struct error *err)
     CLEANUP(batch_done) struct batch batch = {0};
 
     if (load_base(round, &base, err) < 0)
+        return -1;
+    if (round->management != MANAGEMENT_FULL &&
+        managed_check_absent(snapshot_summary(base.snapshot)->protocol, err) < 0)
         return -1;
     int unsure = rule_out_retries(round, err);
     if (unsure != 0)

@@ -13,6 +13,7 @@ struct round {
 
     /* If it has a kind, why the table takes no new commit. Retries are answered all the same. */
     struct error closed;
+    enum management management;
     bool deleting; /* see the host's is_deleting() */
 
     bool head_confirmed; /* by the store, during this round */

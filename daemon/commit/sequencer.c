@@ -287,11 +287,15 @@ static void gather(struct line *line, struct submission *first)
 static void start_round(struct line *line, struct submission *first)
 {
     struct sequencer_host *host = line->sequencer->host;
-    bool replays =
-        first && first->transaction && !cache_has(host->cache, line->table, NEWEST_VERSION);
 
     line->round = (struct round){.ledger = &line->ledger};
     host->check_open(host, line->table, &line->round.closed);
+    if (host->management_of)
+        line->round.management = host->management_of(host, line->table);
+    bool needs_snapshot =
+        first &&
+        (first->transaction || (first->by_catalog && line->round.management == MANAGEMENT_FULL));
+    bool replays = needs_snapshot && !cache_has(host->cache, line->table, NEWEST_VERSION);
     line->round.deleting = host->is_deleting(host, line->table);
     if (first)
         gather(line, first);

@@ -44,6 +44,7 @@ int submission_for_put(const struct put_request *request, struct buf *bytes,
     put->version = request->version;
     put->bytes = buf_move(bytes);
     put->token_in_log = request->token_in_log;
+    put->by_catalog = request->by_catalog;
     put->accept_identical = request->accept_identical;
     if (outline_read(&put->outline, put->table, put->version, buf_text(&put->bytes),
                      put->bytes.length, err) < 0)

@@ -40,7 +40,7 @@ struct submission {
     struct digest token;
     struct digest content; /* what a retry must ask for again */
 
-    struct transaction *transaction; /* of a commit; a put has the next seven */
+    struct transaction *transaction; /* of a commit; a put has the next eight */
     int64_t version;
     struct buf bytes;
     struct digest digest;
@@ -48,6 +48,7 @@ struct submission {
     struct text_list headers;
     bool accept_identical;
     bool token_in_log;
+    bool by_catalog;
 
     struct log_anchor plan; /* of a condemnation */
     struct text_list keys;

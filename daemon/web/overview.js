@@ -9,7 +9,13 @@ import { live } from "./live.js";
 import { badge, card, choices, empty, heading, muted, tiles } from "./parts.js";
 
 const RANGES = { "15m": "15 minutes", "24h": "24 hours" };
-const FRONTS = { rest: "REST", log: "LogStore", gateway: "S3 gateway", dynamodb: "DynamoDB" };
+const FRONTS = {
+  rest: "REST",
+  log: "LogStore",
+  gateway: "S3 gateway",
+  dynamodb: "DynamoDB",
+  unity: "Unity Catalog",
+};
 const ATTENTION_SHOWN_MAX = 50;
 const RECENT_JOBS = 5;
 const STEP_SECONDS_MIN = 2;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/catalog/managed.h"
 #include "daemon/maintenance/jobs/folders.h"
 #include "daemon/maintenance/jobs/relay.h"
 #include "daemon/maintenance/worker/process.h"
@@ -32,10 +33,16 @@ static int send_start(const struct attempt *attempt, int socket, const char *scr
     const struct maintenance_config *config = &order->services->config->maintenance;
     const struct s3_options *s3 = &order->storage->config->s3;
     const struct start_terms terms = {
-        log_get_format(),       config->worker_memory_bytes,
-        s3->timeout_ms,         s3->addressing,
-        config->worker_threads, order->durable,
-        order->job->created_ms, order->services->config->spark.timeout_ms};
+        .log_format = log_get_format(),
+        .memory_bytes = config->worker_memory_bytes,
+        .store_timeout_ms = s3->timeout_ms,
+        .addressing = s3->addressing,
+        .threads = config->worker_threads,
+        .durable = order->durable,
+        .managed = attempt->managed,
+        .submitted_ms = order->job->created_ms,
+        .spark_timeout_ms = order->services->config->spark.timeout_ms,
+    };
     CLEANUP(buf_done) struct buf command = {0};
     CLEANUP(buf_done) struct buf secrets = {0};
 
@@ -223,6 +230,7 @@ struct attempt *attempt_start(struct lane *lane, const struct attempt_order *ord
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
     attempt->order = *order;
+    attempt->managed = catalog_managed_at(order->services->catalog, order->job->location) != NULL;
     json_append(&attempt->request, order->job->request);
     for (size_t i = 0; i < json_array_size(pins); i++) {
         int64_t version = json_integer_value(json_array_get(pins, i));

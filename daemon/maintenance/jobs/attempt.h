@@ -25,6 +25,7 @@ struct attempt {
     struct attempt_order order;
     struct buf request;
     struct buf pins;
+    bool managed; /* deltad is the table's catalog */
 
     /* For `ended`, which may take the result. */
     json_t *result; /* NULL after a failure */

@@ -84,6 +84,7 @@ static void submit_put(void *context)
         .token = relay->token,
         .content = relay->content,
         .accept_identical = true,
+        .by_catalog = true,
         .token_in_log = relay->content != NULL,
         .name = relay->order->job->table,
     };

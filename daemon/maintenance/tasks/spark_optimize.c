@@ -85,6 +85,10 @@ static int make_order(const struct task *task, json_t **ret_order, struct error 
     if (table_load(&task->log, NEWEST_VERSION, &state, err) < 0)
         return -1;
     const struct table_config *config = state.snapshot->config;
+    if (config->protocol.features & FEATURE_CATALOG_MANAGED)
+        return error_set(err, ERR_UNSUPPORTED_FEATURE,
+                         "Spark does not optimize a table with the feature 'catalogManaged'; use "
+                         "deltad's own OPTIMIZE");
     if (check_pins(task, config->properties, err) < 0 ||
         packing_target(config, target_bytes, &target_bytes, err) < 0 ||
         (where && spell_for_spark(where, state.snapshot, &condition, err) < 0))

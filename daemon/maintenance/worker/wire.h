@@ -59,6 +59,7 @@ struct start_terms {
     enum s3_addressing addressing;
     unsigned threads;
     bool durable;
+    bool managed; /* deltad is the table's catalog */
     int64_t submitted_ms;
     int64_t spark_timeout_ms;
 };

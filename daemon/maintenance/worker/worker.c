@@ -107,6 +107,8 @@ static int run_task(const struct message *start, const struct start_terms *terms
         .spark = &spark,
         .secrets = &secrets,
     };
+    if (!terms->managed)
+        table_loads_refuse_managed();
     int outcome = type->run(&task, &result, err);
     channel_close();
     return outcome < 0 ? -1 : send_result(result, terms->durable ? task.scratch : NULL, err);

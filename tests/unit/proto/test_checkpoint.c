@@ -182,11 +182,10 @@ START_TEST(a_checkpoint_may_ask_for_any_known_reader_feature)
     CLEANUP(snapshot_unrefp) struct snapshot *snapshot = NULL;
 
     assert_fails(read_v2("'timeTravel2'", "", &snapshot), ERR_UNSUPPORTED_FEATURE, "'timeTravel2'");
-    assert_fails(read_v2("'catalogManaged'", "", &snapshot), ERR_UNSUPPORTED_FEATURE,
-                 "'catalogManaged'");
     assert_fails(read_v2("", "{'sidecar':{'path':'file:/x/a%20b'}}", &snapshot),
                  ERR_STORE_UNAVAILABLE, "<a b>");
     assert_ok(read_v2("'columnMapping','deletionVectors','timestampNtz','v2Checkpoint',"
+                      "'catalogManaged',"
                       "'vacuumProtocolCheck','typeWidening','typeWidening-preview','variantType',"
                       "'variantType-preview','variantShredding','variantShredding-preview'",
                       "{'add':{'path':'a','size':1}}\n{'remove':{'path':'a'}}", &snapshot));

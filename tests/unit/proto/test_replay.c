@@ -110,8 +110,8 @@ static const struct {
     {START "{'protocol':{'minReaderVersion':4,'minWriterVersion':7}}", ERR_UNSUPPORTED_FEATURE,
      "reader version 4"},
     {START "{'protocol':{'minReaderVersion':3,'minWriterVersion':7,"
-           "'readerFeatures':['typeWidening-preview','catalogManaged']}}",
-     ERR_UNSUPPORTED_FEATURE, "'catalogManaged'"},
+           "'readerFeatures':['typeWidening-preview','timeTravel2']}}",
+     ERR_UNSUPPORTED_FEATURE, "'timeTravel2'"},
 };
 
 START_TEST(refuses_what_it_cannot_read)

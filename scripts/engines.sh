@@ -39,7 +39,8 @@ need_jars() {
 
 # These two need need_venv first.
 need_duckdb() {
-    need_python duckdb duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-httpfs==1.5.5
+    need_python duckdb duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-httpfs==1.5.5 \
+        duckdb-extension-unity-catalog==1.5.5
 }
 
 need_engines() {
@@ -70,4 +71,11 @@ need_engines() {
     # Not every Maven mirror has the store itself. Without it, its tests skip.
     need_jars spark-4.1-dynamodb io.delta:delta-storage-s3-dynamodb:4.4.1 || true
     need_jars spark-3.5-dynamodb io.delta:delta-storage-s3-dynamodb:3.3.3 || true
+
+    need_jars spark-4.1-unity-client \
+        io.unitycatalog:unitycatalog-client:0.6.0 \
+        io.unitycatalog:unitycatalog-hadoop:0.6.0 \
+        org.openapitools:jackson-databind-nullable:0.2.6
+    # The same goes for the connector.
+    need_jars spark-4.1-unity io.unitycatalog:unitycatalog-spark_4.1_2.13:0.6.0 || true
 }

@@ -177,3 +177,7 @@ def test_what_cannot_work_is_refused(make_deltad, deltad, lake, connect, tmp_pat
     assert "unknown engine" in connect(daemon, "hive", status=2).stderr
     assert "--via gateway" in connect(daemon, "polars", "--via", "jar", status=2).stderr
     assert "has none" in connect(deltad, "polars", status=3).stderr
+    assert "--via unity" in connect(daemon, "spark", "--catalog", "main", status=2).stderr
+    unity = ("spark", "--via", "unity")
+    assert "letters" in connect(daemon, *unity, "--catalog", "a b", status=2).stderr
+    assert "leave out" in connect(daemon, *unity, "--storage", "lake", status=2).stderr

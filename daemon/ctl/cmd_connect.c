@@ -12,6 +12,7 @@
 #include "daemon/ctl/recipe.h"
 
 #define ENGINES "spark, spark-dynamodb, delta-rs, polars, duckdb, trino or flink"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 /* An engine's first route is its default. */
 static const struct route {
@@ -23,11 +24,15 @@ static const struct route {
     {"spark", "jar", recipe_spark_jar, format_spark_defaults},
     {"spark", "gateway", recipe_spark_gateway, format_spark_defaults},
     {"spark", "dynamodb", recipe_spark_dynamodb, format_spark_defaults},
+    {"spark", "unity", recipe_spark_unity, format_spark_defaults},
     {"spark-dynamodb", "dynamodb", recipe_spark_dynamodb, format_spark_defaults},
     {"delta-rs", "gateway", recipe_delta_rs_gateway, format_json},
     {"delta-rs", "dynamodb", recipe_delta_rs_dynamodb, format_json},
+    {"delta-rs", "unity", recipe_delta_rs_unity, format_json},
     {"polars", "gateway", recipe_delta_rs_gateway, format_json},
+    {"polars", "unity", recipe_polars_unity, format_json},
     {"duckdb", "gateway", recipe_duckdb, format_duckdb_secret},
+    {"duckdb", "unity", recipe_duckdb_unity, format_duckdb_catalog},
     {"trino", "gateway", recipe_trino, format_properties},
     {"flink", "jar", recipe_flink, format_hadoop_xml},
 };
@@ -131,6 +136,27 @@ static int choose_storage(const json_t *status, const char *wanted, struct recip
     return 0;
 }
 
+/* On the Unity route, the catalog says where each table is. */
+static int choose_tables(const struct invocation *invocation, const struct route *route,
+                         const json_t *status, struct recipe_facts *facts, struct recipe *recipe,
+                         struct error *err)
+{
+    const char *storage = option_text(invocation, "storage");
+    const char *catalog = option_text(invocation, "catalog");
+
+    if (!text_equal(route->via, "unity")) {
+        if (catalog)
+            return error_set(err, ERR_USAGE, "--catalog needs --via unity");
+        return choose_storage(status, storage, facts, recipe, err);
+    }
+    if (storage)
+        return error_set(err, ERR_USAGE, "--via unity reaches every storage; leave out --storage");
+    if (catalog && (!*catalog || catalog[strspn(catalog, NAME_CHARACTERS)]))
+        return error_set(err, ERR_USAGE, "--catalog takes a name of letters, digits, '_' and '-'");
+    facts->catalog = catalog ? catalog : "main";
+    return 0;
+}
+
 static int choose_folder(const char *out, struct recipe_facts *facts, struct text_list *owned,
                          struct error *err)
 {
@@ -201,7 +227,7 @@ static int run_connect(const struct invocation *invocation, struct error *err)
     if (find_route(operand(invocation, 0), option_text(invocation, "via"), &route, err) < 0 ||
         client_get(invocation->client, "/v1/status", &status, err) < 0 ||
         read_daemon(invocation->client, status, &facts, &owned, err) < 0 ||
-        choose_storage(status, option_text(invocation, "storage"), &facts, &recipe, err) < 0 ||
+        choose_tables(invocation, route, status, &facts, &recipe, err) < 0 ||
         choose_folder(option_text(invocation, "out"), &facts, &owned, err) < 0 ||
         check_encoding(&facts, err) < 0 || route->fill(&recipe, &facts, err) < 0)
         return -1;
@@ -224,7 +250,9 @@ const struct command command_connect = {
         {
             {"via", "ROUTE",
              "jar (default), gateway or dynamodb for spark; gateway (default) or dynamodb for "
-             "delta-rs",
+             "delta-rs; unity for those two, polars and duckdb",
+             false},
+            {"catalog", "NAME", "the catalog for spark or duckdb --via unity (default: main)",
              false},
             {"storage", "NAME", "the storage to connect to (default: the first on S3)", false},
             {"out", "DIR", "where files that the engine needs go (default: the current folder)",

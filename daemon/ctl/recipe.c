@@ -11,8 +11,6 @@
 #include "lib/text.h"
 #include "lib/xml.h"
 
-/* deltad accepts a signature for any region, but the SDKs want a real one. */
-#define ANY_REGION "us-east-1"
 #define JAR_LOG_STORE "io.deltad.DeltadLogStore"
 #define DYNAMODB_LOG_STORE "io.delta.storage.S3DynamoDBLogStore"
 #define SPARK_HADOOP "spark.hadoop."
@@ -62,7 +60,7 @@ static const char *key_id(const struct recipe_facts *facts)
     return facts->principal ? facts->principal : "anonymous";
 }
 
-static const char *secret_key(const struct recipe_facts *facts)
+const char *recipe_secret(const struct recipe_facts *facts)
 {
     return facts->secret ? facts->secret : "unused";
 }
@@ -139,7 +137,7 @@ static void trust_in_java(struct recipe *recipe, const struct recipe_facts *fact
     add_java_option(options, "javax.net.ssl.trustStorePassword", TRUST_STORE_PASSWORD);
 }
 
-static void trust_through_environment(struct recipe *recipe, const struct recipe_facts *facts)
+void recipe_trust_through_environment(struct recipe *recipe, const struct recipe_facts *facts)
 {
     if (facts->ca_file)
         recipe_note(recipe,
@@ -211,19 +209,24 @@ int recipe_spark_jar(struct recipe *recipe, const struct recipe_facts *facts,
     return 0;
 }
 
-int recipe_spark_gateway(struct recipe *recipe, const struct recipe_facts *facts,
-                         UNUSED struct error *err)
+void recipe_aim_spark_at_gateway(struct recipe *recipe, const struct recipe_facts *facts)
 {
     CLEANUP(buf_done) struct buf options = {0};
 
     set_spark_basics(recipe, NULL);
     set_s3a_endpoint(recipe, SPARK_HADOOP, facts->gateway_url, ANY_REGION);
+    trust_in_java(recipe, facts, &options);
+    set_for_spark_jvms(recipe, "extraJavaOptions", options.data);
+}
+
+int recipe_spark_gateway(struct recipe *recipe, const struct recipe_facts *facts,
+                         UNUSED struct error *err)
+{
+    recipe_aim_spark_at_gateway(recipe, facts);
     set(recipe, SPARK_HADOOP "fs.s3a.aws.credentials.provider",
         "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider");
     set(recipe, SPARK_HADOOP "fs.s3a.access.key", key_id(facts));
-    set(recipe, SPARK_HADOOP "fs.s3a.secret.key", secret_key(facts));
-    trust_in_java(recipe, facts, &options);
-    set_for_spark_jvms(recipe, "extraJavaOptions", options.data);
+    set(recipe, SPARK_HADOOP "fs.s3a.secret.key", recipe_secret(facts));
     recipe_note(recipe,
                 "No commit is overwritten, but a lost race for a version fails the job. With "
                 "the jar (--via jar), Spark tries the next version instead.");
@@ -265,7 +268,7 @@ static int write_sdk_files(struct recipe *recipe, const struct recipe_facts *fac
                            struct error *err)
 {
     json_auto_t *keys =
-        json_pack("{ss ss}", "accessKey", key_id(facts), "secretKey", secret_key(facts));
+        json_pack("{ss ss}", "accessKey", key_id(facts), "secretKey", recipe_secret(facts));
     CLEANUP(buf_done) struct buf regions = {0};
     CLEANUP(buf_done) struct buf properties = {0};
 
@@ -328,9 +331,9 @@ int recipe_delta_rs_gateway(struct recipe *recipe, const struct recipe_facts *fa
     set(recipe, "AWS_ALLOW_HTTP", truth(!facts->tls));
     set(recipe, "AWS_REGION", ANY_REGION);
     set(recipe, "AWS_ACCESS_KEY_ID", key_id(facts));
-    set(recipe, "AWS_SECRET_ACCESS_KEY", secret_key(facts));
+    set(recipe, "AWS_SECRET_ACCESS_KEY", recipe_secret(facts));
     recipe_note(recipe, "Pass this object as storage_options.");
-    trust_through_environment(recipe, facts);
+    recipe_trust_through_environment(recipe, facts);
     return 0;
 }
 
@@ -345,7 +348,7 @@ int recipe_delta_rs_dynamodb(struct recipe *recipe, const struct recipe_facts *f
     set(recipe, "AWS_ENDPOINT_URL_DYNAMODB", facts->api_url);
     set(recipe, "AWS_REGION_DYNAMODB", ANY_REGION);
     set(recipe, "AWS_ACCESS_KEY_ID_DYNAMODB", key_id(facts));
-    set(recipe, "AWS_SECRET_ACCESS_KEY_DYNAMODB", secret_key(facts));
+    set(recipe, "AWS_SECRET_ACCESS_KEY_DYNAMODB", recipe_secret(facts));
     recipe_note(recipe,
                 "Warning: only for delta-rs 1.6.0 and older. 1.6.1 and later ignores these "
                 "settings and commits without deltad, which can lose commits. It must use the "
@@ -355,7 +358,7 @@ int recipe_delta_rs_dynamodb(struct recipe *recipe, const struct recipe_facts *f
     recipe_note(recipe,
                 "If a bucket policy keeps writers out of the log, use --via gateway instead: "
                 "delta-rs would report a failure for each commit that has landed.");
-    trust_through_environment(recipe, facts);
+    recipe_trust_through_environment(recipe, facts);
     return 0;
 }
 
@@ -368,11 +371,11 @@ int recipe_duckdb(struct recipe *recipe, const struct recipe_facts *facts, UNUSE
     set(recipe, "USE_SSL", truth(facts->tls));
     set(recipe, "REGION", ANY_REGION);
     set(recipe, "KEY_ID", key_id(facts));
-    set(recipe, "SECRET", secret_key(facts));
+    set(recipe, "SECRET", recipe_secret(facts));
     set(recipe, "SCOPE", scope);
     recipe_note(recipe, "DuckDB needs its httpfs and delta extensions. It does not retry a write "
                         "that loses a race for a version.");
-    trust_through_environment(recipe, facts);
+    recipe_trust_through_environment(recipe, facts);
     if (facts->ca_file)
         recipe_note(recipe, "httpfs reads that file from DuckDB's setting ca_cert_file instead.");
     return 0;
@@ -388,7 +391,7 @@ int recipe_trino(struct recipe *recipe, const struct recipe_facts *facts, UNUSED
     set(recipe, "s3.region", ANY_REGION);
     set(recipe, "s3.path-style-access", "true");
     set(recipe, "s3.aws-access-key", key_id(facts));
-    set(recipe, "s3.aws-secret-key", secret_key(facts));
+    set(recipe, "s3.aws-secret-key", recipe_secret(facts));
     recipe_note(recipe, "These settings are untested with Trino.");
     recipe_note(recipe, "Add them to a catalog's properties, beside those of your metastore. Leave "
                         "delta.s3.transaction-log-conditional-writes.enabled on.");

@@ -93,17 +93,38 @@ void format_json(struct buf *out, json_t *settings)
     buf_printf(out, "%s\n", text);
 }
 
-void format_duckdb_secret(struct buf *out, json_t *settings)
+static void append_duckdb_secret(struct buf *out, const char *name, const char *type,
+                                 json_t *settings)
 {
     const char *key;
     json_t *value;
 
-    buf_puts(out, "CREATE OR REPLACE SECRET deltad (\n    TYPE s3");
+    buf_printf(out, "CREATE OR REPLACE SECRET %s (\n    TYPE %s", name, type);
     json_object_foreach (settings, key, value) {
         buf_printf(out, ",\n    %s ", key);
         append_quoted(out, json_string_value(value), '\'', "''");
     }
     buf_puts(out, "\n);\n");
+}
+
+void format_duckdb_secret(struct buf *out, json_t *settings)
+{
+    append_duckdb_secret(out, "deltad", "s3", settings);
+}
+
+void format_duckdb_catalog(struct buf *out, json_t *settings)
+{
+    const char *catalog = json_get_text(settings, "CATALOG");
+    CLEANUP(freep) char *alias = xasprintf("deltad_%s", catalog); /* DuckDB reserves "main" */
+    json_auto_t *secret = json_copy(settings);
+
+    json_object_del(secret, "CATALOG");
+    append_duckdb_secret(out, "deltad_unity", "unity_catalog", secret);
+    buf_puts(out, "ATTACH ");
+    append_quoted(out, catalog, '\'', "''");
+    buf_puts(out, " AS ");
+    append_quoted(out, alias, '"', "\"\"");
+    buf_puts(out, " (TYPE unity_catalog, SECRET deltad_unity, DEFAULT_SCHEMA 'default');\n");
 }
 
 void format_hadoop_xml(struct buf *out, json_t *settings)

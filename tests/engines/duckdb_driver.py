@@ -9,7 +9,7 @@ from worker import serve
 database = duckdb.connect(
     config={"autoinstall_known_extensions": False, "extension_directory": "."}
 )
-for name in ("httpfs", "delta"):
+for name in ("httpfs", "delta", "unity_catalog"):
     [path] = files(f"duckdb_extension_{name}").rglob("*.duckdb_extension")
     database.install_extension(str(path))
     database.load_extension(name)

@@ -6,6 +6,7 @@
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/catalog/name.h"
+#include "daemon/catalog/staging.h"
 #include "daemon/storage/storage.h"
 #include "lib/location.h"
 
@@ -138,6 +139,9 @@ int authorize(const struct services *services, const struct principal *principal
         return 0;
     if (check_names(services->storages, verb, location, err) < 0)
         return -1;
+    const struct table *staged = table ? NULL : staging_containing(services->catalog, location);
+    if (staged && verb != VERB_ADMIN && staging_authorize(principal, staged, err) == 0)
+        return 0;
     if (!table || !is_granted(principal, verb, table->name, location))
         return deny(principal, verb, location, err);
     return 0;

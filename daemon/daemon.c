@@ -109,7 +109,8 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         tls_identity_load(config->tls_cert, config->tls_key, &daemon->identity, err) < 0)
         return -1;
     if (state_open(config->data_dir, &daemon->state, err) < 0 ||
-        catalog_open(loop, daemon->state, &services->catalog, err) < 0 ||
+        catalog_open(loop, daemon->state, config->maintenance.drop_retention_ms, &services->catalog,
+                     err) < 0 ||
         storages_open(loop, config, state_daemon_id(daemon->state), &services->storages, err) < 0)
         return -1;
     services->audit = audit_new(loop, daemon->state);

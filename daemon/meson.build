@@ -44,6 +44,7 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'access.c', 'daemon.c', 'main.c',
   'audit/audit.c', 'audit/trace.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
+  'catalog/change.c', 'catalog/index.c', 'catalog/namespaces.c', 'catalog/staging.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
   'commit/staged.c',

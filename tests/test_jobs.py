@@ -374,6 +374,8 @@ def test_a_database_of_format_1_is_upgraded(deltad):
         }
         for name in tables - {"daemon", "tables", "claims", "stray_puts", "receipts"}:
             db.execute(f"DROP TABLE {name}")
-        db.executescript("ALTER TABLE tables DROP COLUMN created_here; PRAGMA user_version = 1")
+        for column in ("created_here", "id", "managed", "created_ms", "revision"):
+            db.execute(f"ALTER TABLE tables DROP COLUMN {column}")
+        db.execute("PRAGMA user_version = 1")
     assert version_of(commit(deltad.start(), add("a"))) == 1
     assert result_of(deltad, "checkpoint")["version"] == 1

@@ -326,6 +326,8 @@ def test_a_database_from_before_the_mirror_fills_it(deltad, lake):
             if name not in kept.split() and not name.startswith("sqlite_"):
                 db.execute(f"DROP TABLE {name}")
         db.execute("ALTER TABLE jobs DROP COLUMN request_id")
+        for column in ("id", "managed", "created_ms", "revision"):
+            db.execute(f"ALTER TABLE tables DROP COLUMN {column}")
         db.execute("PRAGMA user_version = 2")
     deltad.start()
     wait_until(lambda: any(key.endswith(".ndjson") for key in lake.keys(MIRROR)), "the mirror")
@@ -347,7 +349,7 @@ def test_a_moved_storage_keeps_its_names_and_a_contested_one_is_settled(
     other.storages.append(Storage.folder(tmp_path / "moved", "lake"))
     take_over(other.start(wait_for="/healthz"))
     tables = catalog(other)
-    assert list(tables.values()) == [(f"file://{tmp_path}/moved/t", "active"), (own, "frozen")]
+    assert list(tables.values()) == [(own, "frozen"), (f"file://{tmp_path}/moved/t", "active")]
     assert f"is now main.{list(tables)[1]}" in other.log
     other.stop()
     assert catalog(other.start()) == tables

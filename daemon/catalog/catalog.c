@@ -1,124 +1,99 @@
-#include "daemon/catalog/catalog.h"
-
+#include <stdio.h>
 #include <string.h>
 
-#include "daemon/mirror/mirror.h"
-#include "lib/lane.h"
+#include "daemon/catalog/internal.h"
+#include "daemon/state/mirror.h"
+#include "lib/clock.h"
 #include "lib/log.h"
 
 /* Changes that wait together share a PUT and an fsync. */
 #define WRITER_THREADS_MAX 16
 
-/* Tables sorted by one of their strings. */
-struct index {
-    size_t key_offset;
-    struct table **items;
-    size_t count;
-    size_t capacity;
-};
-
-struct catalog {
-    struct state *state;
-    struct mirrors *mirrors;
-    struct lane *lane;
-    struct index by_name;
-    struct index by_location;
-    catalog_observer *observer;
-    void *observer_context;
-};
-
-static const char *key_of(const struct index *index, const struct table *table)
+void catalog_list_name(struct catalog *catalog, struct table *table)
 {
-    return *(char *const *)((const char *)table + index->key_offset);
+    index_insert(table->phase == TABLE_LIVE ? &catalog->by_name : &catalog->unnamed, table);
 }
 
-/* Where the first key that is not less than `key` is. */
-static size_t index_seek(const struct index *index, const char *key)
+void catalog_unlist_name(struct catalog *catalog, const struct table *table)
 {
-    size_t low = 0;
-
-    for (size_t high = index->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(key_of(index, index->items[middle]), key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    index_remove(table->phase == TABLE_LIVE ? &catalog->by_name : &catalog->unnamed, table);
 }
 
-static struct table *index_get(const struct index *index, const char *key)
-{
-    size_t at = index_seek(index, key);
-
-    return at < index->count && strcmp(key_of(index, index->items[at]), key) == 0 ? index->items[at]
-                                                                                  : NULL;
-}
-
-static void index_insert(struct index *index, struct table *table)
-{
-    size_t at = index_seek(index, key_of(index, table));
-
-    index->items = array_grow(index->items, index->count, &index->capacity, sizeof(table));
-    memmove(&index->items[at + 1], &index->items[at], (index->count++ - at) * sizeof(table));
-    index->items[at] = table;
-}
-
-static void index_remove(struct index *index, const struct table *table)
-{
-    size_t at = index_seek(index, key_of(index, table));
-
-    memmove(&index->items[at], &index->items[at + 1], (--index->count - at) * sizeof(table));
-}
-
-static struct table *insert(struct catalog *catalog, const struct table_record *record,
-                            enum table_standing standing)
+struct table *catalog_insert(struct catalog *catalog, const struct table_record *record,
+                             enum table_standing standing)
 {
     struct table *table = xmalloc(sizeof(*table));
 
-    *table = (struct table){.name = xstrdup(record->name),
-                            .location = xstrdup(record->location),
-                            .version = record->version,
-                            .mode = record->mode,
-                            .adopted_version = record->adopted_version,
-                            .created_here = record->created_here,
-                            .standing = standing};
-    index_insert(&catalog->by_name, table);
+    *table = (struct table){
+        .name = xstrdup(record->name),
+        .location = xstrdup(record->location),
+        .version = record->version,
+        .mode = record->mode,
+        .adopted_version = record->adopted_version,
+        .created_here = record->created_here,
+        .standing = standing,
+        .managed = record->managed,
+        .created_ms = record->created_ms,
+        .revision = record->revision,
+        .phase = record->phase,
+        .stager = xstrdup(record->stager),
+        .closed_ms = record->closed_ms,
+        .expires_ms = record->expires_ms,
+    };
+    if (record->id && *record->id)
+        snprintf(table->id.text, sizeof(table->id.text), "%s", record->id);
+    else
+        table->id = record_derived_id(record->location);
+    catalog_list_name(catalog, table);
     index_insert(&catalog->by_location, table);
+    index_insert(&catalog->by_id, table);
     return table;
 }
 
-static void table_free(struct table *table)
+void table_free(struct table *table)
 {
     free(table->name);
     free(table->location);
+    free(table->stager);
     free(table);
 }
 
-static void unlist(struct catalog *catalog, const struct table *table)
+void catalog_unlist(struct catalog *catalog, const struct table *table)
 {
-    index_remove(&catalog->by_name, table);
+    catalog_unlist_name(catalog, table);
     index_remove(&catalog->by_location, table);
+    index_remove(&catalog->by_id, table);
 }
 
 static void load_table(void *catalog, const struct table_record *record)
 {
-    insert(catalog, record, TABLE_REGISTERED);
+    catalog_insert(catalog, record, TABLE_REGISTERED);
 }
 
-int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_catalog,
-                 struct error *err)
+int catalog_open(uv_loop_t *loop, struct state *state, int64_t drop_retention_ms,
+                 struct catalog **ret_catalog, struct error *err)
 {
-    struct catalog *catalog = xcalloc(1, sizeof(*catalog));
+    struct catalog *catalog = xmalloc(sizeof(*catalog));
+    json_auto_t *records = json_array();
 
-    catalog->state = state;
-    catalog->lane = lane_new(loop, WRITER_THREADS_MAX, 0);
-    catalog->by_name.key_offset = offsetof(struct table, name);
-    catalog->by_location.key_offset = offsetof(struct table, location);
-    if (state_load_tables(state, load_table, catalog, err) < 0) {
+    *catalog = (struct catalog){
+        .state = state,
+        .lane = lane_new(loop, WRITER_THREADS_MAX, 0),
+        .drop_retention_ms = drop_retention_ms,
+        .by_location.key = INDEX_BY_LOCATION,
+        .by_id.key = INDEX_BY_ID,
+        .by_name.key = INDEX_BY_NAME,
+        .unnamed.key = INDEX_BY_LOCATION,
+        .namespaces = json_object(),
+        .namespaces_changing = json_object(),
+    };
+    if (state_load_tables(state, load_table, catalog, err) < 0 ||
+        state_load_rowless_records(state, records, err) < 0) {
         catalog_free(catalog);
         return -1;
     }
+    for (size_t i = 0; i < json_array_size(records); i++)
+        catalog_recover(catalog, json_array_get(records, i));
     *ret_catalog = catalog;
     return 0;
 }
@@ -139,9 +114,9 @@ void catalog_observe(struct catalog *catalog, catalog_observer *observer, void *
     catalog->observer_context = context;
 }
 
-static void announce(const struct catalog *catalog, const struct table *table, bool is_listed)
+void catalog_announce(const struct catalog *catalog, const struct table *table, bool is_listed)
 {
-    if (catalog->observer && table->standing != TABLE_RESERVED)
+    if (catalog->observer && table->standing != TABLE_RESERVED && table->phase == TABLE_LIVE)
         catalog->observer(catalog->observer_context, table->location, is_listed ? table : NULL);
 }
 
@@ -168,21 +143,35 @@ void catalog_free(struct catalog *catalog)
     if (!catalog)
         return;
     lane_free(catalog->lane);
-    for (size_t i = 0; i < catalog->by_name.count; i++)
-        table_free(catalog->by_name.items[i]);
-    free(catalog->by_name.items);
+    for (size_t i = 0; i < catalog->by_location.count; i++)
+        table_free(catalog->by_location.items[i]);
     free(catalog->by_location.items);
+    free(catalog->by_id.items);
+    free(catalog->by_name.items);
+    free(catalog->unnamed.items);
+    json_decref(catalog->namespaces);
+    json_decref(catalog->namespaces_changing);
     free(catalog);
 }
 
-static const struct table *unless_reserved(const struct table *table)
+static const struct table *if_live(const struct table *table)
 {
-    return table && table->standing != TABLE_RESERVED ? table : NULL;
+    return table && table->standing != TABLE_RESERVED && table->phase == TABLE_LIVE ? table : NULL;
+}
+
+static const struct table *if_unnamed(const struct table *table)
+{
+    return table && table->standing != TABLE_RESERVED && table->phase != TABLE_LIVE ? table : NULL;
 }
 
 const struct table *catalog_find(const struct catalog *catalog, const char *name)
 {
-    return unless_reserved(index_get(&catalog->by_name, name));
+    return if_live(index_get(&catalog->by_name, name));
+}
+
+const struct table *catalog_by_id(const struct catalog *catalog, const char *id)
+{
+    return if_live(index_get(&catalog->by_id, id));
 }
 
 static const struct table *find_above(const struct catalog *catalog, const char *location)
@@ -210,22 +199,39 @@ static const struct table *find_below(const struct catalog *catalog, const char 
 
 const struct table *catalog_at(const struct catalog *catalog, const char *location)
 {
-    return unless_reserved(index_get(&catalog->by_location, location));
+    return if_live(index_get(&catalog->by_location, location));
 }
 
 const struct table *catalog_containing(const struct catalog *catalog, const char *location)
 {
-    return unless_reserved(find_above(catalog, location));
+    return if_live(find_above(catalog, location));
 }
 
 const struct table *catalog_after(const struct catalog *catalog, const char *name)
 {
-    for (size_t at = index_seek(&catalog->by_name, name); at < catalog->by_name.count; at++) {
-        const struct table *table = unless_reserved(catalog->by_name.items[at]);
-        if (table && strcmp(table->name, name) != 0)
-            return table;
-    }
-    return NULL;
+    return index_after(&catalog->by_name, name);
+}
+
+const struct table *catalog_unnamed_by_id(const struct catalog *catalog, const char *id)
+{
+    return if_unnamed(index_get(&catalog->by_id, id));
+}
+
+const struct table *catalog_unnamed_containing(const struct catalog *catalog, const char *location)
+{
+    return catalog->unnamed.count > 0 ? if_unnamed(find_above(catalog, location)) : NULL;
+}
+
+const struct table *catalog_unnamed_after(const struct catalog *catalog, const char *location)
+{
+    return index_after(&catalog->unnamed, location);
+}
+
+int catalog_check_name_free(const struct catalog *catalog, const char *name, struct error *err)
+{
+    if (index_get(&catalog->by_name, name))
+        return error_set(err, ERR_TABLE_ALREADY_EXISTS, "table %s already exists", name);
+    return 0;
 }
 
 int catalog_check_free(const struct catalog *catalog, const char *name, const char *location,
@@ -234,11 +240,15 @@ int catalog_check_free(const struct catalog *catalog, const char *name, const ch
     const struct table *above = find_above(catalog, location);
     const struct table *other = above ? above : find_below(catalog, location);
 
-    if (index_get(&catalog->by_name, name))
-        return error_set(err, ERR_TABLE_ALREADY_EXISTS, "table %s already exists", name);
+    if (catalog_check_name_free(catalog, name, err) < 0)
+        return -1;
     if (other)
-        return error_set(err, ERR_LOCATION_OVERLAP, "%s overlaps the location of table %s",
-                         location, other->name);
+        return error_set(err, ERR_LOCATION_OVERLAP, "%s overlaps the location of %stable %s",
+                         location,
+                         other->phase == TABLE_LIVE ? ""
+                         : other->stager            ? "the staged "
+                                                    : "the dropped ",
+                         other->name);
     return 0;
 }
 
@@ -247,112 +257,28 @@ int catalog_reserve(struct catalog *catalog, const char *name, const char *locat
 {
     if (catalog_check_free(catalog, name, location, err) < 0)
         return -1;
-    *ret_reserved = insert(
-        catalog, &(struct table_record){.name = name, .location = location, .version = NO_VERSION},
-        TABLE_RESERVED);
+    const struct uuid_text id = random_uuid();
+    const struct table_record record = {.name = name,
+                                        .location = location,
+                                        .version = NO_VERSION,
+                                        .id = id.text,
+                                        .created_ms = clock_wall_ms()};
+
+    *ret_reserved = catalog_insert(catalog, &record, TABLE_RESERVED);
     return 0;
 }
 
 void catalog_cancel(struct catalog *catalog, struct table *reserved)
 {
-    unlist(catalog, reserved);
+    catalog_unlist(catalog, reserved);
     table_free(reserved);
 }
 
-/* The table's standing says which change it is, and keeps others from making one meanwhile. */
-struct change {
-    struct catalog *catalog;
-    struct table *table;
-    struct table_record record; /* as it is to be */
-    int result;
-    struct error err;
-    catalog_done_fn *done;
-    void *context;
-};
-
-static void write_change(void *context)
+bool catalog_is_changing(const struct catalog *catalog, const struct record *record)
 {
-    struct change *change = context;
-    json_auto_t *record =
-        record_of_table(&change->record, change->table->standing == TABLE_DROPPING);
-
-    change->result = mirrors_write(change->catalog->mirrors, record, &change->err);
-}
-
-static void finish_change(void *context)
-{
-    CLEANUP(freep) struct change *change = context;
-    struct table *table = change->table;
-    bool stays = table->standing != (change->result == 0 ? TABLE_DROPPING : TABLE_RESERVED);
-
-    if (change->result == 0) {
-        table->mode = change->record.mode;
-        table->adopted_version = change->record.adopted_version;
-    }
-    if (stays)
-        table->standing = TABLE_REGISTERED;
-    else
-        unlist(change->catalog, table);
-    if (stays && table->version != change->record.version)
-        state_note_version(change->catalog->state, table->location, table->version);
-    announce(change->catalog, table, stays);
-    change->done(change->context, table, change->result < 0 ? &change->err : NULL);
-    if (!stays)
-        table_free(table);
-}
-
-static struct table_record record_of(const struct table *table)
-{
-    return (struct table_record){
-        table->name, table->location,        table->version,
-        table->mode, table->adopted_version, .created_here = table->created_here};
-}
-
-static void start_change(struct catalog *catalog, struct table_record record,
-                         enum table_standing standing, catalog_done_fn *done, void *context)
-{
-    struct table *table = index_get(&catalog->by_name, record.name);
-    struct error err;
-
-    if (table->standing == TABLE_CHANGING || table->standing == TABLE_DROPPING) {
-        error_format(&err, ERR_UNAVAILABLE, "table %s is being changed or dropped", table->name);
-        done(context, table, &err);
-        return;
-    }
-    struct change *change = xmalloc(sizeof(*change));
-    *change = (struct change){
-        .catalog = catalog, .table = table, .record = record, .done = done, .context = context};
-    table->standing = standing;
-    lane_run(catalog->lane, write_change, finish_change, change);
-}
-
-void catalog_register(struct catalog *catalog, struct table *reserved, int64_t version,
-                      catalog_done_fn *done, void *context)
-{
-    reserved->version = MAX(reserved->version, version);
-    reserved->adopted_version = version;
-    start_change(catalog, record_of(reserved), TABLE_RESERVED, done, context);
-}
-
-void catalog_drop(struct catalog *catalog, const struct table *table, catalog_done_fn *done,
-                  void *context)
-{
-    start_change(catalog, record_of(table), TABLE_DROPPING, done, context);
-}
-
-void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,
-                      bool adopt, catalog_done_fn *done, void *context)
-{
-    struct table_record record = record_of(table);
-
-    record.mode = mode;
-    if (adopt)
-        record.adopted_version = table->version;
-    start_change(catalog, record, TABLE_CHANGING, done, context);
-}
-
-bool catalog_is_changing(const struct catalog *catalog, const struct table_record *table)
-{
+    if (record->is_namespace)
+        return json_object_get(catalog->namespaces_changing, record->key) != NULL;
+    const struct table_record *table = &record->table;
     const struct table *others[] = {index_get(&catalog->by_name, table->name),
                                     find_above(catalog, table->location),
                                     find_below(catalog, table->location)};
@@ -369,26 +295,46 @@ void catalog_forget(struct catalog *catalog, const char *location)
 
     if (!table)
         return;
-    unlist(catalog, table);
-    announce(catalog, table, false);
+    catalog_unlist(catalog, table);
+    catalog_announce(catalog, table, false);
     table_free(table);
 }
 
-void catalog_recover(struct catalog *catalog, const struct record *record)
+static void displace(struct catalog *catalog, struct table *loser, const struct table *winner)
 {
-    struct table *other = index_get(&catalog->by_name, record->table.name);
+    catalog_unlist_name(catalog, loser);
+    catalog_announce(catalog, loser, false);
+    free(loser->name);
+    loser->name = record_displaced_name(winner->name, loser->location);
+    catalog_list_name(catalog, loser);
+    catalog_announce(catalog, loser, true);
+    log_warning("the catalog mirror gives the name %s to %s, so the table at %s is now %s",
+                winner->name, winner->location, loser->location, loser->name);
+}
 
-    if (other) {
-        index_remove(&catalog->by_name, other);
-        announce(catalog, other, false);
-        free(other->name);
-        other->name = record_displaced_name(record);
-        index_insert(&catalog->by_name, other);
-        announce(catalog, other, true);
-        log_warning("the catalog mirror gives the name %s to %s, so the table at %s is now %s",
-                    record->table.name, record->location, other->location, other->name);
-    }
-    announce(catalog, insert(catalog, &record->table, TABLE_REGISTERED), true);
+static void recover_table(struct catalog *catalog, const struct table_record *record)
+{
+    struct table *other =
+        record->phase == TABLE_LIVE ? index_get(&catalog->by_name, record->name) : NULL;
+    struct table *table = catalog_insert(catalog, record, TABLE_REGISTERED);
+
+    if (other && table->revision > other->revision)
+        displace(catalog, other, table);
+    else if (other)
+        displace(catalog, table, other);
+    catalog_announce(catalog, table, true);
+}
+
+void catalog_recover(struct catalog *catalog, json_t *json)
+{
+    const struct record record = record_view(json);
+    const json_t *known =
+        record.is_namespace ? json_object_get(catalog->namespaces, record.key) : NULL;
+
+    if (record.is_table && (!record.removed || record.table.phase != TABLE_LIVE))
+        recover_table(catalog, &record.table);
+    else if (record.is_namespace && (!known || record.revision > record_view(known).revision))
+        json_object_set_new(catalog->namespaces, record.key, json_deep_copy(json));
 }
 
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version)
@@ -399,7 +345,7 @@ void catalog_note_version(struct catalog *catalog, const char *location, int64_t
         return;
     table->version = version;
     state_note_version(catalog->state, location, version);
-    announce(catalog, table, true);
+    catalog_announce(catalog, table, true);
 }
 
 void catalog_note_listing(struct catalog *catalog, const char *location, int64_t version_then,

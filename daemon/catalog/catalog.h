@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "daemon/state/state.h"
+#include "lib/json.h"
 #include "lib/random.h"
 
 struct catalog;
@@ -42,8 +43,8 @@ struct table {
 /* Fails with ERR_TABLE_FROZEN or ERR_TABLE_RELEASED. */
 int table_check_open(const struct table *table, struct error *err);
 
-int catalog_open(uv_loop_t *loop, struct state *state, struct catalog **ret_catalog,
-                 struct error *err);
+int catalog_open(uv_loop_t *loop, struct state *state, int64_t drop_retention_ms,
+                 struct catalog **ret_catalog, struct error *err);
 /* Changes are written through these. */
 void catalog_set_mirrors(struct catalog *catalog, struct mirrors *mirrors);
 struct state *catalog_state(const struct catalog *catalog);
@@ -64,10 +65,10 @@ const struct table *catalog_containing(const struct catalog *catalog, const char
 /* The first table whose name is greater than `name`. */
 const struct table *catalog_after(const struct catalog *catalog, const char *name);
 
-/* The same for tables that are not live. The last goes by location, from NULL. */
+/* The same for tables that are not live. The last goes by location, after "". */
 const struct table *catalog_unnamed_by_id(const struct catalog *catalog, const char *id);
 const struct table *catalog_unnamed_containing(const struct catalog *catalog, const char *location);
-const struct table *catalog_unnamed_after(const struct catalog *catalog, const struct table *table);
+const struct table *catalog_unnamed_after(const struct catalog *catalog, const char *location);
 
 /* Fails with ERR_TABLE_ALREADY_EXISTS or ERR_LOCATION_OVERLAP. */
 int catalog_check_free(const struct catalog *catalog, const char *name, const char *location,
@@ -77,7 +78,7 @@ int catalog_reserve(struct catalog *catalog, const char *name, const char *locat
                     struct table **ret_reserved, struct error *err);
 void catalog_cancel(struct catalog *catalog, struct table *reserved);
 
-/* `err` is NULL on success. `table` is valid during the call. */
+/* `err` is NULL on success. Only then is there a `table`, valid during the call. */
 typedef void catalog_done_fn(void *context, const struct table *table, const struct error *err);
 
 void catalog_register(struct catalog *catalog, struct table *reserved, int64_t version,
@@ -95,12 +96,18 @@ void catalog_rename(struct catalog *catalog, const struct table *table, const ch
 void catalog_set_mode(struct catalog *catalog, const struct table *table, enum table_mode mode,
                       bool adopt, catalog_done_fn *done, void *context);
 
-/* Whether a change is under way to a table with this one's name, or in its way. */
-bool catalog_is_changing(const struct catalog *catalog, const struct table_record *table);
-/* These put into effect what the database has taken from a mirror, once no such change is. The
- * location is forgotten first. Another table with the name gets record_displaced_name(). */
+/* From now on a table that is not live cannot become so. */
+void catalog_begin_erasing(struct catalog *catalog, const struct table *table,
+                           catalog_done_fn *done, void *context);
+
+/* Whether a change is under way to what has the name of this table or namespace, or is in its way.
+ */
+bool catalog_is_changing(const struct catalog *catalog, const struct record *record);
+/* These put into effect what the database has taken from a mirror, once no such change is. A
+ * table's location is forgotten first. Of two tables with one name, the later revision keeps it, or
+ * else the one that had it; the other gets record_displaced_name(). */
 void catalog_forget(struct catalog *catalog, const char *location);
-void catalog_recover(struct catalog *catalog, const struct record *record);
+void catalog_recover(struct catalog *catalog, json_t *json);
 
 /* These do nothing for a location that is no table's. */
 void catalog_note_version(struct catalog *catalog, const char *location, int64_t version);

@@ -196,6 +196,40 @@ void table_enrol(const struct services *services, const struct enrolment *enrolm
         reserve_default(attempt, "");
 }
 
+static int authorize_rename(const struct principal *principal, const struct table *table,
+                            const char *name, struct error *err)
+{
+    struct error unused;
+
+    if (authorize_name(principal, VERB_WRITE, table->name, err) < 0 ||
+        authorize_name(principal, VERB_WRITE, name, err) < 0)
+        return -1;
+    if (may_access_table(principal, VERB_ADMIN, table))
+        return 0;
+    if (authorize_name(principal, VERB_ADMIN, name, &unused) == 0)
+        return error_set(err, ERR_PERMISSION_DENIED,
+                         "principal %s has no admin grant on %s, and would gain one by the name %s",
+                         principal->name, table->name, name);
+    if (table->mode != TABLE_ACTIVE)
+        return error_set(
+            err, ERR_PERMISSION_DENIED,
+            "table %s is frozen or released, and principal %s has no admin grant on it",
+            table->name, principal->name);
+    return 0;
+}
+
+void table_rename(const struct services *services, const struct principal *principal,
+                  const struct table *table, const char *name, catalog_done_fn *done, void *context)
+{
+    struct error err;
+
+    if (authorize_rename(principal, table, name, &err) < 0 ||
+        storages_check_names(services->storages, NULL, &err) < 0)
+        done(context, NULL, &err);
+    else
+        catalog_rename(services->catalog, table, name, done, context);
+}
+
 int table_reserve_by_path(const struct services *services, const char *location,
                           const struct map *avoided, struct table **ret_reserved, struct error *err)
 {

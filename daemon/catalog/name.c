@@ -50,6 +50,14 @@ int table_name_parse(const char *text, char **ret_name, struct error *err)
     return 0;
 }
 
+bool namespace_name_is_valid(const char *name)
+{
+    CLEANUP(buf_done) struct buf folded = {0};
+    size_t parts = fold_parts(name, strlen(name), &folded);
+
+    return parts > 0 && parts < NAME_PARTS && text_equal(buf_text(&folded), name);
+}
+
 int table_pattern_parse(const char *text, char **ret_pattern, struct error *err)
 {
     CLEANUP(buf_done) struct buf folded = {0};

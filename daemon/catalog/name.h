@@ -11,6 +11,9 @@
  * case. A part has letters, digits, `_` and `-`. The caller frees *ret_name. */
 int table_name_parse(const char *text, char **ret_name, struct error *err);
 
+/* Whether it is `catalog` or `catalog.schema`, in lower case. */
+bool namespace_name_is_valid(const char *name);
+
 /* Reads a name, `catalog.schema.*`, `catalog.*` or `*`. A pattern with a star becomes the prefix
  * before it. The caller frees *ret_pattern. */
 int table_pattern_parse(const char *text, char **ret_pattern, struct error *err);

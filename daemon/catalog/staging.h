@@ -21,6 +21,9 @@ const struct table *staging_by_id(const struct catalog *catalog, const char *id)
 const struct table *staging_at(const struct catalog *catalog, const char *location);
 const struct table *staging_containing(const struct catalog *catalog, const char *location);
 
+/* Fails with ERR_TABLE_NOT_FOUND at the location of a table that is neither live nor staged. */
+int staging_check_open(const struct catalog *catalog, const char *location, struct error *err);
+
 /* Fails with ERR_PERMISSION_DENIED unless the principal staged it and may still write its name.
  * authorize() lets such a principal read and write the location. */
 int staging_authorize(const struct principal *principal, const struct table *staged,

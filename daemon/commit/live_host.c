@@ -4,6 +4,7 @@
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/catalog/managed.h"
+#include "daemon/catalog/staging.h"
 #include "daemon/catalog/watch.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/maintenance/jobs/jobs.h"
@@ -62,7 +63,8 @@ static int check_open(struct sequencer_host *host, const char *location, struct 
     struct storage *storage = NULL;
 
     if (storages_find(live_of(host)->services->storages, location, &storage, err) < 0 ||
-        storage_check_recovered(storage, err) < 0)
+        storage_check_recovered(storage, err) < 0 ||
+        staging_check_open(live_of(host)->services->catalog, location, err) < 0)
         return -1;
     return table && text_equal(table->location, location) ? table_check_open(table, err) : 0;
 }

@@ -50,6 +50,7 @@ static struct config *config_new(void)
                         .worker_memory_bytes = (size_t)2 * 1000 * 1000 * 1000,
                         .worker_threads = count_cpus(),
                         .job_history_ms = 30 * DAY_MS,
+                        .drop_retention_ms = 7 * DAY_MS,
                         .survey_interval_ms = HOUR_MS,
                         .throttle_pause_ms = 30 * 1000},
         .webhook = {.timeout_ms = 10 * 1000},

@@ -53,6 +53,7 @@ struct maintenance_config {
     size_t worker_memory_bytes;
     unsigned worker_threads;
     int64_t job_history_ms;
+    int64_t drop_retention_ms;
     int64_t survey_interval_ms;
     int64_t throttle_pause_ms;
 };

@@ -113,6 +113,7 @@ static const struct key maintenance_keys[] = {
     {"worker_memory", KEY_OPTIONAL, VALUE_SIZE, MAINTENANCE(worker_memory_bytes)},
     {"worker_threads", KEY_OPTIONAL, VALUE_COUNT, MAINTENANCE(worker_threads)},
     {"job_history", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(job_history_ms)},
+    {"drop_retention", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(drop_retention_ms)},
     {"survey_interval", KEY_OPTIONAL, VALUE_PERIOD, MAINTENANCE(survey_interval_ms)},
     {"throttle_pause", KEY_OPTIONAL, VALUE_DURATION, MAINTENANCE(throttle_pause_ms)},
     {0},

@@ -91,6 +91,9 @@ static int take_record(const struct storage *storage, json_t *json, json_t *reco
         return -1;
     if (name && !text_equal(name, record.table.name))
         return error_set(err, ERR_INVALID_ARGUMENT, "the name should read %s", name);
+    if (record.is_namespace && !namespace_name_is_valid(record.key))
+        return error_set(err, ERR_INVALID_ARGUMENT, "'%.300s' names no catalog or schema",
+                         record.key);
     json_array_append(records, json);
     return 0;
 }

@@ -189,8 +189,9 @@ static bool is_anything_in_the_way(const struct mirror *mirror, const json_t *re
     for (size_t i = 0; i < json_array_size(records); i++) {
         const struct record record = record_view(json_array_get(records, i));
 
-        if (record.is_table ? catalog_is_changing(services->catalog, &record.table)
-                            : restraints_is_changing(restraints, &record.restraint))
+        if (record.is_table || record.is_namespace
+                ? catalog_is_changing(services->catalog, &record)
+                : restraints_is_changing(restraints, &record.restraint))
             return true;
     }
     return false;
@@ -204,16 +205,12 @@ static void apply(const struct services *services, const json_t *records)
 
         if (record.is_table)
             catalog_forget(services->catalog, record.location);
-        else
+        else if (!record.is_namespace)
             restraints_recover(scheduler_restraints(services->scheduler), &record.restraint,
                                record.removed);
     }
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        const struct record record = record_view(json_array_get(records, i));
-
-        if (record.is_table && !record.removed)
-            catalog_recover(services->catalog, &record);
-    }
+    for (size_t i = 0; i < json_array_size(records); i++)
+        catalog_recover(services->catalog, json_array_get(records, i));
 }
 
 static bool writes_in(void *storage, const struct job *job)

@@ -55,6 +55,7 @@ static int restate_doubtful(struct mirror *mirror, json_t *restated, struct erro
             return -1;
         if (json_array_size(restated) == i) {
             json_object_set_new(failed, "removed", json_true());
+            json_object_del(failed, "phase");
             json_array_append(restated, failed);
         }
         stamp(json_array_get(restated, i), &mirror->revision);

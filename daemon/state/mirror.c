@@ -39,19 +39,41 @@ static int remove_row(struct db *db, const struct record *record, struct error *
     return db_execute(db, sql, DB_VALUES(DB_STRING(record->location), DB_STRING(record->key)), err);
 }
 
-static int add_table(struct db *db, const struct record *record, struct error *err)
-{
-    const struct table_record *table = &record->table;
-    CLEANUP(freep) char *displaced = record_displaced_name(record);
+struct holder {
+    char *location; /* NULL if no table has the name */
+    int64_t revision;
+};
 
-    if (db_execute(db, "UPDATE OR REPLACE tables SET name = ? WHERE name = ?",
-                   DB_VALUES(DB_STRING(displaced), DB_STRING(table->name)), err) < 0)
+static void read_holder(void *holder, sqlite3_stmt *row)
+{
+    *(struct holder *)holder =
+        (struct holder){xstrdup(db_column_text(row, 0)), sqlite3_column_int64(row, 1)};
+}
+
+/* It settles a contested name as catalog_recover() does. */
+static int add_table(struct db *db, const struct table_record *table, struct error *err)
+{
+    struct holder holder = {0};
+    const struct db_query query = {"SELECT location, revision FROM tables WHERE name = ?",
+                                   DB_VALUES(DB_STRING(table->name)), read_holder, &holder};
+    int result = db_query(db, &query, err);
+    CLEANUP(freep) char *other = holder.location;
+    bool loses = other && table->revision <= holder.revision;
+    CLEANUP(freep)
+    char *displaced =
+        other ? record_displaced_name(table->name, loses ? table->location : other) : NULL;
+
+    if (result < 0 || (other && !loses &&
+                       db_execute(db, "UPDATE tables SET name = ? WHERE location = ?",
+                                  DB_VALUES(DB_STRING(displaced), DB_STRING(other)), err) < 0))
         return -1;
-    return db_execute(db, "INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?)",
-                      DB_VALUES(DB_STRING(table->name), DB_STRING(table->location),
-                                DB_INT(table->version), DB_INT(table->mode),
-                                DB_INT(table->adopted_version), DB_INT(table->created_here)),
-                      err);
+    return db_execute(
+        db, "INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        DB_VALUES(DB_STRING(loses ? displaced : table->name), DB_STRING(table->location),
+                  DB_INT(table->version), DB_INT(table->mode), DB_INT(table->adopted_version),
+                  DB_INT(table->created_here), DB_STRING(table->id ? table->id : ""),
+                  DB_INT(table->managed), DB_INT(table->created_ms), DB_INT(table->revision)),
+        err);
 }
 
 static int add_restraint(struct db *db, const struct restraint *restraint, struct error *err)
@@ -105,14 +127,14 @@ static int write_update(struct db *db, void *context, struct error *err)
         const struct record record = record_view(json);
 
         if (keep_if_newer(db, json, &updating->won[i], err) < 0 ||
-            (updating->won[i] && remove_row(db, &record, err) < 0))
+            (updating->won[i] && !record.is_namespace && remove_row(db, &record, err) < 0))
             return -1;
     }
     for (size_t i = 0; i < count; i++) {
         const struct record record = record_view(json_array_get(update->records, i));
 
-        if (updating->won[i] && !record.removed &&
-            (record.is_table ? add_table(db, &record, err)
+        if (updating->won[i] && !record.removed && !record.is_namespace &&
+            (record.is_table ? add_table(db, &record.table, err)
                              : add_restraint(db, &record.restraint, err)) < 0)
             return -1;
     }
@@ -203,6 +225,14 @@ int state_find_record(struct state *state, const struct record *which, json_t *r
         state, "SELECT rowid, body FROM mirror_records WHERE location = ? AND kind = ? AND key = ?",
         DB_VALUES(DB_STRING(which->location), DB_STRING(which->kind), DB_STRING(which->key)),
         &(struct record_reader){.records = records}, err);
+}
+
+int state_load_rowless_records(struct state *state, json_t *records, struct error *err)
+{
+    return read_records(state,
+                        "SELECT rowid, body FROM mirror_records WHERE kind = 'namespace' OR "
+                        "json_extract(body, '$.phase') IS NOT NULL",
+                        NULL, &(struct record_reader){.records = records}, err);
 }
 
 int state_load_records(struct state *state, const char *storage, int64_t *cursor, int64_t count_max,

@@ -26,6 +26,8 @@ int state_mirror_revision(struct state *state, const char *folder, int64_t *ret_
 /* Appends the record with the kind, location and key of `which` to `records`, if there is one. */
 int state_find_record(struct state *state, const struct record *which, json_t *records,
                       struct error *err);
+/* Appends those that are kept in no other form: of namespaces, and of tables that are not live. */
+int state_load_rowless_records(struct state *state, json_t *records, struct error *err);
 /* Appends the storage's next records to `records`. Start with *cursor = 0. */
 int state_load_records(struct state *state, const char *storage, int64_t *cursor, int64_t count_max,
                        json_t *records, struct error *err);

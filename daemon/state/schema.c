@@ -150,6 +150,13 @@ static const char *const steps[] = {
     "  'kind', kind, 'location', location, 'revision', 0, 'removed', json('false'), 'name', name,"
     "  'principal', principal, 'reason', reason, 'expires_ms', expires_ms, 'version', version)"
     "  FROM (SELECT 'pin' AS kind, * FROM pins UNION ALL SELECT 'hold', *, 0 FROM holds);",
+
+    "ALTER TABLE tables ADD COLUMN id TEXT NOT NULL DEFAULT '';" /* '' if it is derived */
+    "ALTER TABLE tables ADD COLUMN managed INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE tables ADD COLUMN created_ms INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE tables ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE tables SET revision = record.revision FROM mirror_records AS record"
+    "  WHERE record.location = tables.location AND record.kind = 'table';",
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

@@ -140,9 +140,17 @@ static void read_table(void *context, sqlite3_stmt *row)
 {
     const struct table_visitor *visitor = context;
     const struct table_record table = {
-        db_column_text(row, 0),       db_column_text(row, 1),
-        sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
-        sqlite3_column_int64(row, 4), .created_here = sqlite3_column_int(row, 5)};
+        .name = db_column_text(row, 0),
+        .location = db_column_text(row, 1),
+        .version = sqlite3_column_int64(row, 2),
+        .mode = sqlite3_column_int(row, 3),
+        .adopted_version = sqlite3_column_int64(row, 4),
+        .created_here = sqlite3_column_int(row, 5),
+        .id = db_column_text(row, 6),
+        .managed = sqlite3_column_int(row, 7),
+        .created_ms = sqlite3_column_int64(row, 8),
+        .revision = sqlite3_column_int64(row, 9),
+    };
 
     visitor->visit(visitor->context, &table);
 }
@@ -152,7 +160,8 @@ int state_load_tables(struct state *state,
                       struct error *err)
 {
     const struct db_query query = {"SELECT name, location, version, mode, adopted_version, "
-                                   "created_here FROM tables ORDER BY name",
+                                   "created_here, id, managed, created_ms, revision "
+                                   "FROM tables ORDER BY name",
                                    NULL, read_table, &(struct table_visitor){visit, context}};
 
     return db_call_query(state->db, DB_READ, &query, err);

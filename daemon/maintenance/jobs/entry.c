@@ -78,7 +78,8 @@ int job_check_table(const struct services *services, const struct job *job, stru
     if (!(job->type->traits & TASK_ON_REQUEST))
         return 0;
     if (!table)
-        return error_set(err, ERR_TABLE_NOT_FOUND, "table %s has been dropped", job->table);
+        return error_set(err, ERR_TABLE_NOT_FOUND, "table %s has been dropped or renamed",
+                         job->table);
     if (!text_equal(table->location, job->location))
         return error_set(err, ERR_TABLE_CHANGED, "table %s is no longer at %s", job->table,
                          job->location);

@@ -20,6 +20,11 @@ void table_loads_refuse_managed(void)
     refuses_managed = true;
 }
 
+int table_loads_check(const json_t *protocol, struct error *err)
+{
+    return refuses_managed ? managed_check_absent(protocol, err) : 0;
+}
+
 void table_state_done(struct table_state *state)
 {
     snapshot_unref(TAKE(state->snapshot));
@@ -46,8 +51,7 @@ static int finish(struct replay *replay, const struct log_anchor *anchor,
                          version_time_of(anchor->stamp_ms, anchor->info.modified_ms).epoch_ms);
     if (replay_finish(replay, &ret_state->snapshot, err) < 0)
         return -1;
-    if (refuses_managed &&
-        managed_check_absent(snapshot_summary(ret_state->snapshot)->protocol, err) < 0) {
+    if (table_loads_check(snapshot_summary(ret_state->snapshot)->protocol, err) < 0) {
         table_state_done(ret_state);
         return -1;
     }

@@ -37,6 +37,8 @@ int table_catch_up(const struct table_log *log, struct table_state *state, int64
 /* From now on this process loads no version with the feature `catalogManaged`. It is for a worker,
  * whose one table is not managed, before it starts a thread. The daemon checks table by table. */
 void table_loads_refuse_managed(void);
+/* Fails on a `protocol` action that this rules out. */
+int table_loads_check(const json_t *protocol, struct error *err);
 
 /* Fills in the error for a location whose log is empty. */
 int table_not_found(const char *location, struct error *err);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "daemon/catalog/loader.h"
 #include "lib/uri.h"
 #include "proto/feature.h"
 #include "proto/vector_file.h"
@@ -120,7 +121,7 @@ static int check_protocol(const struct action *action, struct error *err)
 
     if (!body)
         return error_set(err, ERR_CORRUPT_LOG, "protocol cannot be read");
-    return protocol_check_writable(body, err);
+    return protocol_check_writable(body, err) < 0 ? -1 : table_loads_check(body, err);
 }
 
 int kept_add_action(void *context, const struct action *action, struct error *err)

@@ -8,6 +8,7 @@
 #include "daemon/catalog/name.h"
 #include "daemon/catalog/staging.h"
 #include "daemon/storage/storage.h"
+#include "daemon/vending.h"
 #include "lib/location.h"
 
 static const char *const verb_names[] = {
@@ -134,6 +135,9 @@ int authorize(const struct services *services, const struct principal *principal
             return error_set(err, ERR_PERMISSION_DENIED, "%s is deltad's own", location);
         verb = VERB_ADMIN;
     }
+    if (principal->terms &&
+        key_terms_check(principal->terms, services->catalog, verb, location, err) < 0)
+        return -1;
     const struct table *table = catalog_containing(services->catalog, location);
     if (is_granted(principal, verb, NULL, location))
         return 0;

@@ -41,7 +41,7 @@ embedded_web = custom_target(
   command: [find_program('python3'), files('embed.py'), '--table', 'embedded_web', '@INPUT@', '@OUTPUT@'])
 
 deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sources + maintenance_sources + files(
-  'access.c', 'daemon.c', 'main.c',
+  'access.c', 'daemon.c', 'main.c', 'vending.c',
   'audit/audit.c', 'audit/trace.c',
   'catalog/catalog.c', 'catalog/discovery.c', 'catalog/enrol.c', 'catalog/reader.c',
   'catalog/change.c', 'catalog/index.c', 'catalog/namespaces.c', 'catalog/staging.c',

@@ -6,6 +6,8 @@
 
 #include "daemon/services.h"
 
+#define KEY_ID_BYTES 32
+
 struct key_terms {
     enum verb verb; /* VERB_READ or VERB_WRITE */
     char *location;
@@ -14,7 +16,7 @@ struct key_terms {
 };
 
 struct vended_key {
-    char id[32];
+    char id[KEY_ID_BYTES];
     struct digest_text secret;
     char *session_token;
 };
@@ -41,6 +43,7 @@ struct key_holder {
 int vending_recognise(const struct services *services, const char *key_id,
                       const char *session_token, struct key_holder **ret_holder, struct error *err);
 void key_holder_free(struct key_holder *holder);
+DEFINE_CLEANUP(struct key_holder *, key_holder_free)
 
 /* Fails with ERR_PERMISSION_DENIED unless the terms cover `verb` on `location`. */
 int key_terms_check(const struct key_terms *terms, const struct catalog *catalog, enum verb verb,

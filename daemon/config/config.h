@@ -43,7 +43,8 @@ struct principal {
     char *secret; /* no two principals share one */
     struct grant *grants;
     size_t grant_count;
-    char *previous_secret; /* NULL, or one that is accepted as well */
+    char *previous_secret;         /* NULL, or one that is accepted as well */
+    const struct key_terms *terms; /* only for the holder of a vended key; see vending.h */
 };
 
 struct maintenance_config {
@@ -112,6 +113,8 @@ struct setting {
 struct config {
     struct listen_address listen;
     struct listen_address s3_listen;
+    char *s3_public_url; /* the gateway as clients reach it, or NULL */
+    int64_t vended_key_lifetime_ms;
     char *data_dir; /* absolute */
     char *tls_cert; /* absolute paths: both, or NULL for plain HTTP */
     char *tls_key;

@@ -15,6 +15,7 @@ struct state {
     struct db *db;
     struct db_journal journal;
     char *daemon_id;
+    char *daemon_secret;
 };
 
 static void sync_folder(const char *path)
@@ -67,13 +68,15 @@ static void read_daemon_id(void *context, sqlite3_stmt *row)
     struct state *state = context;
 
     state->daemon_id = xstrdup(db_column_text(row, 0));
+    state->daemon_secret = xstrdup(db_column_text(row, 1));
 }
 
 int state_open(const char *data_dir, struct state **ret_state, struct error *err)
 {
     CLEANUP(state_closep) struct state *state = xcalloc(1, sizeof(*state));
     CLEANUP(freep) char *path = xasprintf("%s/deltad.db", data_dir);
-    const struct db_query id = {"SELECT id FROM daemon LIMIT 1", NULL, read_daemon_id, state};
+    const struct db_query id = {"SELECT id, secret FROM daemon, daemon_secret LIMIT 1", NULL,
+                                read_daemon_id, state};
 
     state->directory = -1;
     if (lock_directory(state, data_dir, err) < 0 || create_private(path, err) < 0 ||
@@ -97,12 +100,18 @@ void state_close(struct state *state)
     if (state->directory >= 0)
         close(state->directory);
     free(state->daemon_id);
+    free(state->daemon_secret);
     free(state);
 }
 
 const char *state_daemon_id(const struct state *state)
 {
     return state->daemon_id;
+}
+
+const char *state_daemon_secret(const struct state *state)
+{
+    return state->daemon_secret;
 }
 
 struct db *state_db(struct state *state)

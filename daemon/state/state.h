@@ -14,6 +14,8 @@ DEFINE_CLEANUP(struct state *, state_close)
 
 /* Made with the database: what the owner records know this daemon by. */
 const char *state_daemon_id(const struct state *state);
+/* Made with it too, and shown to nobody: vended keys are derived from it. */
+const char *state_daemon_secret(const struct state *state);
 
 /* For the other files of this folder. */
 struct db *state_db(struct state *state);

@@ -19,6 +19,7 @@ static void describe(struct trace *trace, struct request_facts *facts)
 
     facts->principal = call->authenticated ? call->principal : NULL;
     facts->location = call->target.location;
+    facts->refused = text_equal(trace->error_code, ERR_S3_EXPIRED_TOKEN->code);
     if (!operation)
         return;
     enum operation_id id = operation->id;
@@ -36,7 +37,15 @@ static void describe(struct trace *trace, struct request_facts *facts)
     }
 }
 
-static const struct trace_front trace_front = {"gateway", describe, NULL};
+static void add_detail(struct trace *trace, json_t *detail)
+{
+    const struct s3_call *call = CONTAINER_OF(trace, struct s3_call, trace);
+
+    if (call->holder)
+        log_field_set(detail, "key_id", call->signature.key_id);
+}
+
+static const struct trace_front trace_front = {"gateway", describe, add_detail};
 
 struct s3_call *s3_call_new(struct gateway *gateway, struct http_exchange *exchange)
 {
@@ -72,6 +81,7 @@ void s3_call_free(struct s3_call *call)
     uri_query_done(&call->query);
     header_list_done(&call->headers);
     bulk_delete_free(call->bulk);
+    key_holder_free(call->holder);
     free(call->staged_key);
     free(call);
     gateway->calls--;

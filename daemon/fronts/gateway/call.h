@@ -9,6 +9,7 @@
 #include "daemon/fronts/gateway/transfer.h"
 #include "daemon/services.h"
 #include "daemon/storage/storage.h"
+#include "daemon/vending.h"
 #include "lib/random.h"
 #include "lib/xml.h"
 
@@ -32,7 +33,8 @@ struct s3_call {
     struct http_exchange *exchange;
     struct trace trace;
     const struct principal *principal;
-    bool authenticated; /* the caller has proved to be that principal */
+    bool authenticated;        /* the caller has proved to be that principal */
+    struct key_holder *holder; /* with a vended key; the principal is then its */
     const struct operation *operation;
     struct signature signature;
     struct payload payload;

@@ -3,11 +3,13 @@
 
 #include "daemon/access.h"
 #include "daemon/fronts/gateway/bucket.h"
+#include "daemon/fronts/gateway/caller.h"
 #include "daemon/fronts/gateway/commit_key.h"
 #include "daemon/fronts/gateway/delete.h"
+#include "daemon/fronts/gateway/probe.h"
 #include "daemon/fronts/gateway/relay.h"
 #include "daemon/fronts/gateway/staging.h"
-#include "lib/clock.h"
+#include "lib/location.h"
 #include "proto/log_name.h"
 
 /* Half of it takes one read of an upload. */
@@ -43,24 +45,6 @@ static const struct {
     [OP_ABORT_UPLOAD] = {relay_request, NULL},
     [OP_DELETE_OBJECT] = {delete_object, NULL},
 };
-
-static int authenticate(struct s3_call *call, const struct http_request *request, struct error *err)
-{
-    const struct config *config = call->services->config;
-
-    if (config->principal_count == 0)
-        return access_anonymous(request_header(request, "Host"), request_header(request, "Origin"),
-                                &call->principal, err);
-    if (signature_parse(&call->signature, &s3_signing, request, clock_wall_ms(), err) < 0)
-        return -1;
-    call->principal = access_by_name(config, call->signature.key_id);
-    /* The key id is not quoted: a secret in the wrong field would land in the client's log. */
-    if (!call->principal)
-        return error_set(err, ERR_S3_UNKNOWN_KEY_ID,
-                         "the access key id is not the name of a [principal] of deltad");
-    return signature_verify(&call->signature, request, call->principal->secret,
-                            call->principal->previous_secret, err);
-}
 
 static int admit_target(struct s3_call *call, const struct target *target, enum verb verb,
                         struct storage **ret_storage, struct error *err)
@@ -156,20 +140,30 @@ static int admit_bucket(const struct s3_call *call, struct error *err)
     return 0;
 }
 
+static bool is_bucket_of(const struct target *target, const char *location)
+{
+    return target->location && location_contains(target->location, location);
+}
+
 static int admit(struct s3_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
 
-    call->authenticated = authenticate(call, request, err) == 0;
-    if (!call->authenticated || target_parse_path(&call->target, request->raw_path, err) < 0 ||
+    if (caller_authenticate(call, err) < 0 ||
+        target_parse_path(&call->target, request->raw_path, err) < 0 ||
         operation_classify(request, &call->target, &call->operation, err) < 0 ||
         operation_select(call->operation, request, &call->query, &call->headers, err) < 0 ||
         payload_init(&call->payload, request, &call->signature, err) < 0)
         return -1;
+    if (probe_matches(call))
+        return 0;
     if (call->operation->scope == SCOPE_OBJECT)
         return admit_object(call, err);
     if (call->operation->id == OP_LIST_OBJECTS || call->operation->id == OP_LIST_UPLOADS)
         return admit_listing(call, err);
+    if (call->holder && !is_bucket_of(&call->target, call->holder->terms.location))
+        return error_set(err, ERR_PERMISSION_DENIED, "the vended key is only for %s",
+                         call->holder->terms.location);
     return call->operation->scope == SCOPE_BUCKET ? admit_bucket(call, err) : 0;
 }
 
@@ -184,6 +178,8 @@ static void handle(void *context, struct http_exchange *exchange)
     }
 
     s3_call_step_fn *serve = ways[call->operation->id].serve;
+    if (probe_matches(call))
+        serve = probe_answer;
     if (call->target.table && ways[call->operation->id].serve_commit_key)
         serve = ways[call->operation->id].serve_commit_key;
     if (call->storage && serve != commit_key_put)

@@ -10,6 +10,7 @@
     X(S3_BAD_DIGEST, "BadDigest", 400)                             \
     X(S3_BAD_PRESIGNING, "AuthorizationQueryParametersError", 400) \
     X(S3_ENTITY_TOO_LARGE, "EntityTooLarge", 400)                  \
+    X(S3_EXPIRED_TOKEN, "ExpiredToken", 400)                       \
     X(S3_INCOMPLETE_BODY, "IncompleteBody", 400)                   \
     X(S3_INVALID_ARGUMENT, "InvalidArgument", 400)                 \
     X(S3_INVALID_DIGEST, "InvalidDigest", 400)                     \

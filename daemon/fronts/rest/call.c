@@ -84,9 +84,11 @@ int call_authenticate(struct rest_call *call, struct error *err)
         return error_set(err, ERR_UNAUTHENTICATED,
                          "send a principal's secret in the header 'Authorization: Bearer ...'");
     header += strlen(BEARER);
-    call->principal = access_by_secret(config, header + strspn(header, " "));
+    header += strspn(header, " ");
+    call->principal = access_by_secret(config, header);
     if (!call->principal)
         return error_set(err, ERR_UNAUTHENTICATED, "the bearer token is no principal's secret");
+    call->by_previous_secret = !text_equal(header, call->principal->secret);
     return 0;
 }
 

@@ -30,6 +30,7 @@ struct rest_call {
     const struct route *route;
     struct http_exchange *exchange;
     const struct principal *principal; /* NULL on a public route */
+    bool by_previous_secret;           /* which of its secrets it showed */
     char *name;                        /* the path's slot; complete if it is a table's name */
     struct buf body;
     struct trace trace;

@@ -1,5 +1,6 @@
 unity_sources = files(
   'call.c',
+  'credentials.c',
   'errors.c',
   'routes.c',
   'unity.c',

@@ -11,3 +11,5 @@ extern const struct unity_route unity_routes[];
 /* Commits, and /delta/v1. */
 
 /* Credentials. */
+rest_handler unity_post_table_credentials, unity_post_path_credentials;
+rest_handler delta_get_table_credentials, delta_get_staging_credentials, delta_get_path_credentials;

@@ -913,7 +913,7 @@ paths:
                         table: { type: string }
                         detail: { type: object }
                         request_id: { type: string, nullable: true }
-                        front: { type: string, enum: [rest, gateway, dynamodb, daemon] }
+                        front: { type: string, enum: [rest, gateway, dynamodb, unity, daemon] }
                         outcome: { type: string, enum: [ok, refused, failed] }
                   next_page_token: { type: string, nullable: true }
         default: { $ref: "#/components/responses/Error" }

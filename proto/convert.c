@@ -205,7 +205,8 @@ static int define_table(struct conversion *conversion, int64_t now_ms,
                         struct table_config **ret_config, struct error *err)
 {
     json_auto_t *names = json_array();
-    const struct table_definition definition = {conversion->schema, names, conversion->properties};
+    const struct table_definition definition = {conversion->schema, names, conversion->properties,
+                                                NULL};
     const char *name = NULL;
     json_t *value = NULL;
 

@@ -51,6 +51,8 @@ static struct digest digest_definition(const struct table_definition *definition
     json_auto_t *parts = json_pack("[O?O?O?]", definition->schema, definition->partition_columns,
                                    definition->properties);
 
+    if (definition->description)
+        json_array_append(parts, definition->description);
     return json_digest(parts);
 }
 
@@ -77,6 +79,8 @@ int table_create_config(const struct table_definition *definition, int64_t now_m
                   "parquet", "options", "schemaString", buf_text(&schema_text), "partitionColumns",
                   columns ? json_incref(columns) : json_array(), "configuration", properties,
                   "createdTime", (json_int_t)now_ms);
+    if (definition->description)
+        json_object_set(metadata, "description", definition->description);
     CLEANUP(table_config_unrefp) struct table_config *config = table_config_new(protocol, metadata);
     if (table_check_honoured(config, err) < 0 || table_check_partitioning(config, err) < 0)
         return -1;

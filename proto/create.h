@@ -8,6 +8,7 @@ struct table_definition {
     json_t *schema;            /* a Delta struct */
     json_t *partition_columns; /* an array of names, or NULL */
     json_t *properties;        /* an object, or NULL */
+    json_t *description;       /* a string, or NULL */
 };
 
 /* Checks the definition, chooses the lowest protocol that its types and properties need, and

@@ -80,6 +80,7 @@ static void finish(struct intake *intake, const struct commit_answer *answer)
     json_decref(intake->definition.schema);
     json_decref(intake->definition.partition_columns);
     json_decref(intake->definition.properties);
+    json_decref(intake->definition.description);
     text_list_done(&intake->texts);
     buf_done(&intake->bytes);
     free(intake->etag);
@@ -240,9 +241,9 @@ void intake_create(const struct services *services, const struct commit_request 
         .front = request->front, .principal = request->principal, .table = request->table};
     struct intake *intake = intake_new(services, INTAKE_CREATE, &common, done, context);
 
-    intake->definition = (struct table_definition){json_incref(definition->schema),
-                                                   json_incref(definition->partition_columns),
-                                                   json_incref(definition->properties)};
+    intake->definition = (struct table_definition){
+        json_incref(definition->schema), json_incref(definition->partition_columns),
+        json_incref(definition->properties), json_incref(definition->description)};
     lane_run(services->parse_lane, parse, parsed, intake);
 }
 

@@ -75,6 +75,9 @@ int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error 
 void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,
                         const struct error *err);
 
+/* What dropping a table takes beyond the grant to write it. */
+int call_authorize_drop(const struct rest_call *call, const struct table *table, struct error *err);
+
 /* The first table after `name` that the caller may read, or NULL. */
 const struct table *next_readable_table(const struct rest_call *call, const char *name);
 

@@ -143,15 +143,22 @@ static void dropped(void *call, const struct table *table, const struct error *e
     reply_table_change(call, 200, table, err);
 }
 
+int call_authorize_drop(const struct rest_call *call, const struct table *table, struct error *err)
+{
+    /* Without its name it would take commits again. */
+    if (table->mode != TABLE_ACTIVE &&
+        authorize_table(call->services, call->principal, VERB_ADMIN, table->name, &table, err) < 0)
+        return error_wrap(err, "the table is frozen or released");
+    return 0;
+}
+
 int delete_table(struct rest_call *call, struct error *err)
 {
     struct catalog *catalog = call->services->catalog;
     const struct table *table = catalog_find(catalog, call->name);
 
-    /* Without its name it would take commits again. */
-    if (table->mode != TABLE_ACTIVE &&
-        authorize_table(call->services, call->principal, VERB_ADMIN, call->name, &table, err) < 0)
-        return error_wrap(err, "the table is frozen or released");
+    if (call_authorize_drop(call, table, err) < 0)
+        return -1;
     catalog_drop(catalog, table, dropped, call);
     return 0;
 }

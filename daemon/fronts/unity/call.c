@@ -18,12 +18,30 @@ static void describe(struct trace *trace, struct request_facts *facts)
                      text_ends_with(trace->error_code, "_NOT_FOUND");
 }
 
-static void release(struct rest_call *call)
+static void add_detail(struct trace *trace, json_t *detail)
+{
+    const struct unity_call *unity = unity_of(CONTAINER_OF(trace, struct rest_call, trace));
+
+    if (unity->detail)
+        json_object_update_missing(detail, unity->detail);
+}
+
+void unity_own(struct rest_call *call, void *own, void (*release_own)(void *own))
 {
     struct unity_call *unity = unity_of(call);
 
     if (unity->release_own)
         unity->release_own(unity->own);
+    unity->own = own;
+    unity->release_own = release_own;
+}
+
+static void release(struct rest_call *call)
+{
+    struct unity_call *unity = unity_of(call);
+
+    unity_own(call, NULL, NULL);
+    json_decref(unity->detail);
     for (size_t i = 0; i < PATH_SLOTS_MAX; i++)
         free(unity->slots[i]);
     free(unity);
@@ -31,7 +49,7 @@ static void release(struct rest_call *call)
 
 struct rest_call *unity_call_new(const struct services *services, struct http_exchange *exchange)
 {
-    static const struct trace_front trace = {.name = "unity", .describe = describe};
+    static const struct trace_front trace = {"unity", describe, add_detail};
     static const struct call_style style = {&trace, unity_describe_error, release};
     struct unity_call *unity = xcalloc(1, sizeof(*unity));
 

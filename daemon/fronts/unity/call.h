@@ -29,6 +29,7 @@ struct unity_call {
     const char *action;
     enum request_effect effect;
     int64_t committed_version;
+    json_t *detail; /* NULL, or an object of more to record; released with the call */
 
     /* For a handler's own use. `release_own`, if set, gets `own` as the call is freed. */
     void *own;
@@ -41,6 +42,9 @@ static inline struct unity_call *unity_of(const struct rest_call *call)
 }
 
 struct rest_call *unity_call_new(const struct services *services, struct http_exchange *exchange);
+
+/* Sets `own` and `release_own`, releasing what was there. */
+void unity_own(struct rest_call *call, void *own, void (*release_own)(void *own));
 
 /* Sets `name` from its three parts. */
 int unity_set_name(struct rest_call *call, const char *catalog, const char *schema,

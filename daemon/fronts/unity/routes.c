@@ -6,6 +6,33 @@
 
 const struct unity_route unity_routes[] = {
     /* The classic routes. */
+    {"GET", "/tables/{name}", ACCESS_READ_TABLE, 0, unity_get_table, "read", EFFECT_NONE},
+    {"PATCH", "/tables/{name}", ACCESS_WRITE_TABLE, SMALL_BYTES_MAX, unity_patch_table, "rename",
+     EFFECT_CHANGE},
+    {"DELETE", "/tables/{name}", ACCESS_WRITE_TABLE, 0, unity_drop_table, "drop", EFFECT_CHANGE},
+    {"GET", "/tables", ACCESS_PRINCIPAL, 0, unity_list_tables, "read", EFFECT_NONE},
+    {"POST", "/tables", ACCESS_PRINCIPAL, TABLE_BYTES_MAX, unity_post_table, "create",
+     EFFECT_CHANGE},
+    {"GET", "/table-summaries", ACCESS_PRINCIPAL, 0, unity_list_summaries, "read", EFFECT_NONE},
+    {"POST", "/staging-tables", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, unity_post_staging, "stage",
+     EFFECT_CHANGE},
+    {"GET", "/metastore_summary", ACCESS_PRINCIPAL, 0, unity_get_metastore, "read", EFFECT_NONE},
+    {"GET", "/catalogs", ACCESS_PRINCIPAL, 0, unity_list_catalogs, "read", EFFECT_NONE},
+    {"POST", "/catalogs", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, unity_create_catalog, "create_catalog",
+     EFFECT_CHANGE},
+    {"GET", "/catalogs/{name}", ACCESS_PRINCIPAL, 0, unity_get_namespace, "read", EFFECT_NONE},
+    {"PATCH", "/catalogs/{name}", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, unity_update_namespace,
+     "update_catalog", EFFECT_CHANGE},
+    {"DELETE", "/catalogs/{name}", ACCESS_PRINCIPAL, 0, unity_drop_namespace, "drop_catalog",
+     EFFECT_CHANGE},
+    {"GET", "/schemas", ACCESS_PRINCIPAL, 0, unity_list_schemas, "read", EFFECT_NONE},
+    {"POST", "/schemas", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, unity_create_schema, "create_schema",
+     EFFECT_CHANGE},
+    {"GET", "/schemas/{name}", ACCESS_PRINCIPAL, 0, unity_get_namespace, "read", EFFECT_NONE},
+    {"PATCH", "/schemas/{name}", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, unity_update_namespace,
+     "update_schema", EFFECT_CHANGE},
+    {"DELETE", "/schemas/{name}", ACCESS_PRINCIPAL, 0, unity_drop_namespace, "drop_schema",
+     EFFECT_CHANGE},
 
     /* Commits, and /delta/v1. */
 

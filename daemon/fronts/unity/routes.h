@@ -6,7 +6,12 @@
 /* Ends with a row of zeros. */
 extern const struct unity_route unity_routes[];
 
-/* The classic routes. */
+/* namespaces.c */
+rest_handler unity_get_metastore, unity_list_catalogs, unity_list_schemas, unity_create_catalog,
+    unity_create_schema, unity_get_namespace, unity_update_namespace, unity_drop_namespace;
+/* tables.c */
+rest_handler unity_list_tables, unity_list_summaries, unity_get_table, unity_post_table,
+    unity_patch_table, unity_drop_table, unity_post_staging;
 
 /* Commits, and /delta/v1. */
 

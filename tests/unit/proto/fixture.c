@@ -71,7 +71,7 @@ int table_create(struct table *table, const char *schema, const char *partition_
     json_auto_t *fields = parse_json(schema);
     json_auto_t *columns = parse_json(partition_columns);
     json_auto_t *settings = parse_json(properties);
-    struct table_definition definition = {fields, columns, settings};
+    struct table_definition definition = {fields, columns, settings, NULL};
 
     table_done(table);
     if (table_create_commit(&definition, &author, NOW_MS, &table->log[0], err) < 0)

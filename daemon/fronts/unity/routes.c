@@ -4,6 +4,9 @@
 #define TABLE_BYTES_MAX (16 * MIB)
 #define SMALL_BYTES_MAX (64 * KIB)
 
+#define DELTA_SCHEMA "/delta/v1/catalogs/{catalog}/schemas/{schema}"
+#define DELTA_TABLE DELTA_SCHEMA "/tables/{table}"
+
 const struct unity_route unity_routes[] = {
     /* The classic routes. */
     {"GET", "/tables/{name}", ACCESS_READ_TABLE, 0, unity_get_table, "read", EFFECT_NONE},
@@ -35,6 +38,24 @@ const struct unity_route unity_routes[] = {
      EFFECT_CHANGE},
 
     /* Commits, and /delta/v1. */
+    {"GET", "/delta/preview/commits", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, get_preview_commits,
+     "read", EFFECT_NONE},
+    {"POST", "/delta/preview/commits", ACCESS_PRINCIPAL, TABLE_BYTES_MAX, post_preview_commit,
+     "commit", EFFECT_COMMIT},
+    {"GET", "/delta/v1/config", ACCESS_PRINCIPAL, 0, get_delta_config, "read", EFFECT_NONE},
+    {"POST", DELTA_SCHEMA "/staging-tables", ACCESS_PRINCIPAL, SMALL_BYTES_MAX, post_delta_staging,
+     "stage", EFFECT_CHANGE},
+    {"POST", DELTA_SCHEMA "/tables", ACCESS_PRINCIPAL, TABLE_BYTES_MAX, post_delta_table, "create",
+     EFFECT_CHANGE},
+    {"GET", DELTA_TABLE, ACCESS_READ_TABLE, 0, get_delta_table, "read", EFFECT_NONE},
+    {"HEAD", DELTA_TABLE, ACCESS_READ_TABLE, 0, head_delta_table, "read", EFFECT_NONE},
+    {"POST", DELTA_TABLE, ACCESS_WRITE_TABLE, TABLE_BYTES_MAX, post_delta_update, "commit",
+     EFFECT_COMMIT},
+    {"DELETE", DELTA_TABLE, ACCESS_WRITE_TABLE, 0, delete_delta_table, "drop", EFFECT_CHANGE},
+    {"POST", DELTA_TABLE "/rename", ACCESS_WRITE_TABLE, SMALL_BYTES_MAX, post_delta_rename,
+     "rename", EFFECT_CHANGE},
+    {"POST", DELTA_TABLE "/metrics", ACCESS_WRITE_TABLE, SMALL_BYTES_MAX, post_delta_metrics,
+     "report", EFFECT_NONE},
 
     /* Credentials. */
     {"POST", "/temporary-table-credentials", ACCESS_PRINCIPAL, SMALL_BYTES_MAX,

@@ -13,7 +13,13 @@ rest_handler unity_get_metastore, unity_list_catalogs, unity_list_schemas, unity
 rest_handler unity_list_tables, unity_list_summaries, unity_get_table, unity_post_table,
     unity_patch_table, unity_drop_table, unity_post_staging;
 
-/* Commits, and /delta/v1. */
+/* commits.c */
+rest_handler get_preview_commits, post_preview_commit;
+/* delta_tables.c */
+rest_handler get_delta_config, post_delta_staging, post_delta_table, get_delta_table,
+    head_delta_table, delete_delta_table, post_delta_rename, post_delta_metrics;
+/* delta_update.c */
+rest_handler post_delta_update;
 
 /* Credentials. */
 rest_handler unity_post_table_credentials, unity_post_path_credentials;

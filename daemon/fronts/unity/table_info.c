@@ -90,22 +90,20 @@ const char *table_type_word(bool managed)
     return managed ? "MANAGED" : "EXTERNAL";
 }
 
-/* The protocol is among them, as in SHOW TBLPROPERTIES: that is how clients know a managed table.
- */
-static json_t *describe_properties(const struct table_info *info)
+json_t *describe_table_properties(const json_t *protocol, const json_t *metadata)
 {
     static const char *const versions[] = {"minReaderVersion", "minWriterVersion"};
-    const json_t *features = json_object_get(info->protocol, "writerFeatures");
+    const json_t *features = json_object_get(protocol, "writerFeatures");
     json_t *properties = json_object();
     const char *key;
     json_t *value;
 
-    json_object_foreach (json_object_get(info->metadata, "configuration"), key, value)
+    json_object_foreach (json_object_get(metadata, "configuration"), key, value)
         if (json_is_string(value))
             json_object_set(properties, key, value);
     for (size_t i = 0; i < ARRAY_LEN(versions); i++) {
         CLEANUP(freep) char *name = xasprintf("delta.%s", versions[i]);
-        int64_t version = json_integer_value(json_object_get(info->protocol, versions[i]));
+        int64_t version = json_integer_value(json_object_get(protocol, versions[i]));
         json_object_set_new(properties, name, json_sprintf("%" PRId64, version));
     }
     for (size_t i = 0; i < json_array_size(features); i++) {
@@ -138,7 +136,7 @@ static json_t *describe(const struct table_info *info)
                   "updated_at", (json_int_t)MAX(info->updated_ms, created_ms), "columns",
                   unreadable ? json_array() : columns, "properties",
                   unreadable ? json_pack("{ss}", PROPERTY_UNREADABLE, unreadable)
-                             : describe_properties(info)));
+                             : describe_table_properties(info->protocol, info->metadata)));
     return described;
 }
 

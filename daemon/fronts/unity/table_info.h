@@ -21,3 +21,6 @@ int table_infos_reply(struct table_infos *infos, const char *next_page_token);
 /* A new object with the `catalog_name`, `schema_name` and `name` of a complete name. */
 json_t *describe_name_parts(const char *name);
 const char *table_type_word(bool managed);
+/* A new object. The protocol is among them, as in SHOW TBLPROPERTIES: that is how clients know a
+ * managed table. */
+json_t *describe_table_properties(const json_t *protocol, const json_t *metadata);

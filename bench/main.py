@@ -9,6 +9,7 @@ is missed.
 import argparse
 import contextlib
 import os
+import re
 import sys
 import tempfile
 from importlib.metadata import version
@@ -23,6 +24,7 @@ import harness
 import large_object
 import large_tables
 import optimize
+import unity
 import vacuum
 import zorder
 from rig import ROUND_TRIP_MS, Goal, Result, Rig
@@ -42,6 +44,7 @@ BENCHMARKS = {
     "zorder-memory": zorder.run_memory,
     "footprint": footprint.run,
     "crowd": crowd.run,
+    "unity": unity.run,
 }
 
 
@@ -60,7 +63,20 @@ def parse_arguments() -> argparse.Namespace:
         default=10**6,
         help="in the large table; the small has a tenth (1000000)",
     )
+    parser.add_argument(
+        "--unity-peer",
+        nargs=2,
+        metavar=("URL", "PID"),
+        help="a Unity Catalog server on this machine, without authorization and with managed tables"
+        " in a local folder; tables are made and dropped in its main.default (untested)",
+    )
     arguments = parser.parse_args()
+    if arguments.unity_peer:
+        url, pid = arguments.unity_peer
+        local = re.fullmatch(r"http://(?:localhost|127\.0\.0\.1):(\d+)/?", url)
+        if not local or not pid.isdigit() or not Path("/proc", pid).exists():
+            parser.error("--unity-peer takes http://127.0.0.1:PORT and the pid of its process")
+        arguments.unity_peer = int(local[1]), int(pid)
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {unknown.pop()}")
     if arguments.seconds < 1:
@@ -75,6 +91,11 @@ def figure(value: float, unit: str) -> str:
 
 
 def row(result: Result) -> list[str]:
+    if result.target is None:
+        beside = ["", ""]
+        if result.peer is not None:
+            beside = [figure(result.peer, result.unit), f"{result.ratio:.3f}"]
+        return [result.name, figure(result.deltad, result.unit), *beside, "", "not judged"]
     if result.peer is None:
         comparison = ["", "", f"< {result.target:g} {result.unit}"]
     else:
@@ -108,7 +129,13 @@ def main() -> int:
     ):
         object_bytes = arguments.object_mb * 10**6
         rig = Rig(
-            build_dir, Path(directory), arguments.seconds, object_bytes, arguments.files, servers
+            build_dir,
+            Path(directory),
+            arguments.seconds,
+            object_bytes,
+            arguments.files,
+            servers,
+            arguments.unity_peer,
         )
         for name in dict.fromkeys(arguments.names or BENCHMARKS):
             print(name, file=sys.stderr)

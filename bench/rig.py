@@ -36,13 +36,13 @@ class Goal(Enum):
 
 @dataclass(frozen=True)
 class Result:
-    """With no peer, it must stay below `target`."""
+    """With no peer, it must stay below `target`. With no target, it is only reported."""
 
     name: str
     unit: str
     deltad: float
     peer: float | None
-    target: float
+    target: float | None
     goal: Goal = Goal.HIGHER
 
     @property
@@ -52,6 +52,8 @@ class Result:
 
     @property
     def met(self) -> bool:
+        if self.target is None:
+            return True
         if self.peer is None:
             return self.deltad < self.target
         return self.ratio <= self.target if self.goal is Goal.NEAR else self.ratio >= self.target
@@ -67,6 +69,8 @@ class Rig:
     object_bytes: int
     files: int
     servers: contextlib.ExitStack
+    unity_peer: tuple[int, int] | None = None
+    """The port on loopback, and the pid, of a running Unity Catalog server."""
 
     @cached_property
     def near(self) -> Bucket:

@@ -22,6 +22,20 @@ int managed_check_absent(const json_t *protocol, struct error *err)
     return 0;
 }
 
+int managed_check_new(const struct snapshot *table, const char *id, struct error *err)
+{
+    const struct snapshot_summary *summary = snapshot_summary(table);
+    const char *given =
+        json_get_text(json_object_get(summary->metadata, "configuration"), MANAGED_ID_PROPERTY);
+
+    if (!has_feature(summary->protocol))
+        return error_set(err, ERR_INVALID_COMMIT,
+                         "version 0 of a managed table must have the feature 'catalogManaged'");
+    if (given && !text_equal(given, id))
+        return error_set(err, ERR_INVALID_COMMIT, MANAGED_ID_PROPERTY " must be '%s'", id);
+    return managed_check_change(table, summary->protocol, summary->metadata, err);
+}
+
 int managed_check_change(const struct snapshot *base, const json_t *protocol,
                          const json_t *metadata, struct error *err)
 {

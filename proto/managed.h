@@ -10,6 +10,9 @@
  * action, which may be NULL, has the feature. */
 int managed_check_absent(const json_t *protocol, struct error *err);
 
+/* Checks a staged table, to which the catalog gave `id`, before it gets its name. */
+int managed_check_new(const struct snapshot *table, const char *id, struct error *err);
+
 /* A table neither gains nor loses the feature, and one that has it keeps its id and its in-commit
  * timestamps. These are the bodies of the actions in force at the version after `base`. */
 int managed_check_change(const struct snapshot *base, const json_t *protocol,

@@ -8,7 +8,19 @@ import pytest
 
 from harness import Principal, Storage, wait_until
 from managed_tables import DEFAULT_SCHEMA, UNITY, create_managed, stage
-from tables import SCHEMA, add, create, creation, lines, ok, paths, write_log
+from tables import (
+    SCHEMA,
+    add,
+    commit_key,
+    create,
+    creation,
+    lines,
+    ndjson,
+    ok,
+    paths,
+    put,
+    write_log,
+)
 
 PREVIEW = f"{UNITY}/delta/preview/commits"
 TABLES = f"{DEFAULT_SCHEMA}/tables"
@@ -135,6 +147,26 @@ def test_creation(deltad):
     refused(rival.commit(1, add("a")), 409, UNMET, "assert-table-uuid")
     elsewhere = f"{UNITY}/delta/v1/catalogs/main/schemas/none/staging-tables"
     refused(deltad.post(elsewhere, {"name": "t"}), 404, "NoSuchSchemaException")
+
+
+def test_version_0_must_be_that_of_a_managed_table(deltad):
+    plain, misnamed, unstamped = stage(deltad), stage(deltad), stage(deltad)
+    plain.write(commit_key(plain.location, 0), ndjson(*creation()))
+    misnamed.write_version_0(configuration={"io.unitycatalog.tableId": plain.id})
+    unstamped.write_version_0(configuration={"delta.enableInCommitTimestamps": "false"})
+    refused(plain.finalize(), 400, INVALID, "catalogManaged")
+    refused(misnamed.finalize(), 400, INVALID, misnamed.id)
+    refused(unstamped.finalize(), 400, INVALID, "inCommitTimestamp")
+    refused(plain.load(), 404, MISSING)
+
+
+def test_an_external_table_begun_through_deltad_gets_its_name(make_deltad, tmp_path):
+    storage = Storage.folder(tmp_path / "lake")
+    deltad = make_deltad([storage])
+    ok(put(deltad, f"{storage.url}/folder", 0, *creation()), 201)
+    request = {"name": "t", "location": f"{storage.url}/folder", "table-type": "EXTERNAL"}
+    assert newest(deltad.post(TABLES, request)) == 0
+    assert [table["name"] for table in ok(deltad.get("/v1/tables"))["tables"]] == ["main.default.t"]
 
 
 def test_an_external_table_with_nested_types(make_deltad, tmp_path):

@@ -2,9 +2,10 @@
 
 #include "daemon/access.h"
 #include "daemon/catalog/internal.h"
-#include "daemon/catalog/table_log.h"
+#include "daemon/catalog/loader.h"
 #include "daemon/storage/storage.h"
 #include "lib/clock.h"
+#include "proto/managed.h"
 
 void staging_create(const struct services *services, const struct principal *principal,
                     const char *name, catalog_done_fn *done, void *context)
@@ -85,6 +86,7 @@ struct finalizing {
     struct catalog *catalog;
     struct store *store;
     char *location;
+    struct uuid_text id;
     int64_t version;
     int result;
     struct error err;
@@ -92,15 +94,25 @@ struct finalizing {
     void *context;
 };
 
+static int check_log(struct finalizing *finalizing, struct error *err)
+{
+    const struct table_log log = {finalizing->store, finalizing->location};
+    CLEANUP(table_state_done) struct table_state state = {0};
+
+    if (table_load(&log, NEWEST_VERSION, &state, err) < 0)
+        return err->kind != ERR_TABLE_NOT_FOUND
+                   ? -1
+                   : error_set(err, ERR_INVALID_ARGUMENT,
+                               "the staged table at %s has no version 0 yet", log.table);
+    finalizing->version = state.anchor.version;
+    return managed_check_new(state.snapshot, finalizing->id.text, err);
+}
+
 static void find_version(void *context)
 {
     struct finalizing *finalizing = context;
-    const struct table_log log = {finalizing->store, finalizing->location};
 
-    finalizing->result = table_log_newest(&log, NO_VERSION, &finalizing->version, &finalizing->err);
-    if (finalizing->result == 0 && finalizing->version == NO_VERSION)
-        finalizing->result = error_set(&finalizing->err, ERR_INVALID_ARGUMENT,
-                                       "the staged table at %s has no version 0 yet", log.table);
+    finalizing->result = check_log(finalizing, &finalizing->err);
 }
 
 static void version_found(void *context)
@@ -139,6 +151,7 @@ void staging_finalize(const struct services *services, const struct principal *p
     *finalizing = (struct finalizing){.catalog = services->catalog,
                                       .store = storage->store,
                                       .location = xstrdup(staged->location),
+                                      .id = staged->id,
                                       .done = done,
                                       .context = context};
     lane_run(storage->read_lane, find_version, version_found, finalizing);

@@ -30,6 +30,7 @@ int staging_authorize(const struct principal *principal, const struct table *sta
                       struct error *err);
 
 /* Makes it a live table under the name that it was staged with, if staging_authorize() agrees.
- * Fails with ERR_TABLE_ALREADY_EXISTS, and with ERR_INVALID_ARGUMENT while it has no version 0. */
+ * Fails with ERR_TABLE_ALREADY_EXISTS, and with ERR_INVALID_ARGUMENT while it has no version 0;
+ * or as managed_check_new() does. */
 void staging_finalize(const struct services *services, const struct principal *principal,
                       const struct table *staged, catalog_done_fn *done, void *context);

@@ -142,10 +142,8 @@ int post_delta_table(struct rest_call *call, struct error *err)
         return create_managed(call, err);
     if (!text_equal(type, "EXTERNAL"))
         return error_set(err, ERR_INVALID_ARGUMENT, "'table-type' must be MANAGED or EXTERNAL");
-
-    const struct enrolment enrolment = {call->principal, call->name, call->location, NULL};
-    table_enrol(call->services, &enrolment, created, call);
-    return 0;
+    unity_of(call)->action = "register";
+    return unity_register_table(call, created, err);
 }
 
 int head_delta_table(struct rest_call *call, UNUSED struct error *err)

@@ -318,20 +318,20 @@ static bool is_named_by_path(const struct services *services, const struct table
     return text_equal(made, table->name);
 }
 
-static int register_or_create(struct rest_call *call, struct error *err)
+int unity_register_table(struct rest_call *call, catalog_done_fn *done, struct error *err)
 {
     const struct table *there = catalog_at(call->services->catalog, call->location);
     const struct enrolment enrolment = {call->principal, call->name, call->location, NULL};
 
     if (!there || text_equal(there->name, call->name) || !is_named_by_path(call->services, there)) {
-        table_enrol(call->services, &enrolment, registered, call);
+        table_enrol(call->services, &enrolment, done, call);
         return 0;
     }
     if (authorize(call->services, call->principal, VERB_ADMIN, call->location, err) < 0)
         return -1;
     unity_of(call)->action = "register";
     unity_of(call)->detail = json_pack("{ss}", "old_name", there->name);
-    table_rename(call->services, call->principal, there, call->name, named, call);
+    table_rename(call->services, call->principal, there, call->name, done, call);
     return 0;
 }
 
@@ -359,5 +359,5 @@ int unity_post_table(struct rest_call *call, struct error *err)
                          "'table_type' must be MANAGED or EXTERNAL, not %.50s", type);
     if (!location)
         return error_set(err, ERR_INVALID_ARGUMENT, "an EXTERNAL table needs a 'storage_location'");
-    return register_or_create(call, err);
+    return unity_register_table(call, registered, err);
 }

@@ -82,6 +82,20 @@ groups:
         annotations:
           summary: Storage {{ $labels.storage }} keeps throttling, so maintenance waits.
 
+      - alert: DeltadMirrorDamaged
+        expr: deltad_storage_mirror_damaged == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The catalog's mirror in storage {{ $labels.storage }} is damaged, so nothing is deleted there.
+
+      - alert: DeltadReloadFailed
+        expr: deltad_reload_failed == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The last reload failed, so the old secrets and grants are still in force.
+
       - alert: DeltadJobFailed
         expr: increase(deltad_jobs_ended_total{state="failed"}[1h]) > 0
         labels: { severity: warning }

@@ -64,6 +64,8 @@ TROUBLES = {
     "DeltadQueueLong": {"deltad_commits_queued": flat(1100)},
     "DeltadStoreErrors": {'deltad_store_errors_total{storage="lake"}': rising(60)},
     "DeltadStoreThrottling": {'deltad_store_throttling{storage="lake"}': flat(1)},
+    "DeltadMirrorDamaged": {'deltad_storage_mirror_damaged{storage="lake"}': flat(1)},
+    "DeltadReloadFailed": {"deltad_reload_failed": flat(1)},
     "DeltadJobFailed": {FAILED_JOBS: "0+0x80 1+0x10"},
     "DeltadTableFrozen": {'deltad_tables{mode="frozen"}': flat(1)},
     "DeltadCacheTooSmall": {"deltad_cache_misses_total": rising(200)},

@@ -13,6 +13,7 @@ from botocore.exceptions import ClientError
 from harness import Principal, S3Access, Storage, certificates
 from harness.s3 import REGION
 from harness.system import HOST
+from monitoring import scrape
 from scheduling import Lake, append, await_scheduled, plan_of, register, scheduling
 from tables import add, commit, create, ok, refused, version_of
 from test_config import check  # noqa: F401
@@ -115,7 +116,9 @@ def test_a_reload_is_all_or_nothing(make_deltad):
     before = presented(deltad)
     deltad.principals.append(ETL)
     deltad.key_path.write_text("not a key")
+    assert scrape(deltad)["deltad_reload_failed"] == 0
     assert "tls_key" in deltad.reload()["error"]
+    assert scrape(deltad)["deltad_reload_failed"] == 1
     refused(deltad.get("/v1/tables", principal=ETL), 401, "UNAUTHENTICATED")
 
     certificates.issue(deltad.cert_path, deltad.key_path)

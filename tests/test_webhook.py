@@ -85,6 +85,7 @@ def test_only_a_failed_job_is_posted(start, hook):
     assert path == f"/hooks/{SECRET}"
     assert headers["Content-Type"] == "application/json"
     assert base64.b64decode(headers["Authorization"].split()[1]).decode() == f"user:{SECRET}"
+    del job["request"]
     assert (body["event"], body["job"]) == ("job_failed", job)
     assert body["text"].startswith("deltad: checkpoint of `main.default.t` failed")
     assert "&lt;!channel&gt;'&amp;" in body["text"]

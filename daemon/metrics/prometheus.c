@@ -8,6 +8,8 @@
 #include "daemon/maintenance/tasks/tasks.h"
 #include "daemon/metrics/attention.h"
 #include "daemon/metrics/webhook.h"
+#include "daemon/mirror/mirror.h"
+#include "daemon/service/reloader.h"
 #include "daemon/storage/storage.h"
 #include "lib/location.h"
 
@@ -144,6 +146,11 @@ static void write_storages(struct page *page)
         sample(page, "storage", at->config->name,
                store_throttled_within(at->store,
                                       page->services->config->maintenance.throttle_pause_ms));
+    family(page, "deltad_storage_mirror_damaged", "gauge",
+           "1 while a file of the catalog's mirror cannot be read.");
+    for (const struct storage *at = first; at < end; at++)
+        sample(page, "storage", at->config->name,
+               mirrors_check_whole(page->services->mirrors, at, &(struct error){0}) < 0);
     family(page, "deltad_storage_bypassed_tables", "gauge",
            "Tables found in the last hour to have been written around deltad.");
     for (const struct storage *at = first; at < end; at++)
@@ -219,6 +226,13 @@ static void write_jobs(struct page *page)
     }
 }
 
+static void write_reload(struct page *page)
+{
+    single(page, "deltad_reload_failed", "gauge",
+           "1 if the last reload kept the old configuration.",
+           reloader_outcome(page->services->reloader)->failure != NULL);
+}
+
 static void write_webhook(struct page *page)
 {
     struct webhook_stats stats = webhook_stats(page->services->webhook);
@@ -261,6 +275,7 @@ void prometheus_write(const struct services *services, struct buf *out)
     write_tables(&page);
     write_cache(&page);
     write_jobs(&page);
+    write_reload(&page);
     write_webhook(&page);
     write_process(&page);
 }

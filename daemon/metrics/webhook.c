@@ -188,6 +188,8 @@ static struct notice *notice_new(const struct job *job)
     append_quoted(&text, job->failure.message);
     json_auto_t *body = json_pack("{ss ss so}", "text", buf_text(&text), "event", "job_failed",
                                   "job", job_describe(job));
+    /* A property in it may be a secret, and a `where` personal. */
+    json_object_del(json_object_get(body, "job"), "request");
     json_append(&notice->body, body);
     notice->job_id = xstrdup(job->id);
     return notice;

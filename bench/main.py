@@ -16,13 +16,13 @@ from pathlib import Path
 
 import checkpoint
 import commit_rate
+import compaction
 import crowd
 import footprint
 import gateway_writer
 import harness
 import large_object
 import large_tables
-import optimize
 import vacuum
 import zorder
 from rig import ROUND_TRIP_MS, Goal, Result, Rig
@@ -36,8 +36,8 @@ BENCHMARKS = {
     "neighbour": large_tables.run_neighbour,
     "checkpoint": checkpoint.run,
     "vacuum": vacuum.run,
-    "optimize": optimize.run,
-    "optimize-memory": optimize.run_memory,
+    "optimize": compaction.run,
+    "optimize-memory": compaction.run_memory,
     "zorder": zorder.run,
     "zorder-memory": zorder.run_memory,
     "footprint": footprint.run,

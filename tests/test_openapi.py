@@ -86,7 +86,9 @@ def test_every_route_replies_as_described(deltad):
             body = operation["requestBody"]["content"]["application/json"]
             conform(request["json"], body["schema"])
         name = "warehouse" if "storages" in path else "t"
-        response = deltad.request(method, path.format(name=name, id=job["id"], file="app.js"), **request)
+        response = deltad.request(
+            method, path.format(name=name, id=job["id"], file="app.js"), **request
+        )
         assert response.ok, (method, path, response.text)
         described = resolve(operation["responses"][str(response.status_code)])
         schema = described["content"][response.headers["Content-Type"]]["schema"]

@@ -52,7 +52,7 @@ def _with_deltad(rig: Rig, table: Path) -> tuple[Cost, list[str]]:
 
 def _compact(table: Path) -> None:
     properties = WriterProperties(compression="ZSTD", compression_level=ZSTD_LEVEL)
-    DeltaTable(table).compaction.compact(
+    DeltaTable(table).optimize.compact(
         target_size=TARGET_BYTES, max_concurrent_tasks=THREADS, writer_properties=properties
     )
 

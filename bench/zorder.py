@@ -49,7 +49,7 @@ def _with_deltad(rig: Rig, table: Path) -> Cost:
 
 
 def _z_order(table: Path) -> None:
-    DeltaTable(table).compaction.z_order(
+    DeltaTable(table).optimize.z_order(
         COLUMNS,
         target_size=TARGET_BYTES,
         max_concurrent_tasks=THREADS,

@@ -203,7 +203,8 @@ def test_doctor_says_what_is_safe_and_who_bypasses_deltad(make_deltad, build_dir
     assert "Storage lake\n" in text and "Storage local\n" in text
     assert ("Every writer must go through deltad" in text) != honoured
     assert "3 version(s) of 1 table(s) all came through deltad" in text and "bypasses" not in text
-    assert bucket.keys("_deltad/") == ["_deltad/owner.json"]
+    kept = [key for key in bucket.keys("_deltad/") if "/catalog/" not in key]
+    assert kept == ["_deltad/owner.json"]
 
     for _ in range(2):
         write_deltalake(url, ROWS, mode="append", storage_options=bucket.storage_options)

@@ -74,8 +74,8 @@ def proxy(deltad, ctl):
 
 def test_every_command_and_option_has_help_and_is_documented(offline):
     manual = (ROOT / "docs/deltactl.md").read_text()
-    commands = re.findall(r"(?m)^  ([a-z]+) ", offline("--help"))
-    assert commands == re.findall(r"(?m)^\| `([a-z]+)[ `]", manual)
+    commands = re.findall(r"(?m)^  ([a-z][a-z-]*) ", offline("--help"))
+    assert commands == re.findall(r"(?m)^\| `([a-z][a-z-]*)[ `]", manual)
     for command in commands:
         text = offline(command, "--help")
         assert text.startswith(f"Usage: deltactl {command} ")

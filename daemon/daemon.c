@@ -11,6 +11,7 @@
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/gateway/gateway.h"
 #include "daemon/fronts/rest/rest.h"
+#include "daemon/fronts/unity/memos.h"
 #include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/maintenance/schedule/scheduler.h"
 #include "daemon/metrics/metrics.h"
@@ -99,6 +100,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .config = config,
         .cache = cache_new(config->cache_bytes),
         .readers = readers_new(services),
+        .memos = memos_new(),
         .watches = watches_new(services),
         .metrics = metrics_new(),
         .webhook = webhook_new(loop, &config->webhook),
@@ -206,6 +208,7 @@ static void stop(struct daemon *daemon)
     jobs_free(services->jobs);
     watches_free(services->watches);
     readers_free(services->readers);
+    memos_free(services->memos);
     sequencer_free(services->sequencer);
     mirrors_free(services->mirrors);
     storages_free(services->storages);

@@ -16,6 +16,7 @@ struct services {
     struct mirrors *mirrors;
     struct snapshot_cache *cache;
     struct readers *readers;
+    struct memos *memos;
     struct watches *watches;
     struct sequencer *sequencer;
     struct jobs *jobs;

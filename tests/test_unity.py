@@ -195,9 +195,11 @@ def test_an_external_table_is_created_renamed_and_dropped(deltad, client, lake):
     assert metadata.configuration == {"team": "web"}
     refused(post_table(deltad, "main.default.t", lake / "u"), 400, "TABLE_ALREADY_EXISTS")
 
+    assert [client.get_table("main.default.t").columns for _ in range(2)] == [made.columns] * 2
     for old, given, new in [("main.default.t", "u", "main.default.u"), ("u", "eu.v", "main.eu.v")]:
         moved = ok(deltad.request("PATCH", f"{UNITY}/tables/{old}", json={"new_name": given}))
         assert (moved["full_name"], moved["table_id"]) == (new, made.table_id)
+        assert ok(deltad.get(f"{UNITY}/tables/{new}"))["full_name"] == new
     client.delete_table("main.eu.v")
     refused(deltad.get(f"{UNITY}/tables/main.eu.v"), 404, "TABLE_NOT_FOUND")
     assert DeltaTable(lake / "t").version() == 0

@@ -9,6 +9,7 @@ unity_sources = files(
   'delta_tables.c',
   'delta_update.c',
   'errors.c',
+  'memos.c',
   'namespaces.c',
   'routes.c',
   'table_info.c',

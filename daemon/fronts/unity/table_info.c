@@ -4,6 +4,7 @@
 
 #include "daemon/catalog/reader.h"
 #include "daemon/fronts/unity/columns.h"
+#include "daemon/fronts/unity/memos.h"
 
 #define LOADS_AT_ONCE_MAX 8
 /* After so many, a listing stops waiting for a storage that is down. */
@@ -160,8 +161,24 @@ static int write_reply(struct rest_call *call, UNUSED struct error *err)
     return 0;
 }
 
+/* False for a reply that is not kept. */
+static bool find_memo_key(const struct table_infos *infos, struct memo_key *ret_key)
+{
+    const struct table_info *info = infos->items;
+
+    if (infos->reply != INFO_LOOKUP || info->unreadable)
+        return false;
+    *ret_key = (struct memo_key){info->id.text, info->name, info->protocol, info->metadata,
+                                 info->updated_ms};
+    return true;
+}
+
 static int send_reply(struct rest_call *call, UNUSED struct error *err)
 {
+    struct memo_key key;
+
+    if (find_memo_key(unity_of(call)->own, &key))
+        memos_put(call->services->memos, &key, buf_text(&call->reply));
     return call_reply_buffer(call, "application/json");
 }
 
@@ -175,8 +192,13 @@ static bool is_small(const struct table_infos *infos)
 static void finish(struct table_infos *infos)
 {
     struct rest_call *call = infos->call;
+    struct memo_key key;
+    const char *memo = find_memo_key(infos, &key) ? memos_get(call->services->memos, &key) : NULL;
 
-    if (is_small(infos)) {
+    if (memo) {
+        buf_puts(&call->reply, memo);
+        call_reply_buffer(call, "application/json");
+    } else if (is_small(infos)) {
         write_reply(call, &call->err);
         send_reply(call, &call->err);
     } else if (call_offload(call, write_reply, send_reply, &call->err) < 0) {

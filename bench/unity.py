@@ -7,6 +7,7 @@ Nothing here starts the open-source Unity Catalog server, so deltad is measured 
 import contextlib
 import http.client
 import json
+import os
 import re
 import secrets
 import shutil
@@ -73,6 +74,11 @@ class Figures(NamedTuple):
     commits_on_many: float
 
 
+def _cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def _lookup_rate(rig: Rig, server: Server, tables: Sequence[ManagedTable], seconds: float) -> float:
     paths = [f"{UNITY}/tables/main.default.{table.name}" for table in tables]
     for table, path in zip(tables, paths, strict=True):
@@ -83,11 +89,14 @@ def _lookup_rate(rig: Rig, server: Server, tables: Sequence[ManagedTable], secon
     script.write_text(EACH_IN_TURN)
     command = ["wrk", "-t1", f"-c{LOOKUP_CONNECTIONS}", f"-d{max(1, round(seconds))}s"]
     command += ["-H", f"Authorization: Bearer {server.token}", "-s", str(script), server.url]
+    cpu_before = _cpu_seconds(server.pid)
     report = subprocess.check_output([*command, "--", *paths], text=True)
-    rate = re.search(r"Requests/sec: +([\d.]+)", report)
+    cpu_seconds = _cpu_seconds(server.pid) - cpu_before
+    rate = re.search(r"(?s)(\d+) requests in .*Requests/sec: +([\d.]+)", report)
     if not rate or "Non-2xx" in report or "Socket errors" in report:
         raise WrongResult(f"lookups failed:\n{report}")
-    return float(rate[1])
+    note(f"{rate[1]} lookups took the server {cpu_seconds / int(rate[1]) * 1e6:.0f} us of CPU each")
+    return float(rate[2])
 
 
 def _published(table: ManagedTable, version: int) -> Path:

@@ -208,6 +208,9 @@ def test_a_key_ends_with_its_table(deltad, bucket):
     holder = Holder(key_in(ask(deltad)), bucket)
     assert deltad.delete("/v1/tables/t").ok
     assert holder.get() == DENIED
+    bucket.delete(commit_key("sales/t", 0))
+    create(deltad, "successor", location=f"{bucket.url}/sales/t")
+    assert holder.get() == DENIED
 
 
 def test_a_key_is_for_the_gateway_alone(deltad, bucket):

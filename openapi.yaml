@@ -264,7 +264,9 @@ paths:
     delete:
       operationId: dropTable
       summary: Forget the name and leave the data
-      description: Needs `write` on the table, or `admin` if it is frozen or released.
+      description: >
+        Needs `write` on the table, or `admin` if it is frozen or released. A managed table's data
+        is deleted once the reply's `expires` has passed.
       responses:
         "200": { $ref: "#/components/responses/Table" }
         default: { $ref: "#/components/responses/Error" }
@@ -830,6 +832,50 @@ paths:
                         user: { type: string, nullable: true }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/dropped:
+    get:
+      operationId: listDroppedTables
+      summary: List the dropped managed tables that the caller may read and that can be brought back
+      parameters:
+        - { name: table, in: query, description: Only those that had this name., schema: { type: string } }
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables, next_page_token]
+                properties:
+                  tables:
+                    type: array
+                    items: { $ref: "#/components/schemas/Table" }
+                  next_page_token: { type: string, nullable: true }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/dropped/{id}/undrop:
+    post:
+      operationId: undropTable
+      summary: Bring back a dropped managed table
+      description: >
+        Needs `write` on the name that it had and on the one that it gets. Needs `admin` on the
+        table if it is frozen or released, or if the new name would give the caller `admin`.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string, format: uuid } }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: { type: string, description: By default the name that it had. }
+      responses:
+        "200": { $ref: "#/components/responses/Table" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/jobs:
     get:
       operationId: listJobs
@@ -1142,6 +1188,10 @@ components:
         name: { type: string }
         location: { type: string }
         version: { type: integer, format: int64 }
+        managed: { type: boolean, description: Only a managed table has it. }
+        id: { type: string, format: uuid, description: Of a managed table. }
+        dropped: { type: integer, format: int64, description: When a managed table was dropped. }
+        expires: { type: integer, format: int64, description: From when its files may be deleted. }
 
     Snapshot:
       type: object
@@ -1250,7 +1300,7 @@ components:
         id: { type: string }
         type:
           type: string
-          enum: [checkpoint, cleanup, vacuum, optimize, spark_optimize, purge, check, convert]
+          enum: [checkpoint, cleanup, vacuum, optimize, spark_optimize, purge, check, convert, erase]
           description: An `optimize` that the table's policy hands to Spark is a `spark_optimize`.
         table: { type: string }
         location: { type: string }
@@ -1301,7 +1351,7 @@ components:
 
     DeletionResult:
       type: object
-      description: What `cleanup` or `vacuum` deleted, or in a dry run would delete.
+      description: What `cleanup`, `vacuum` or `erase` deleted, or in a dry run would delete.
       required: [dry_run, files, bytes]
       properties:
         dry_run: { type: boolean }
@@ -1309,6 +1359,7 @@ components:
         bytes: { type: integer, format: int64 }
         paths: { type: array, items: { type: string }, description: In a dry run. }
         retention_hours: { type: number, description: Of `vacuum`. }
+        spared: { type: integer, format: int64, description: Of `erase`. Files that it left. }
         oldest_version:
           type: integer
           format: int64

@@ -10,6 +10,7 @@ from openapi_spec_validator import validate
 
 from harness import ROOT
 from jobs import await_job, result_of
+from managed_tables import create_managed
 from tables import SCHEMA, add, commit_key, create, ndjson
 
 TEXT = (ROOT / "openapi.yaml").read_text()
@@ -79,6 +80,8 @@ def test_every_route_replies_as_described(deltad):
     }
     requests = first | {route: {} for route in OPERATIONS if route not in first | last} | last
     job = {"id": None}
+    dropped = create_managed(deltad, "dropped")
+    assert deltad.delete("/v1/tables/dropped").ok
 
     for (method, path), request in requests.items():
         operation = OPERATIONS[method, path]
@@ -86,9 +89,8 @@ def test_every_route_replies_as_described(deltad):
             body = operation["requestBody"]["content"]["application/json"]
             conform(request["json"], body["schema"])
         name = "warehouse" if "storages" in path else "t"
-        response = deltad.request(
-            method, path.format(name=name, id=job["id"], file="app.js"), **request
-        )
+        id = dropped.id if "dropped" in path else job["id"]
+        response = deltad.request(method, path.format(name=name, id=id, file="app.js"), **request)
         assert response.ok, (method, path, response.text)
         described = resolve(operation["responses"][str(response.status_code)])
         schema = described["content"][response.headers["Content-Type"]]["schema"]

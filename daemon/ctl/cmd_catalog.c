@@ -166,8 +166,12 @@ static void print_dropped(const json_t *table)
 {
     CLEANUP(freep) char *name = show_value(json_object_get(table, "name"));
     CLEANUP(freep) char *location = show_value(json_object_get(table, "location"));
+    CLEANUP(freep) char *expires = show_time(json_object_get(table, "expires"));
 
-    printf("Dropped %s; its data stays at %s\n", name, location);
+    if (json_object_get(table, "expires"))
+        printf("Dropped %s; until %s, deltactl undrop brings it back\n", name, expires);
+    else
+        printf("Dropped %s; its data stays at %s\n", name, location);
 }
 
 static int run_drop(const struct invocation *invocation, struct error *err)
@@ -179,5 +183,90 @@ const struct command command_drop = {
     .name = "drop",
     .operands = "TABLE",
     .summary = "Forget a table's name and leave its data",
+    .details = "A managed table's data is deleted after drop_retention; see undrop.",
     .run = run_drop,
+};
+
+static void print_dropped_tables(const json_t *reply)
+{
+    static const char *const titles[] = {"NAME", "ID", "DROPPED", "KEPT UNTIL", NULL};
+    CLEANUP(grid_done) struct grid grid = grid_with_titles(titles);
+    json_t *table = NULL;
+    size_t index = 0;
+
+    json_array_foreach (json_object_get(reply, "tables"), index, table) {
+        grid_add(&grid, show_value(json_object_get(table, "name")));
+        grid_add(&grid, show_value(json_object_get(table, "id")));
+        grid_add(&grid, show_time(json_object_get(table, "dropped")));
+        grid_add(&grid, show_time(json_object_get(table, "expires")));
+    }
+    grid_print(&grid);
+}
+
+static int run_dropped(const struct invocation *invocation, struct error *err)
+{
+    json_auto_t *tables = NULL;
+
+    if (client_get_pages(invocation->client, "/v1/dropped", "tables", INT64_MAX, &tables, err) < 0)
+        return -1;
+    json_auto_t *reply = json_pack("{sO}", "tables", tables);
+    print_reply(invocation, reply, print_dropped_tables);
+    return 0;
+}
+
+const struct command command_dropped = {
+    .name = "dropped",
+    .summary = "List the dropped managed tables that can be brought back",
+    .run = run_dropped,
+};
+
+/* The id of the one dropped last, of those with the id `wanted` unless that is NULL; or NULL. */
+static const char *choose_dropped(const json_t *tables, const char *wanted)
+{
+    const json_t *chosen = NULL;
+    json_t *table = NULL;
+    size_t index = 0;
+
+    json_array_foreach (tables, index, table)
+        if ((!wanted || text_equal(json_get_text(table, "id"), wanted)) &&
+            json_integer_value(json_object_get(table, "dropped")) >=
+                json_integer_value(json_object_get(chosen, "dropped")))
+            chosen = table;
+    return json_get_text(chosen, "id");
+}
+
+static int run_undrop(const struct invocation *invocation, struct error *err)
+{
+    CLEANUP(freep) char *list = operand_target(invocation, "/v1/dropped?table=", "");
+    const char *wanted = option_text(invocation, "id");
+    json_auto_t *request = json_pack("{ss*}", "name", option_text(invocation, "as"));
+    json_auto_t *tables = NULL;
+    json_auto_t *table = NULL;
+
+    if (client_get_pages(invocation->client, list, "tables", INT64_MAX, &tables, err) < 0)
+        return -1;
+    const char *id = choose_dropped(tables, wanted);
+    if (!id)
+        return error_set(err, ERR_NOT_FOUND,
+                         "no dropped table %s%s can be brought back; see: deltactl dropped",
+                         operand(invocation, 0), wanted ? " with that id" : "");
+    CLEANUP(freep) char *target = xasprintf("/v1/dropped/%s/undrop", id);
+
+    if (client_post(invocation->client, (struct call){.target = target}, request, &table, err) < 0)
+        return -1;
+    print_reply(invocation, table, print_table);
+    return 0;
+}
+
+const struct command command_undrop = {
+    .name = "undrop",
+    .operands = "TABLE",
+    .summary = "Bring back a dropped managed table",
+    .details = "  deltactl undrop sales.orders --as sales.old_orders",
+    .options =
+        {
+            {"id", "ID", "which table of that name (default: the one dropped last)", false},
+            {"as", "NAME", "another name for it", false},
+        },
+    .run = run_undrop,
 };

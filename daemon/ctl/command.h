@@ -78,7 +78,7 @@ extern const struct command command_status, command_health, command_takeover, co
 extern const struct command command_backup, command_restore_backup;
 /* cmd_catalog.c */
 extern const struct command command_tables, command_create, command_register, command_show,
-    command_drop;
+    command_drop, command_dropped, command_undrop;
 /* cmd_connect.c */
 extern const struct command command_connect;
 /* cmd_cutover.c */

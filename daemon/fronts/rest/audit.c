@@ -31,7 +31,8 @@ static const char *const recorded_fields[] = {
 static bool names_table(const struct rest_call *call)
 {
     return text_after(call->route->path, "/v1/tables/{") || call->route->handle == post_table ||
-           call->route->handle == post_convert;
+           call->route->handle == post_convert ||
+           (call->route->handle == post_undrop && call->location);
 }
 
 static void describe(struct trace *trace, struct request_facts *facts)

@@ -8,6 +8,7 @@ rest_sources = files(
   'cutover.c',
   'dashboard.c',
   'discover.c',
+  'dropped.c',
   'edits.c',
   'health.c',
   'job_reply.c',

@@ -47,6 +47,8 @@ const struct route routes[] = {
     {"POST", "/v1/tables/{name}/adopt", ACCESS_ADMIN_TABLE, "", KIB, post_adopt},
     {"POST", "/v1/tables/{name}/release", ACCESS_ADMIN_TABLE, "", KIB, post_release},
     {"GET", "/v1/tables/{name}/bypasses", ACCESS_READ_TABLE, "limit ", 0, get_bypasses},
+    {"GET", "/v1/dropped", ACCESS_PRINCIPAL, "table limit page_token ", 0, get_dropped},
+    {"POST", "/v1/dropped/{id}/undrop", ACCESS_PRINCIPAL, "", 4 * KIB, post_undrop},
     {"GET", "/v1/jobs", ACCESS_PRINCIPAL, "table state limit page_token ", 0, get_jobs},
     {"GET", "/v1/jobs/{id}", ACCESS_PRINCIPAL, "wait ", 0, get_job},
     {"POST", "/v1/jobs/{id}/cancel", ACCESS_PRINCIPAL, "", KIB, post_cancel},

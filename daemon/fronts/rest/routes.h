@@ -34,6 +34,8 @@ rest_handler get_metrics, get_overview;
 rest_handler post_backup;
 /* tables.c */
 rest_handler get_tables, post_table, get_table, delete_table;
+/* dropped.c */
+rest_handler get_dropped, post_undrop;
 /* discover.c */
 rest_handler post_discover;
 /* snapshots.c */
@@ -71,6 +73,7 @@ void reply_committed(void *call, const struct commit_answer *answer);
 /* Sets `state` to the version that the query asks for, or the newest, and calls `then`. */
 int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err);
 
+json_t *describe_table(const struct table *table);
 /* Replies with the table, or with `err` unless that is NULL. */
 void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,
                         const struct error *err);

@@ -6,13 +6,20 @@
 #include "daemon/fronts/rest/routes.h"
 #include "lib/location.h"
 
-static json_t *describe_table(const struct table *table)
+json_t *describe_table(const struct table *table)
 {
     static const char *const modes[] = {
         [TABLE_ACTIVE] = "active", [TABLE_FROZEN] = "frozen", [TABLE_RELEASED] = "released"};
 
-    return json_pack("{ss ss sI ss}", "name", table->name, "location", table->location, "version",
-                     (json_int_t)table->version, "state", modes[table->mode]);
+    json_t *json = json_pack("{ss ss sI ss}", "name", table->name, "location", table->location,
+                             "version", (json_int_t)table->version, "state", modes[table->mode]);
+
+    if (table->managed)
+        json_object_update_new(json, json_pack("{ss sb}", "id", table->id.text, "managed", true));
+    if (table->phase == TABLE_DROPPED)
+        json_object_update_new(json, json_pack("{sI sI}", "dropped", (json_int_t)table->closed_ms,
+                                               "expires", (json_int_t)table->expires_ms));
+    return json;
 }
 
 const struct table *next_readable_table(const struct rest_call *call, const char *name)

@@ -1,5 +1,6 @@
 #include "daemon/catalog/catalog.h"
 #include "daemon/maintenance/jobs/internal.h"
+#include "daemon/maintenance/tasks/tasks.h"
 
 struct entry *entry_new(struct jobs *jobs, const struct job *job, bool direct, const char *token)
 {
@@ -68,10 +69,21 @@ void entry_tell(struct entry *entry, int64_t now_ms, const struct error *err)
     }
 }
 
+static int check_erasing(const struct catalog *catalog, const char *location, struct error *err)
+{
+    const struct table *table = catalog_unnamed_containing(catalog, location);
+
+    if (table && table->phase == TABLE_ERASING && text_equal(table->location, location))
+        return 0;
+    return error_set(err, ERR_TABLE_NOT_FOUND, "no table at %s is to be erased", location);
+}
+
 int job_check_table(const struct services *services, const struct job *job, struct error *err)
 {
     const struct table *table = catalog_find(services->catalog, job->table);
 
+    if (job->type == &task_erase)
+        return check_erasing(services->catalog, job->location, err);
     if ((job->type->traits & TASK_REGISTERS) &&
         !(table && text_equal(table->location, job->location)))
         return catalog_check_free(services->catalog, job->table, job->location, err);

@@ -61,7 +61,9 @@ struct scheduler {
     uv_timer_t pass_timer;
     uv_timer_t pulse_timer;
     LIST_HEAD(, refresh) refreshes;
-    struct buf reason; /* the last one given to the queue */
+    struct buf reason;           /* the last one given to the queue */
+    size_t erasure_steps;        /* under way */
+    struct map erasures_put_off; /* by location: until when */
     bool stopping;
 };
 
@@ -81,6 +83,13 @@ bool ward_is_stale(const struct ward *ward, const struct table *table);
 void ward_survey(struct ward *ward, const struct table *table, enum room room);
 /* Answers the calls of scheduler_refresh() that have no more to wait for. */
 void refreshes_settle(struct scheduler *scheduler);
+
+/* erasing.c */
+
+/* Takes the next step for one table whose files are due to be deleted. */
+void erasures_tick(struct scheduler *scheduler);
+void erasure_ended(struct scheduler *scheduler, const struct job *job);
+void erasures_done(struct scheduler *scheduler);
 
 /* plan.c */
 

@@ -123,6 +123,8 @@ static void job_ended(void *context, const struct job *job)
     enum step step = step_of(job);
 
     request_pass(scheduler);
+    if (job->type == &task_erase)
+        erasure_ended(scheduler, job);
     if (!ward || step == STEP_COUNT)
         return;
     struct step_run *run = &ward->dossier.runs[step];
@@ -341,6 +343,7 @@ static void pulse(uv_timer_t *timer)
     for (struct ward *ward; recovered && (ward = map_next(&scheduler->wards, &cursor));)
         ward->look_ms = 0;
     restraints_tick(scheduler->restraints);
+    erasures_tick(scheduler);
     jobs_wake(scheduler->services->jobs);
     request_pass(scheduler);
 }
@@ -434,6 +437,7 @@ void scheduler_free(struct scheduler *scheduler)
     for (struct ward *ward; (ward = map_next(&scheduler->wards, &cursor));)
         ward_free(ward);
     map_done(&scheduler->wards);
+    erasures_done(scheduler);
     restraints_free(scheduler->restraints);
     lane_free(scheduler->lane);
     buf_done(&scheduler->reason);

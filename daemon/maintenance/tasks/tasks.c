@@ -1,9 +1,9 @@
 #include "daemon/maintenance/tasks/tasks.h"
 
 static const struct task_type *const types[] = {
-    &task_checkpoint, &task_cleanup,  &task_vacuum,  &task_check,
-    &task_restore,    &task_append,   &task_inspect, &task_convert,
-    &task_properties, &task_optimize, &task_purge,   &task_spark_optimize,
+    &task_checkpoint, &task_cleanup,        &task_vacuum,  &task_check,      &task_restore,
+    &task_append,     &task_inspect,        &task_convert, &task_properties, &task_optimize,
+    &task_purge,      &task_spark_optimize, &task_erase,
 };
 
 const struct task_type *task_type_find(const char *name)

@@ -100,7 +100,8 @@ def test_a_dropped_table_is_closed_and_comes_back_after_the_data_directory_is_lo
     for upset in (lambda: None, lambda: (deltad.kill(), deltad.start())):
         upset()
         assert (catalog(deltad), dropped(deltad)) == ({}, [gone])
-        assert not put(deltad, table.location, 2, table.commit_info(), add("b")).ok
+        late = put(deltad, table.location, 2, table.commit_info(), add("b"))
+        refused(late, 404, "TABLE_NOT_FOUND")
         again = deltad.post("/v1/tables", {"name": "u", "location": table.location})
         refused(again, 409, "LOCATION_OVERLAP")
     lose_data_directory(deltad)

@@ -20,7 +20,7 @@ core = declare_dependency(
     'errors.c',
     'catalog/cache.c', 'catalog/history.c', 'catalog/loader.c', 'catalog/table_log.c',
     'catalog/time_travel.c',
-    'commit/journal.c', 'commit/ledger.c', 'commit/round.c', 'commit/sequencer.c',
+    'commit/journal.c', 'commit/ledger.c', 'commit/retries.c', 'commit/round.c', 'commit/sequencer.c',
     'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', 'commit/learning.c', state_sources,
     'storage/owner.c',
     'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', state_sources,

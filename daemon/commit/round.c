@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/commit/learning.h"
+#include "daemon/commit/retries.h"
 #include "lib/map.h"
 #include "proto/managed.h"
 
@@ -16,8 +16,7 @@ static bool is_outage(const struct error *err)
     return err->kind->status >= 500;
 }
 
-/* Returns 1 if the head has moved. */
-static int confirm_head(struct round *round, struct error *err)
+int round_confirm_head(struct round *round, struct error *err)
 {
     if (round->head_confirmed)
         return 0;
@@ -25,8 +24,7 @@ static int confirm_head(struct round *round, struct error *err)
     return ledger_refresh(round->ledger, err);
 }
 
-/* The snapshot at the ledger's head. */
-static int load_base(struct round *round, struct table_state *base, struct error *err)
+int round_load_base(struct round *round, struct table_state *base, struct error *err)
 {
     struct ledger *ledger = round->ledger;
     struct sequencer_host *host = ledger->host;
@@ -42,125 +40,6 @@ static int load_base(struct round *round, struct table_state *base, struct error
     ledger_set_head(ledger, &base->anchor, listed_ms);
     round->head_confirmed = true;
     return 0;
-}
-
-static struct receipt receipt_for(const struct submission *submission)
-{
-    return (struct receipt){.token = submission->token, .content = submission->content};
-}
-
-/* A commit that is missing was cleaned up only if the head had reached it before we looked. */
-static int find_settled(struct round *round, int64_t version, struct found_commit *found,
-                        struct error *err)
-{
-    const struct ledger *ledger = round->ledger;
-
-    if (table_log_find(&ledger->log, version, found, err) < 0)
-        return -1;
-    if (found->anchor.has_commit)
-        return 0;
-    if (confirm_head(round, err) < 0)
-        return -1;
-    return version <= ledger->head.version ? table_log_find(&ledger->log, version, found, err) : 0;
-}
-
-/* Answers a submission whose token is known, unless the log shows that it did not land.
- * `found` is the log's commit at the receipt's version. */
-static int answer_retry(struct round *round, struct submission *submission,
-                        const struct receipt *receipt, const struct found_commit *found,
-                        struct error *err)
-{
-    struct error refusal;
-    bool in_log = found->anchor.has_commit && digest_equal(&found->digest, &receipt->commit);
-    bool cleaned_up = !found->anchor.has_commit && receipt->version <= round->ledger->head.version;
-    if (!in_log && !cleaned_up && receipt->standing != RECEIPT_ABANDONED)
-        return 0;
-
-    if (in_log && submission->token_kind == TOKEN_TENTATIVE) {
-        CLEANUP(table_state_done) struct table_state base = {0};
-        if (confirm_head(round, err) < 0 || load_base(round, &base, err) < 0)
-            return -1;
-        if (!transaction_adds_are_live(submission->transaction, base.snapshot))
-            return 0;
-    }
-
-    if (!in_log && receipt->standing != RECEIPT_SOUND) {
-        error_format(&refusal, ERR_COMMIT_OUTCOME_UNKNOWN,
-                     "this request was to be version %" PRId64 ", but the log has since been "
-                     "replaced or cleaned up, and whether it landed cannot be told",
-                     receipt->version);
-        submission_refuse(submission, &refusal);
-    } else if (submission->kind == SUBMISSION_RECALL && submission->version != NO_VERSION
-                   ? receipt->version != submission->version
-                   : !digest_equal(&receipt->content, &submission->content)) {
-        error_format(&refusal, ERR_IDEMPOTENCY_KEY_REUSED,
-                     "this key was used for other content, committed as version %" PRId64
-                     "; a new commit needs a new key",
-                     receipt->version);
-        submission_refuse(submission, &refusal);
-    } else {
-        submission_accept(submission, receipt->version, found->anchor.info.etag);
-    }
-    return 0;
-}
-
-static int answer_retries(struct round *round, struct error *err)
-{
-    struct journal *journal = round->ledger->host->journal;
-    CLEANUP(freep) struct receipt *receipts = xcalloc(round->count, sizeof(*receipts));
-    CLEANUP(freep) struct found_commit *found = xcalloc(round->count, sizeof(*found));
-    size_t found_count = 0;
-
-    for (size_t i = 0; i < round->count; i++)
-        receipts[i] = receipt_for(round->items[i]);
-    if (journal->find_receipts(journal, receipts, round->count, err) < 0)
-        return -1;
-
-    for (size_t i = 0; i < round->count; i++) {
-        if (round->items[i]->token_kind == TOKEN_NONE || receipts[i].version == NO_VERSION)
-            continue;
-        /* Retries of one batch come together: read its version once. */
-        size_t at = 0;
-        while (at < found_count && found[at].anchor.version != receipts[i].version)
-            at++;
-        if (at == found_count &&
-            find_settled(round, receipts[i].version, &found[found_count++], err) < 0)
-            return -1;
-        if (answer_retry(round, round->items[i], &receipts[i], &found[at], err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* To add a live file again changes nothing, so a tentative token is not worth reading the log. */
-static bool may_be_unknown_retry(const struct round *round)
-{
-    for (size_t i = 0; i < round->count; i++) {
-        const struct submission *item = round->items[i];
-        if (item->verdict == VERDICT_OPEN &&
-            (item->token_kind == TOKEN_GIVEN || item->token_kind == TOKEN_DERIVED))
-            return true;
-    }
-    return false;
-}
-
-/* A token is new only if no version up to the head has it. Returns 1 if the submissions must stay
- * open, for a later round to look their tokens up again. */
-static int rule_out_retries(struct round *round, struct error *err)
-{
-    if (!may_be_unknown_retry(round))
-        return 0;
-    enum learning learning = learn_receipts(round->ledger, err);
-    round->yields = learning == LEARNT_PART;
-    return learning == LEARNING_FAILED ? -1 : learning != LEARNT_NOTHING;
-}
-
-/* The same, at the store's head. */
-static int rule_out_retries_afresh(struct round *round, struct error *err)
-{
-    if (!may_be_unknown_retry(round))
-        return 0;
-    return confirm_head(round, err) < 0 ? -1 : rule_out_retries(round, err);
 }
 
 static void refuse_open(struct round *round, const struct error *refusal)
@@ -213,7 +92,7 @@ static int check_management(struct round *round, const struct submission *put, s
                          "%s is a managed table (feature 'catalogManaged'): commit to it by name, "
                          "through the Unity Catalog API or POST /v1/tables/{name}/commits",
                          put->table);
-    if (load_base(round, &base, err) < 0)
+    if (round_load_base(round, &base, err) < 0)
         return -1;
     if (base.anchor.version != put->version - 1)
         return 1;
@@ -228,7 +107,7 @@ static int judge_next_version(struct round *round, struct submission *put, struc
 
     if (result >= 0)
         return result == 0 ? publish_put(round, put, err) : 0;
-    int moved = is_outage(&refusal) ? 0 : confirm_head(round, err);
+    int moved = is_outage(&refusal) ? 0 : round_confirm_head(round, err);
     if (moved != 0)
         return MIN(moved, 0);
     *err = refusal;
@@ -266,7 +145,7 @@ static int judge_put(struct round *round, struct submission *put, struct error *
     struct ledger *ledger = round->ledger;
     struct found_commit found = {0};
 
-    if (!ledger->head_known && confirm_head(round, err) < 0)
+    if (!ledger->head_known && round_confirm_head(round, err) < 0)
         return -1;
     int unsure = put->token_in_log ? rule_out_retries(round, err) : 0;
     if (unsure != 0)
@@ -282,7 +161,7 @@ static int judge_put(struct round *round, struct submission *put, struct error *
     if (found.anchor.has_commit)
         return judge_taken_version(round, put, &found, err);
 
-    int moved = confirm_head(round, err);
+    int moved = round_confirm_head(round, err);
     if (moved != 0)
         return MIN(moved, 0);
     if (put->version <= ledger->head.version)
@@ -406,7 +285,7 @@ static int judge_commits(struct round *round, struct error *err)
     CLEANUP(table_state_done) struct table_state base = {0};
     CLEANUP(batch_done) struct batch batch = {0};
 
-    if (load_base(round, &base, err) < 0)
+    if (round_load_base(round, &base, err) < 0)
         return -1;
     if (round->management != MANAGEMENT_FULL &&
         managed_check_absent(snapshot_summary(base.snapshot)->protocol, err) < 0)
@@ -422,7 +301,7 @@ static int judge_commits(struct round *round, struct error *err)
             offer(round, &base, &batch, round->items[i], err) < 0)
             return -1;
 
-    int moved = batch.refused_count > 0 ? confirm_head(round, err) : 0;
+    int moved = batch.refused_count > 0 ? round_confirm_head(round, err) : 0;
     if (moved != 0)
         return MIN(moved, 0);
     for (size_t i = 0; i < batch.refused_count; i++)
@@ -446,7 +325,7 @@ static int judge_recall(struct round *round, struct submission *recall, struct e
             return MIN(unsure, 0);
         return error_set(err, ERR_NOT_FOUND, "no commit to %s has this key", recall->table);
     }
-    if (confirm_head(round, err) < 0)
+    if (round_confirm_head(round, err) < 0)
         return -1;
     if (recall->version <= round->ledger->head.version) {
         error_format(
@@ -463,7 +342,7 @@ static int judge_recall(struct round *round, struct submission *recall, struct e
 
 static int judge_drain(struct round *round, struct submission *drain, struct error *err)
 {
-    if (confirm_head(round, err) < 0 || ledger_check_no_stray_put(round->ledger, err) < 0)
+    if (round_confirm_head(round, err) < 0 || ledger_check_no_stray_put(round->ledger, err) < 0)
         return -1;
     submission_accept(drain, round->ledger->head.version, "");
     return 0;
@@ -479,7 +358,7 @@ static int judge_condemnation(struct round *round, struct submission *condemnati
     if (round->closed.kind)
         return refuse_closed(round);
     if (ledger->host->permit(ledger->host, ledger->log.table, &condition, err) < 0 ||
-        confirm_head(round, err) < 0 || ledger_check_no_stray_put(ledger, err) < 0 ||
+        round_confirm_head(round, err) < 0 || ledger_check_no_stray_put(ledger, err) < 0 ||
         condemned_add(ledger, condemnation, err) < 0)
         return -1;
     submission_accept(condemnation, ledger->head.version, "");

@@ -25,3 +25,10 @@ struct round {
 
 /* Gives each submission its verdict, or leaves it open for a later round. */
 void round_run(struct round *round);
+
+/* For the steps of a round. */
+
+/* Asks the store, once a round. Returns 1 if the head has moved. */
+int round_confirm_head(struct round *round, struct error *err);
+/* The snapshot at the ledger's head. */
+int round_load_base(struct round *round, struct table_state *base, struct error *err);

@@ -37,8 +37,7 @@ int recipe_delta_rs_unity(struct recipe *recipe, const struct recipe_facts *fact
                   "unity_access_token", recipe_secret(facts), "unity_allow_http_url",
                   text_after(facts->api_url, "http://") ? "true" : "false", "AWS_ENDPOINT_URL",
                   facts->gateway_url, "AWS_ALLOW_HTTP", plain, "AWS_REGION", ANY_REGION));
-    recipe_note(recipe, "Pass this object as storage_options, and open uc://CATALOG.SCHEMA.TABLE. "
-                        "delta-rs cannot open a managed table.");
+    recipe_note(recipe, "Pass this object as storage_options, and open uc://CATALOG.SCHEMA.TABLE.");
     recipe_trust_through_environment(recipe, facts);
     return 0;
 }

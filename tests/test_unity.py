@@ -216,6 +216,13 @@ def test_a_table_named_after_its_path_takes_the_name_asked_for(deltad, lake):
     assert rest_names(deltad) == ["main.default.orders"]
 
 
+def test_a_table_that_was_created_by_name_keeps_it(deltad):
+    """Its default location is the path from which deltad would make that very name."""
+    folder = Path(create(deltad, "orders").removeprefix("file://"))
+    refused(post_table(deltad, "main.default.other", folder), 400, "INVALID_ARGUMENT")
+    assert rest_names(deltad) == ["main.default.orders"]
+
+
 def test_a_staged_table_becomes_a_managed_one(deltad, client):
     staged = client.create_staging_table(
         uc.CreateStagingTable(name="t", catalog_name="main", schema_name="default")

@@ -304,13 +304,15 @@ static void registered(void *context, const struct table *table, const struct er
 }
 
 /* An engine writes version 0 first and asks for the name afterwards. If that commit came through
- * deltad, the table has been named after its path meanwhile. */
+ * deltad, the table has been named after its path meanwhile. One that deltad created has its path
+ * from its name instead. */
 static bool is_named_by_path(const struct services *services, const struct table *table)
 {
     struct storage *storage = NULL;
     struct error err;
 
-    if (table->managed || storages_find(services->storages, table->location, &storage, &err) < 0)
+    if (table->managed || table->created_here ||
+        storages_find(services->storages, table->location, &storage, &err) < 0)
         return false;
     CLEANUP(freep)
     char *made = table_name_from_path(storage->config->name,

@@ -3,13 +3,14 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import write_deltalake
 
 from connect import connect
 from harness import Principal, Storage
 from managed_tables import create_managed
 from spark import ENGINES
 from tables import add, commit, create, ok, version_of
-from worker import Worker
+from worker import EngineError, Worker
 
 
 def parquet(*ids):
@@ -28,8 +29,15 @@ def gateway_secret(deltad, name, location):
     )
 
 
+@pytest.fixture
+def duckdb(tmp_path):
+    worker = Worker("duckdb_driver.py", tmp_path / "duckdb", packages=ENGINES / "duckdb")
+    yield worker
+    worker.kill()
+
+
 @pytest.mark.parametrize("store", ["file", "s3"])
-def test_duckdb_lists_and_reads_by_name(store, garage, make_deltad, tmp_path, request):
+def test_duckdb_lists_and_reads_by_name(store, garage, make_deltad, tmp_path, duckdb):
     bucket = garage.new_bucket() if store == "s3" else None
     deltad = make_deltad([bucket or Storage.folder(tmp_path / "tables")], [Principal("etl")])
     managed = create_managed(deltad, "managed", bucket)
@@ -40,8 +48,6 @@ def test_duckdb_lists_and_reads_by_name(store, garage, make_deltad, tmp_path, re
     assert version_of(commit(deltad, add("a.parquet", len(content)), table="external")) == 1
     ok(managed.commit(1, add("a.parquet", len(content))))
 
-    duckdb = Worker("duckdb_driver.py", tmp_path / "duckdb", packages=ENGINES / "duckdb")
-    request.addfinalizer(duckdb.kill)
     duckdb.call("sql", connect(deltad, tmp_path, "duckdb", "--via", "unity"))
     if bucket:
         for name, location in locations.items():
@@ -52,3 +58,17 @@ def test_duckdb_lists_and_reads_by_name(store, garage, make_deltad, tmp_path, re
     for name in locations:
         rows = duckdb.call("sql", f'SELECT id FROM deltad_main."default".{name} ORDER BY id')
         assert rows == [[1], [2]]
+
+
+def test_a_timestamp_without_a_zone_keeps_duckdb_from_the_whole_schema(
+    make_deltad, tmp_path, duckdb
+):
+    storage = Storage.folder(tmp_path / "tables")
+    deltad = make_deltad([storage], [Principal("etl")])
+    create(deltad, "plain")
+    write_deltalake(f"{storage.url}/naive", pa.table({"at": pa.array([0], pa.timestamp("us"))}))
+    ok(deltad.post("/v1/tables", {"name": "naive", "location": f"{storage.url}/naive"}), 201)
+    duckdb.call("sql", connect(deltad, tmp_path, "duckdb", "--via", "unity"))
+
+    with pytest.raises(EngineError, match="unknown type for 'timestamp_ntz'"):
+        duckdb.call("sql", 'FROM deltad_main."default".plain')

@@ -94,8 +94,9 @@ SPECIALISED double float_at(const char *at, size_t size)
 SPECIALISED uint64_t integer_rank(const char *at, size_t size, enum parquet_order order)
 {
     uint64_t value = size == 1 ? (uint8_t)*at : size == 4 ? load_u32(at) : load_u64(at);
+    unsigned sign_bit = size == 1 ? 7 : size == 4 ? 31 : 63;
 
-    return value ^ (uint64_t)(order == PARQUET_ORDER_SIGNED) << (8 * size - 1);
+    return value ^ (uint64_t)(order == PARQUET_ORDER_SIGNED) << sign_bit;
 }
 
 static bool is_below(enum parquet_order order, struct parquet_bytes a, struct parquet_bytes b)

@@ -168,7 +168,7 @@ void dictionary_add(struct dictionary *dictionary, const void *values, size_t co
 {
     const struct parquet_bytes *byte_arrays = values;
 
-    if (!dictionary->slots)
+    if (dictionary->slot_count == 0)
         grow(dictionary);
     if (has_byte_arrays(dictionary)) {
         for (size_t i = 0; i < count; i++)
@@ -195,7 +195,7 @@ void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_
     const uint32_t *indices = batch->dictionary.indices + first;
     size_t unmet = 0;
 
-    if (!dictionary->slots)
+    if (dictionary->slot_count == 0)
         grow(dictionary);
     if (dictionary->source_serial != batch->dictionary.serial) {
         free(dictionary->numbers);

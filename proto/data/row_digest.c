@@ -193,7 +193,9 @@ static void add_in_any_order(struct row_digest *digest, size_t number,
         memset(sums + 1, 0, batch->count * sizeof(*sums));
         for (size_t i = 0, value = 0; i < batch->count; i++) {
             bool begins_row = batch->repetition[i] == 0;
-            uint64_t word = batch->definition[i] == leaf->definition_level ? words[value++] : 0;
+            bool has_value =
+                batch->definition[i] == leaf->definition_level && value < batch->value_count;
+            uint64_t word = has_value ? words[value++] : 0;
 
             rows += begins_row;
             slot = begins_row ? 0 : slot + 1;

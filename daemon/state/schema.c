@@ -158,8 +158,8 @@ static const char *const steps[] = {
     "UPDATE tables SET revision = record.revision FROM mirror_records AS record"
     "  WHERE record.location = tables.location AND record.kind = 'table';",
 
-    "CREATE TABLE daemon_secret (secret TEXT NOT NULL) STRICT;"
-    "INSERT INTO daemon_secret VALUES (lower(hex(randomblob(32))));",
+    ("CREATE TABLE daemon_secret (secret TEXT NOT NULL) STRICT;"
+     "INSERT INTO daemon_secret VALUES (lower(hex(randomblob(32))));"),
 };
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};

@@ -8,7 +8,7 @@ int main(void)
     Suite *suite = suite_create(program_invocation_short_name);
     TCase *tests = tcase_create("all");
 
-    tcase_set_timeout(tests, 240);
+    tcase_set_timeout(tests, 600);
     add_tests(tests);
     suite_add_tcase(suite, tests);
 

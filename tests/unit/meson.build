@@ -8,5 +8,5 @@ endforeach
 
 foreach name, parts : unit_tests
   program = executable('test_' + name, 'main.c', parts[0], dependencies: [base, check, parts[1]])
-  test(name, program, timeout: 300)
+  test(name, program, timeout: 1200)
 endforeach

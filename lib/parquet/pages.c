@@ -132,7 +132,7 @@ static int require(struct pages *pages, size_t length, struct error *err)
     if (window->data) {
         memmove(window->data, pages->ready.at, held);
         buf_truncate(window, held);
-    } else {
+    } else if (pages->ready.at) {
         buf_append(window, pages->ready.at, held);
     }
     if (read_range(pages->file, pages->fetched, end, window, err) < 0)

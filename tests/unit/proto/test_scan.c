@@ -49,6 +49,8 @@ static void write_value(uint64_t *seed, int depth, struct buf *out)
 static void mutate(uint64_t *seed, struct buf *text)
 {
     static const char syntax[] = "{}[]\",:\\u0-.e d";
+
+    ck_assert_ptr_nonnull(text->data);
     size_t at = roll(seed, text->length);
     size_t choice = roll(seed, 4);
 

@@ -51,10 +51,24 @@ static int parse_path(const char *scheme, const char *text, char **ret_location,
     return 0;
 }
 
+bool url_has_credentials(const char *text)
+{
+    const char *rest = strstr(text, "://");
+
+    if (!rest)
+        return false;
+    rest += strlen("://");
+    /* A secret may have a slash, so the `@` may come after one. */
+    return rest[strcspn(rest, ":/")] == ':' && strchr(rest, '@');
+}
+
 int location_parse(const char *text, char **ret_location, struct error *err)
 {
     size_t length = strlen(text);
 
+    if (url_has_credentials(text))
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "a location holds no credentials; they belong in its [storage] section");
     if (length > LOCATION_BYTES_MAX)
         return error_set(err, ERR_INVALID_ARGUMENT, "a location has at most %d bytes, not %zu",
                          LOCATION_BYTES_MAX, length);

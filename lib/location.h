@@ -28,3 +28,6 @@ static inline bool location_overlaps(const char *a, const char *b)
 
 /* Whether a `/`-separated path has a segment equal to `segment`. */
 bool path_has_segment(const char *path, const char *segment);
+
+/* Whether it is like `s3://key:secret@bucket`, and so must not be quoted. */
+bool url_has_credentials(const char *text);

@@ -234,3 +234,17 @@ def test_a_reload_is_recorded(deltad):
     os.kill(deltad.pid, signal.SIGHUP)
     (event,) = wait_until(lambda: events(deltad), "the reload")
     assert (event["action"], event["front"], event["outcome"]) == ("reload", "daemon", "ok")
+
+
+def test_credentials_in_a_location_reach_no_log_or_reply(make_deltad):
+    deltad = make_deltad()
+    location = "s3://key:hunter2/x@lake/t"
+    for response in (
+        deltad.post("/v1/tables", {"name": "t", "location": location}),
+        put(deltad, location, 0, *creation()),
+    ):
+        assert response.status_code == 400
+        assert "hunter2" not in response.text
+    deltad.stop()
+    assert "action=register" in deltad.log
+    assert "hunter2" not in deltad.log

@@ -3,6 +3,7 @@
  * A route needs nothing for this: any but a GET is a change, named by the last word of its path. */
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/rest/routes.h"
+#include "lib/location.h"
 #include "lib/log.h"
 
 #define EVENTS_PER_PAGE 100
@@ -66,7 +67,8 @@ static bool is_recorded(const char *key, const json_t *value)
 {
     for (size_t i = 0; i < ARRAY_LEN(recorded_fields); i++)
         if (text_equal(key, recorded_fields[i]))
-            return !json_is_object(value) && !json_is_array(value);
+            return json_is_string(value) ? !url_has_credentials(json_string_value(value))
+                                         : !json_is_object(value) && !json_is_array(value);
     return false;
 }
 

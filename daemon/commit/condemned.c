@@ -20,44 +20,13 @@ uint64_t condemned_mark(struct span key)
 
 void condemned_done(struct condemned *condemned)
 {
-    free(condemned->slots);
+    mark_set_done(&condemned->marks);
     *condemned = (struct condemned){0};
-}
-
-/* Where the mark is, or would go. */
-static uint64_t *slot_of(const struct condemned *set, uint64_t mark)
-{
-    size_t at = mark & (set->capacity - 1);
-
-    while (set->slots[at] != 0 && set->slots[at] != mark)
-        at = (at + 1) & (set->capacity - 1);
-    return &set->slots[at];
 }
 
 static bool has_key(const struct condemned *set, struct span key)
 {
-    return set->count > 0 && *slot_of(set, condemned_mark(key)) != 0;
-}
-
-static void grow(struct condemned *set)
-{
-    CLEANUP(freep) uint64_t *old = set->slots;
-    size_t old_capacity = set->capacity;
-
-    set->capacity = MAX(old_capacity * 2, 64);
-    set->slots = xcalloc(set->capacity, sizeof(*set->slots));
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i] != 0)
-            *slot_of(set, old[i]) = old[i];
-}
-
-static void insert(struct condemned *set, uint64_t mark)
-{
-    if (set->count >= set->capacity / 4 * 3)
-        grow(set);
-    uint64_t *slot = slot_of(set, mark);
-    set->count += *slot == 0;
-    *slot = mark;
+    return set->marks.count > 0 && mark_set_has(&set->marks, condemned_mark(key));
 }
 
 static void insert_all(struct condemned *set, const struct buf *marks)
@@ -65,7 +34,7 @@ static void insert_all(struct condemned *set, const struct buf *marks)
     for (size_t at = 0; at + sizeof(uint64_t) <= marks->length; at += sizeof(uint64_t)) {
         uint64_t mark = 0;
         memcpy(&mark, marks->data + at, sizeof(mark));
-        insert(set, mark);
+        mark_set_add(&set->marks, mark);
     }
 }
 
@@ -88,17 +57,17 @@ static int load(struct ledger *ledger, struct error *err)
 
 struct references {
     const char *table;
-    struct condemned marks;
+    struct mark_set marks;
 };
 
 static void references_done(struct references *references)
 {
-    condemned_done(&references->marks);
+    mark_set_done(&references->marks);
 }
 
 static void note_reference(void *marks, struct span key)
 {
-    insert(marks, condemned_mark(key));
+    mark_set_add(marks, condemned_mark(key));
 }
 
 static int read_references(void *context, UNUSED int64_t version, struct stored_object *commit,
@@ -139,7 +108,7 @@ int condemned_add(struct ledger *ledger, struct submission *condemnation, struct
         return -1;
     for (size_t i = 0; i < keys->count; i++) {
         uint64_t mark = condemned_mark(span_of(keys->items[i]));
-        if (references.marks.count > 0 && *slot_of(&references.marks, mark) != 0) {
+        if (mark_set_has(&references.marks, mark)) {
             free(keys->items[i]);
             continue;
         }
@@ -194,7 +163,7 @@ int condemned_check(struct ledger *ledger, const struct submission *submission, 
 
     if (load(ledger, err) < 0)
         return -1;
-    if (ledger->condemned.count == 0)
+    if (ledger->condemned.marks.count == 0)
         return 0;
     if (submission->transaction)
         transaction_each_key(submission->transaction, note_if_condemned, &lookups);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/commit/submission.h"
+#include "lib/mark_set.h"
 
 /* Long after any writer that saw the file has committed or given up. */
 #define CONDEMNED_MS (INT64_C(24) * 3600 * 1000)
@@ -13,9 +14,7 @@ struct ledger;
 
 /* A hash set of marks. `{0}` has not been loaded from the journal. */
 struct condemned {
-    uint64_t *slots;
-    size_t capacity;
-    size_t count;
+    struct mark_set marks;
     int64_t reload_at_ms;
 };
 

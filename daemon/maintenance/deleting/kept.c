@@ -23,38 +23,6 @@ static uint64_t mark_of(enum mark_kind kind, const void *data, size_t length)
     return mark ? mark : 1;
 }
 
-/* Where the mark is, or would go. */
-static uint64_t *slot_of(const struct kept *kept, uint64_t mark)
-{
-    size_t at = mark & (kept->capacity - 1);
-
-    while (kept->slots[at] != 0 && kept->slots[at] != mark)
-        at = (at + 1) & (kept->capacity - 1);
-    return &kept->slots[at];
-}
-
-static bool has_mark(const struct kept *kept, uint64_t mark)
-{
-    return kept->count > 0 && *slot_of(kept, mark) != 0;
-}
-
-static void add_mark(struct kept *kept, uint64_t mark)
-{
-    if (kept->count >= kept->capacity / 4 * 3) {
-        CLEANUP(freep) uint64_t *old = kept->slots;
-        size_t old_capacity = kept->capacity;
-
-        kept->capacity = MAX(old_capacity * 2, 64);
-        kept->slots = xcalloc(kept->capacity, sizeof(*kept->slots));
-        for (size_t i = 0; i < old_capacity; i++)
-            if (old[i] != 0)
-                *slot_of(kept, old[i]) = old[i];
-    }
-    uint64_t *slot = slot_of(kept, mark);
-    kept->count += *slot == 0;
-    *slot = mark;
-}
-
 static uint64_t name_mark(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -89,16 +57,16 @@ static void add_key(struct kept *kept, struct file_key key)
     uint64_t inode = inode_mark(path);
 
     if (inode != 0)
-        add_mark(kept, inode);
+        mark_set_add(&kept->marks, inode);
     if (!key.foreign)
-        add_mark(kept, mark_of(MARK_KEY, key.text.data, key.text.length));
+        mark_set_add(&kept->marks, mark_of(MARK_KEY, key.text.data, key.text.length));
 
     /* A mount, another scheme or a `..` may lead back into the table. */
     if (key.foreign || strstr(text, "../")) {
         CLEANUP(freep) char *decoded = uri_decode(key.text.data, key.text.length);
-        add_mark(kept, name_mark(text));
+        mark_set_add(&kept->marks, name_mark(text));
         if (decoded)
-            add_mark(kept, name_mark(decoded));
+            mark_set_add(&kept->marks, name_mark(decoded));
     }
 }
 
@@ -106,7 +74,7 @@ static void add_key(struct kept *kept, struct file_key key)
 static void add_other_readings(struct kept *kept, struct span uri)
 {
     if (memchr(uri.data, '%', uri.length))
-        add_mark(kept, mark_of(MARK_KEY, uri.data, uri.length));
+        mark_set_add(&kept->marks, mark_of(MARK_KEY, uri.data, uri.length));
     for (size_t i = 0; i < uri.length; i++) {
         if (uri.data[i] == '?' || uri.data[i] == '#') {
             add_key(kept, path_key(kept->log->table, (struct span){uri.data, i}, &kept->scratch));
@@ -147,12 +115,13 @@ int kept_add_action(void *context, const struct action *action, struct error *er
 
 bool kept_has(const struct kept *kept, const char *key)
 {
-    if (has_mark(kept, mark_of(MARK_KEY, key, strlen(key))) || has_mark(kept, name_mark(key)))
+    if (mark_set_has(&kept->marks, mark_of(MARK_KEY, key, strlen(key))) ||
+        mark_set_has(&kept->marks, name_mark(key)))
         return true;
     CLEANUP(freep) char *path = local_path(kept->log, key);
     uint64_t inode = inode_mark(path);
 
-    return inode != 0 && has_mark(kept, inode);
+    return inode != 0 && mark_set_has(&kept->marks, inode);
 }
 
 void kept_add_if_link(struct kept *kept, const char *key)
@@ -166,7 +135,7 @@ void kept_add_if_link(struct kept *kept, const char *key)
 
 void kept_done(struct kept *kept)
 {
-    free(kept->slots);
+    mark_set_done(&kept->marks);
     buf_done(&kept->scratch);
     *kept = (struct kept){0};
 }

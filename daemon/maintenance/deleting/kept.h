@@ -3,13 +3,12 @@
 #pragma once
 
 #include "daemon/catalog/table_log.h"
+#include "lib/mark_set.h"
 
 /* `{.log = ...}` is an empty one. */
 struct kept {
     const struct table_log *log;
-    uint64_t *slots;
-    size_t capacity;
-    size_t count;
+    struct mark_set marks;
     struct buf scratch;
 };
 

@@ -22,8 +22,6 @@ core = declare_dependency(
     'catalog/time_travel.c',
     'commit/journal.c', 'commit/ledger.c', 'commit/retries.c', 'commit/round.c', 'commit/sequencer.c',
     'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', 'commit/learning.c', state_sources,
-    'storage/owner.c',
-    'commit/submission.c', 'commit/turns.c', 'commit/condemned.c', state_sources,
     'mirror/record.c', 'storage/owner.c',
     dependencies: core_deps),
   dependencies: core_deps)
@@ -48,9 +46,9 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
   'commit/staged.c',
+  'fronts/api/api.c', 'fronts/api/call.c',
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
 deltad_sources += metrics_sources + unity_sources
-deltad_deps = [dynamodb, gateway, core, predicate, config, http, names]
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names, systemd]

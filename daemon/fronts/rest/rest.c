@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "daemon/catalog/name.h"
+#include "daemon/fronts/api/api.h"
 #include "daemon/fronts/rest/routes.h"
-#include "daemon/fronts/unity/unity.h"
 
 static int find_route(struct rest_call *call, struct error *err)
 {
@@ -94,8 +94,10 @@ static void run_handler(void *context, struct buf *body, const struct error *bod
 
 static void handle(void *services, struct http_exchange *exchange)
 {
-    if (unity_claims(exchange)) {
-        unity_handle(services, exchange);
+    const struct api *api = api_claiming(exchange);
+
+    if (api) {
+        api_handle(api, services, exchange);
         return;
     }
     struct rest_call *call = call_new(services, exchange);
@@ -113,8 +115,10 @@ static void handle(void *services, struct http_exchange *exchange)
 
 static void refuse(void *services, struct http_exchange *exchange, const struct error *err)
 {
-    if (unity_claims(exchange))
-        unity_refuse(services, exchange, err);
+    const struct api *api = api_claiming(exchange);
+
+    if (api)
+        api_refuse(api, services, exchange, err);
     else
         call_fail(call_new(services, exchange), err);
 }

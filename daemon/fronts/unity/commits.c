@@ -59,7 +59,7 @@ void call_committed(void *context, const struct commit_answer *answer)
     const struct error *err = answer->err;
 
     if (!err) {
-        unity_of(call)->committed_version = answer->version;
+        api_of(call)->committed_version = answer->version;
         if (call->then(call, &call->err) < 0)
             call_fail_unsure(call, &call->err);
     } else if (err->kind->status >= 500 && err->kind != ERR_TABLE_FROZEN) {
@@ -157,6 +157,6 @@ int post_preview_commit(struct rest_call *call, struct error *err)
     }
     if (json_is_object(json_object_get(call->json, "metadata")))
         return error_set(err, ERR_INVALID_ARGUMENT, "'metadata' changes only with a 'commit_info'");
-    unity_of(call)->effect = EFFECT_NONE;
+    api_of(call)->effect = EFFECT_NONE;
     return call_offload(call, call_find_newest, accept_published, err);
 }

@@ -1,7 +1,7 @@
 /* What the two families' commit routes share. */
 #pragma once
 
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/api/call.h"
 
 /* Its name is borrowed from the request. */
 struct named_commit {

@@ -215,7 +215,7 @@ int delta_get_staging_credentials(struct rest_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
-    if (admit_id(call, unity_of(call)->slots[0], VERB_WRITE, &table, err) < 0)
+    if (admit_id(call, api_of(call)->slots[0], VERB_WRITE, &table, err) < 0)
         return -1;
     return reply_delta(call, table, VERB_WRITE);
 }

@@ -1,7 +1,7 @@
 /* Vended keys, as the Unity Catalog API spells them. */
 #pragma once
 
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/api/call.h"
 
 /* The `storage-credentials` of /delta/v1 for a table or a staged one, on which the call's principal
  * has been authorized for `verb`. */

@@ -1,7 +1,7 @@
 /* A table as the /delta/v1 routes spell it. */
 #pragma once
 
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/api/call.h"
 
 /* Changes with the table's metadata and protocol, and not with its rows. */
 struct digest_text delta_etag(const struct snapshot *snapshot);

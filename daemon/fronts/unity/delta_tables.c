@@ -8,6 +8,7 @@
 #include "daemon/fronts/unity/credentials.h"
 #include "daemon/fronts/unity/delta_body.h"
 #include "daemon/fronts/unity/routes.h"
+#include "daemon/fronts/unity/unity.h"
 #include "lib/location.h"
 #include "proto/managed.h"
 
@@ -30,7 +31,7 @@ int get_delta_config(struct rest_call *call, struct error *err)
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "deltad speaks protocol version 1.0, and not '%.100s'", versions);
     json_t *endpoints = json_array();
-    for (const struct unity_route *route = unity_routes; route->path; route++) {
+    for (const struct api_route *route = unity_api.routes; route->path; route++) {
         const char *path = text_after(route->path, "/delta/v1/");
         if (path && route->handle != get_delta_config)
             json_array_append_new(endpoints, json_sprintf("%s /v1/%s", route->method, path));
@@ -42,12 +43,12 @@ int get_delta_config(struct rest_call *call, struct error *err)
 /* Sets `name` from the path's schema and the body. */
 static int read_new_name(struct rest_call *call, struct error *err)
 {
-    char *const *slots = unity_of(call)->slots;
+    char *const *slots = api_of(call)->slots;
     const char *name = NULL;
     struct namespace_info info;
 
     if (json_read_text(call->json, "name", JSON_REQUIRED, &name, err) < 0 ||
-        unity_set_name(call, slots[0], slots[1], name, err) < 0 ||
+        api_set_name(call, slots[0], slots[1], name, err) < 0 ||
         authorize_name(call->principal, VERB_WRITE, call->name, err) < 0)
         return -1;
     return unity_find_namespace(call, slots[0], slots[1], &info, err);
@@ -114,7 +115,7 @@ static int create_managed(struct rest_call *call, struct error *err)
 
     /* Only one staging ever had this location, so the request is a retry. */
     if (table && table->managed && text_equal(table->name, call->name)) {
-        unity_of(call)->effect = EFFECT_NONE;
+        api_of(call)->effect = EFFECT_NONE;
         created(call, table, NULL);
         return 0;
     }
@@ -142,13 +143,13 @@ int post_delta_table(struct rest_call *call, struct error *err)
         return create_managed(call, err);
     if (!text_equal(type, "EXTERNAL"))
         return error_set(err, ERR_INVALID_ARGUMENT, "'table-type' must be MANAGED or EXTERNAL");
-    unity_of(call)->action = "register";
+    api_of(call)->action = "register";
     return unity_register_table(call, created, err);
 }
 
 int head_delta_table(struct rest_call *call, UNUSED struct error *err)
 {
-    return unity_reply_empty(call);
+    return api_reply_empty(call);
 }
 
 static void changed(void *call, UNUSED const struct table *table, const struct error *err)
@@ -156,7 +157,7 @@ static void changed(void *call, UNUSED const struct table *table, const struct e
     if (err)
         call_fail(call, err);
     else
-        unity_reply_empty(call);
+        api_reply_empty(call);
 }
 
 int delete_delta_table(struct rest_call *call, struct error *err)
@@ -171,7 +172,7 @@ int delete_delta_table(struct rest_call *call, struct error *err)
 
 int post_delta_rename(struct rest_call *call, struct error *err)
 {
-    char *const *slots = unity_of(call)->slots;
+    char *const *slots = api_of(call)->slots;
     const struct table *table = NULL;
     CLEANUP(freep) char *name = NULL;
     const char *last = NULL;
@@ -182,7 +183,7 @@ int post_delta_rename(struct rest_call *call, struct error *err)
     CLEANUP(freep) char *given = xasprintf("%s.%s.%s", slots[0], slots[1], last);
     if (table_name_parse(given, &name, err) < 0)
         return -1;
-    unity_of(call)->detail = json_pack("{ss}", "new_name", name);
+    api_of(call)->detail = json_pack("{ss}", "new_name", name);
     table_rename(call->services, call->principal, table, name, changed, call);
     return 0;
 }
@@ -199,5 +200,5 @@ int post_delta_metrics(struct rest_call *call, struct error *err)
     if (strcasecmp(id, table->id.text) != 0)
         return error_set(err, ERR_INVALID_ARGUMENT, "%s has the id %s, not %.100s", call->name,
                          table->id.text, id);
-    return unity_reply_empty(call);
+    return api_reply_empty(call);
 }

@@ -12,7 +12,7 @@
 
 static const struct table_update *update_of(const struct rest_call *call)
 {
-    return unity_of(call)->own;
+    return api_of(call)->own;
 }
 
 static int64_t version_of(const struct rest_call *call)
@@ -109,7 +109,7 @@ static int commit_changes(struct rest_call *call, struct error *err)
         .front = FRONT_UNITY, .principal = call->principal, .table = call->location};
 
     if (call->body.length == 0) {
-        unity_of(call)->effect = EFFECT_NONE;
+        api_of(call)->effect = EFFECT_NONE;
         return reply_delta_table(call, err);
     }
     call->then = reply_changed_table;
@@ -129,7 +129,7 @@ static int update_without_commit(struct rest_call *call, struct error *err)
     if (!reported)
         return call_offload(call, draw_up_changes, commit_changes, err);
     /* The update describes a version of the log, which may have been overtaken since. */
-    unity_of(call)->effect = EFFECT_NONE;
+    api_of(call)->effect = EFFECT_NONE;
     return reply_delta_table(call, err);
 }
 
@@ -138,7 +138,7 @@ int post_delta_update(struct rest_call *call, struct error *err)
     struct table_update *update = xcalloc(1, sizeof(*update));
     const struct table *table = NULL;
 
-    unity_own(call, update, free);
+    api_own(call, update, free);
     if (table_update_read(call->json, update, err) < 0 || call_find_table(call, &table, err) < 0)
         return -1;
     if (strcasecmp(update->uuid, table->id.text) != 0)

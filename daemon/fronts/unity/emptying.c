@@ -160,7 +160,7 @@ int unity_empty_namespace(struct rest_call *call, const char *name, const char *
                                   .new_name = xstrdup(new_name),
                                   .prefix = xasprintf("%s.", name),
                                   .done = done};
-    unity_own(call, emptying, emptying_free);
+    api_own(call, emptying, emptying_free);
     if (check(emptying, err) < 0)
         return -1;
     text_list_add(&emptying->spaces, xstrdup(name));

@@ -1,5 +1,5 @@
 /* What an error is called in each family of routes. Clients decide by these words and statuses. */
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/unity/routes.h"
 #include "daemon/fronts/unity/unity.h"
 
 struct wording {

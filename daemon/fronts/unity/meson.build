@@ -1,5 +1,4 @@
 unity_sources = files(
-  'call.c',
   'credentials.c',
   'columns.c',
   'emptying.c',
@@ -14,5 +13,4 @@ unity_sources = files(
   'routes.c',
   'table_info.c',
   'tables.c',
-  'unity.c',
 )

@@ -116,7 +116,7 @@ int unity_list_schemas(struct rest_call *call, struct error *err)
 
 static void set_subject(struct rest_call *call, const char *name)
 {
-    json_t **detail = &unity_of(call)->detail;
+    json_t **detail = &api_of(call)->detail;
 
     json_decref(*detail);
     *detail = json_pack("{ss}", "name", name);
@@ -124,10 +124,10 @@ static void set_subject(struct rest_call *call, const char *name)
 
 static int find_in_path(struct rest_call *call, struct namespace_info *ret_info, struct error *err)
 {
-    CLEANUP(freep) char *catalog = xstrdup(unity_of(call)->slots[0]);
+    CLEANUP(freep) char *catalog = xstrdup(api_of(call)->slots[0]);
     char *schema = NULL;
 
-    if (text_after(unity_of(call)->route->path, "/schemas/")) {
+    if (text_after(api_of(call)->route->path, "/schemas/")) {
         schema = strchr(catalog, '.');
         if (!schema)
             return error_set(err, ERR_INVALID_ARGUMENT, "write catalog.schema, not '%.300s'",
@@ -158,7 +158,7 @@ static void changed(void *context, const struct namespace_info *info, const stru
     struct error worded = *err;
     if (err->kind == ERR_ALREADY_EXISTS)
         worded.kind =
-            text_after(unity_of(call)->route->path, "/schemas") ? &schema_exists : &catalog_exists;
+            text_after(api_of(call)->route->path, "/schemas") ? &schema_exists : &catalog_exists;
     call_fail(call, &worded);
 }
 
@@ -225,7 +225,7 @@ static void renamed(void *call, UNUSED const struct namespace_info *info, const 
     if (err)
         changed(call, NULL, err);
     else
-        update(call, json_get_text(unity_of(call)->detail, "new_name"));
+        update(call, json_get_text(api_of(call)->detail, "new_name"));
 }
 
 int unity_update_namespace(struct rest_call *call, struct error *err)
@@ -248,7 +248,7 @@ int unity_update_namespace(struct rest_call *call, struct error *err)
         update(call, info.name);
         return 0;
     }
-    json_object_set_new(unity_of(call)->detail, "new_name", json_string(new_name));
+    json_object_set_new(api_of(call)->detail, "new_name", json_string(new_name));
     return unity_empty_namespace(call, info.name, new_name, renamed, err);
 }
 
@@ -260,7 +260,7 @@ int unity_drop_namespace(struct rest_call *call, struct error *err)
     if (find_in_path(call, &info, err) < 0)
         return -1;
     if (force && strcasecmp(force, "true") == 0) {
-        json_object_set_new(unity_of(call)->detail, "force", json_true());
+        json_object_set_new(api_of(call)->detail, "force", json_true());
         return unity_empty_namespace(call, info.name, NULL, changed, err);
     }
     const struct namespace_change change = {.principal = call->principal, .name = info.name};

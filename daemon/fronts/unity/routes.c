@@ -1,5 +1,7 @@
 #include "daemon/fronts/unity/routes.h"
 
+#include "daemon/fronts/unity/unity.h"
+
 /* Room for tens of thousands of columns, each of which the classic routes spell three times. */
 #define TABLE_BYTES_MAX (16 * MIB)
 #define SMALL_BYTES_MAX (64 * KIB)
@@ -7,7 +9,7 @@
 #define DELTA_SCHEMA "/delta/v1/catalogs/{catalog}/schemas/{schema}"
 #define DELTA_TABLE DELTA_SCHEMA "/tables/{table}"
 
-const struct unity_route unity_routes[] = {
+static const struct api_route table[] = {
     /* The classic routes. */
     {"GET", "/tables/{name}", ACCESS_READ_TABLE, 0, unity_get_table, "read", EFFECT_NONE},
     {"PATCH", "/tables/{name}", ACCESS_WRITE_TABLE, SMALL_BYTES_MAX, unity_patch_table, "rename",
@@ -71,3 +73,5 @@ const struct unity_route unity_routes[] = {
 
     {0},
 };
+
+const struct api unity_api = {"Unity Catalog", UNITY_PREFIX, table, "unity", unity_describe_error};

@@ -1,10 +1,11 @@
-/* The Unity Catalog front's route table and its handlers. */
+/* The Unity Catalog front's handlers. */
 #pragma once
 
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/api/call.h"
 
-/* Ends with a row of zeros. */
-extern const struct unity_route unity_routes[];
+/* In errors.c, whose table says what each kind of error is called in each family of routes. */
+json_t *unity_describe_error(const struct rest_call *call, const struct error *err,
+                             unsigned *status);
 
 /* namespaces.c */
 rest_handler unity_get_metastore, unity_list_catalogs, unity_list_schemas, unity_create_catalog,

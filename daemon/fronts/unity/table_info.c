@@ -61,7 +61,7 @@ struct table_infos *table_infos_new(struct rest_call *call, enum info_reply repl
     struct table_infos *infos = xmalloc(sizeof(*infos));
 
     *infos = (struct table_infos){.call = call, .reply = reply};
-    unity_own(call, infos, table_infos_free);
+    api_own(call, infos, table_infos_free);
     return infos;
 }
 
@@ -143,7 +143,7 @@ static json_t *describe(const struct table_info *info)
 
 static int write_reply(struct rest_call *call, UNUSED struct error *err)
 {
-    const struct table_infos *infos = unity_of(call)->own;
+    const struct table_infos *infos = api_of(call)->own;
     bool page = infos->reply == INFO_PAGE;
 
     buf_puts(&call->reply, page ? "{\"tables\":[" : "");
@@ -177,7 +177,7 @@ static int send_reply(struct rest_call *call, UNUSED struct error *err)
 {
     struct memo_key key;
 
-    if (find_memo_key(unity_of(call)->own, &key))
+    if (find_memo_key(api_of(call)->own, &key))
         memos_put(call->services->memos, &key, buf_text(&call->reply));
     return call_reply_buffer(call, "application/json");
 }

@@ -1,7 +1,7 @@
 /* Tables as the classic routes describe them, each from its newest snapshot. */
 #pragma once
 
-#include "daemon/fronts/unity/call.h"
+#include "daemon/fronts/api/call.h"
 
 /* In place of its properties, a table that cannot be read has this one, which says why. */
 #define PROPERTY_UNREADABLE "deltad.unreadable"

@@ -179,7 +179,7 @@ int unity_patch_table(struct rest_call *call, struct error *err)
 
     if (table_name_parse(whole, &new_name, err) < 0)
         return -1;
-    unity_of(call)->detail = json_pack("{ss}", "new_name", new_name);
+    api_of(call)->detail = json_pack("{ss}", "new_name", new_name);
     table_rename(call->services, call->principal, table, new_name, named, call);
     return 0;
 }
@@ -195,7 +195,7 @@ static int read_new_name(struct rest_call *call, struct error *err)
     if (json_read_text(call->json, "catalog_name", JSON_REQUIRED, &catalog, err) < 0 ||
         json_read_text(call->json, "schema_name", JSON_REQUIRED, &schema, err) < 0 ||
         json_read_text(call->json, "name", JSON_REQUIRED, &table, err) < 0 ||
-        unity_set_name(call, catalog, schema, table, err) < 0 ||
+        api_set_name(call, catalog, schema, table, err) < 0 ||
         authorize_name(call->principal, VERB_WRITE, call->name, err) < 0)
         return -1;
     return unity_find_namespace(call, catalog, schema, &info, err);
@@ -287,7 +287,7 @@ static void registered(void *context, const struct table *table, const struct er
 
     if (!err || (err->kind != ERR_TABLE_NOT_FOUND && err->kind != ERR_PERMISSION_DENIED)) {
         if (!err)
-            unity_of(call)->action = "register";
+            api_of(call)->action = "register";
         named(call, table, err);
     } else if (json_array_size(json_object_get(call->json, "columns")) == 0) {
         call->err = *err;
@@ -297,7 +297,7 @@ static void registered(void *context, const struct table *table, const struct er
                          call->location);
         call_fail(call, &call->err);
     } else {
-        unity_own(call, &call->definition, definition_release);
+        api_own(call, &call->definition, definition_release);
         if (call_offload(call, read_definition, create, &call->err) < 0)
             call_fail(call, &call->err);
     }
@@ -331,8 +331,8 @@ int unity_register_table(struct rest_call *call, catalog_done_fn *done, struct e
     }
     if (authorize(call->services, call->principal, VERB_ADMIN, call->location, err) < 0)
         return -1;
-    unity_of(call)->action = "register";
-    unity_of(call)->detail = json_pack("{ss}", "old_name", there->name);
+    api_of(call)->action = "register";
+    api_of(call)->detail = json_pack("{ss}", "old_name", there->name);
     table_rename(call->services, call->principal, there, call->name, done, call);
     return 0;
 }

@@ -1,28 +1,38 @@
 /* From a request's headers to its handler: route, principal, body, table. */
-#include "daemon/fronts/unity/unity.h"
+#include "daemon/fronts/api/api.h"
 
 #include "daemon/catalog/name.h"
-#include "daemon/fronts/unity/routes.h"
+#include "daemon/fronts/unity/unity.h"
 
 /* A larger body is parsed off the loop. */
 #define LOOP_PARSE_BYTES_MAX (16 * KIB)
 
-bool unity_claims(const struct http_exchange *exchange)
+static const struct api *const apis[] = {
+    &unity_api,
+};
+
+const struct api *api_claiming(const struct http_exchange *exchange)
 {
     const char *path = http_request(exchange)->raw_path;
 
-    return path && text_after(path, UNITY_PREFIX "/");
+    for (size_t i = 0; path && i < ARRAY_LEN(apis); i++) {
+        const char *rest = text_after(path, apis[i]->prefix);
+
+        if (rest && *rest == '/')
+            return apis[i];
+    }
+    return NULL;
 }
 
-static int take_route(struct unity_call *unity, const struct unity_route *route,
+static int take_route(struct api_call *api_call, const struct api_route *route,
                       const struct span *slots, struct error *err)
 {
-    unity->route = route;
-    unity->action = route->action;
-    unity->effect = route->effect;
+    api_call->route = route;
+    api_call->action = route->action;
+    api_call->effect = route->effect;
     for (size_t i = 0; i < PATH_SLOTS_MAX && slots[i].data; i++) {
-        unity->slots[i] = uri_decode(slots[i].data, slots[i].length);
-        if (!unity->slots[i])
+        api_call->slots[i] = uri_decode(slots[i].data, slots[i].length);
+        if (!api_call->slots[i])
             return error_set(err, ERR_INVALID_ARGUMENT, "the path has a broken escape or a NUL");
     }
     return 0;
@@ -31,20 +41,21 @@ static int take_route(struct unity_call *unity, const struct unity_route *route,
 static int find_route(struct rest_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
-    const char *path = text_after(request->raw_path, UNITY_PREFIX);
+    const struct api *api = api_of(call)->api;
+    const char *path = text_after(request->raw_path, api->prefix);
     CLEANUP(buf_done) struct buf allowed = {0};
     struct span slots[PATH_SLOTS_MAX];
 
-    for (const struct unity_route *route = unity_routes; route->path; route++) {
+    for (const struct api_route *route = api->routes; route->path; route++) {
         if (!path_matches(route->path, path, slots))
             continue;
         if (text_equal(route->method, request->method))
-            return take_route(unity_of(call), route, slots, err);
+            return take_route(api_of(call), route, slots, err);
         buf_printf(&allowed, "%s%s", allowed.length > 0 ? ", " : "", route->method);
     }
     if (allowed.length == 0)
-        return error_set(err, ERR_NOT_FOUND, "deltad does not serve the Unity Catalog route %.300s",
-                         path);
+        return error_set(err, ERR_NOT_FOUND, "deltad does not serve the %s route %.300s",
+                         api->title, path);
     http_add_header(call->exchange, "Allow", allowed.data);
     return error_set(err, ERR_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s", allowed.data,
                      request->method);
@@ -55,12 +66,12 @@ static int find_table(struct rest_call *call, struct error *err)
     static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
                                       [ACCESS_WRITE_TABLE] = VERB_WRITE,
                                       [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
-    const struct unity_route *route = unity_of(call)->route;
-    char *const *slots = unity_of(call)->slots;
+    const struct api_route *route = api_of(call)->route;
+    char *const *slots = api_of(call)->slots;
 
     if (route->access < ACCESS_READ_TABLE)
         return 0;
-    if ((slots[2] ? unity_set_name(call, slots[0], slots[1], slots[2], err)
+    if ((slots[2] ? api_set_name(call, slots[0], slots[1], slots[2], err)
                   : table_name_parse(slots[0], &call->name, err)) < 0 ||
         call_authorize_table(call, verbs[route->access], err) < 0)
         return -1;
@@ -70,7 +81,7 @@ static int find_table(struct rest_call *call, struct error *err)
 
 static int run_handler(struct rest_call *call, struct error *err)
 {
-    return find_table(call, err) < 0 ? -1 : unity_of(call)->route->handle(call, err);
+    return find_table(call, err) < 0 ? -1 : api_of(call)->route->handle(call, err);
 }
 
 static int parse_and_run(struct rest_call *call, struct error *err)
@@ -94,20 +105,22 @@ static void body_read(void *context, struct buf *body, const struct error *body_
         call_fail(call, body_err ? body_err : &call->err);
 }
 
-void unity_handle(const struct services *services, struct http_exchange *exchange)
+void api_handle(const struct api *api, const struct services *services,
+                struct http_exchange *exchange)
 {
-    struct rest_call *call = unity_call_new(services, exchange);
+    struct rest_call *call = api_call_new(api, services, exchange);
 
-    if (find_route(call, &call->err) < 0 || call_authenticate(call, &call->err) < 0)
+    if (find_route(call, &call->err) < 0 ||
+        (api_of(call)->route->access != ACCESS_PUBLIC && call_authenticate(call, &call->err) < 0))
         call_fail(call, &call->err);
     else if (http_request(exchange)->content_length == 0)
         body_read(call, NULL, NULL);
     else /* Some clients send `{}` where no body is wanted. */
-        http_read_body(exchange, MAX(unity_of(call)->route->body_bytes_max, KIB), body_read, call);
+        http_read_body(exchange, MAX(api_of(call)->route->body_bytes_max, KIB), body_read, call);
 }
 
-void unity_refuse(const struct services *services, struct http_exchange *exchange,
-                  const struct error *err)
+void api_refuse(const struct api *api, const struct services *services,
+                struct http_exchange *exchange, const struct error *err)
 {
-    call_fail(unity_call_new(services, exchange), err);
+    call_fail(api_call_new(api, services, exchange), err);
 }

@@ -95,6 +95,18 @@ def test_a_put_that_lands_after_a_crash_overwrites_nothing(deltad, bucket, proxy
     assert added(read_log(bucket, "t")) == [("slow", 1)]
 
 
+@pytest.mark.parametrize("landed", [True, False])
+def test_a_restart_counts_only_the_versions_that_it_writes(deltad, proxy, landed):
+    hold = proxy.hold("PUT", VERSION_1, reply=landed)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(commit, deltad, add("a"))
+        hold.wait()
+        deltad.kill()
+    deltad.start()
+    assert version_of(until_available(lambda: commit(deltad, add("b")))) == 2
+    assert ok(deltad.get("/v1/status"))["commits"]["versions"] == (1 if landed else 2)
+
+
 def test_a_create_with_an_unknown_outcome_can_be_sent_again(deltad, bucket, proxy):
     request = {"name": "u", "location": f"{bucket.url}/u", "schema": SCHEMA}
     proxy.drop_request("PUT", r"0000\.json", count=None)

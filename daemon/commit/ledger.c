@@ -79,6 +79,7 @@ void ledger_recover(struct ledger *ledger, struct claim *claim)
 {
     assert(!ledger->claim);
     ledger->claim = claim;
+    ledger->claim_inherited = true;
     expect_stray_put(ledger);
 }
 
@@ -92,6 +93,7 @@ static void end_claim(struct ledger *ledger, enum claim_end end)
         journal->keep_stray(journal, ledger->log.table, &ledger->stray, &ignored) == 0)
         journal->end_claim(journal, ledger->claim, end);
     claim_free(TAKE(ledger->claim));
+    ledger->claim_inherited = false;
 }
 
 static enum publish_result end_published(struct ledger *ledger, const struct store_info *info)
@@ -106,7 +108,8 @@ static enum publish_result end_published(struct ledger *ledger, const struct sto
         ledger->seen_known = true;
     }
     ledger->head_known = true;
-    ledger->published++;
+    /* What an earlier run wrote, that run has counted. */
+    ledger->published += !ledger->claim_inherited;
     cache_advance(ledger->host->cache, claim->table, &claim->previous, &ledger->head,
                   &claim->bytes);
     end_claim(ledger, CLAIM_PUBLISHED);
@@ -178,6 +181,7 @@ static enum publish_result send_claim(struct ledger *ledger, bool sent, struct e
     struct found_commit found;
     struct error unread;
 
+    ledger->claim_inherited = false;
     if (put_claim(ledger, &info, &sent, err) == 0)
         return end_published(ledger, &info);
     if (!sent) {

@@ -15,6 +15,7 @@ struct ledger {
 
     /* Its PUT may have been sent and its end is not known. Nothing else happens until it is. */
     struct claim *claim;
+    bool claim_inherited; /* from before a restart, and not sent since */
 
     bool stray_known; /* else the journal may have one */
     struct stray_put stray;

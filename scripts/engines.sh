@@ -40,7 +40,8 @@ need_jars() {
 # These two need need_venv first.
 need_duckdb() {
     need_python duckdb duckdb==1.5.5 duckdb-extension-delta==1.5.5 duckdb-extension-httpfs==1.5.5 \
-        duckdb-extension-unity-catalog==1.5.5
+        duckdb-extension-unity-catalog==1.5.5 duckdb-extension-iceberg==1.5.5 \
+        duckdb-extension-avro==1.5.5
 }
 
 need_engines() {

@@ -45,7 +45,7 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'catalog/change.c', 'catalog/index.c', 'catalog/namespaces.c', 'catalog/staging.c',
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
-  'commit/staged.c',
+  'commit/named_file.c', 'commit/staged.c',
   'fronts/api/api.c', 'fronts/api/call.c',
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',

@@ -3,21 +3,12 @@
  * the log after a conflict; the cleanup job deletes it. */
 #include "daemon/commit/staged.h"
 
-#include <stdatomic.h>
-
 #include "daemon/access.h"
 #include "daemon/commit/intake.h"
+#include "daemon/commit/named_file.h"
 #include "daemon/storage/storage.h"
-#include "lib/store/object.h"
 #include "proto/log_name.h"
 #include "proto/managed.h"
-
-/* One request reads a file of this size. */
-#define FIRST_READ_BYTES (256 * KIB)
-/* A request is small, so the HTTP server's budget for bodies does not bound the files it names. */
-#define HELD_BYTES_MAX (4 * COMMIT_BYTES_MAX)
-
-static atomic_size_t held_bytes;
 
 struct proposal {
     const struct services *services;
@@ -40,7 +31,7 @@ static void finish(void *context, const struct commit_answer *answer)
 {
     struct proposal *proposal = context;
 
-    atomic_fetch_sub(&held_bytes, proposal->reserved_bytes);
+    named_file_release(&proposal->reserved_bytes);
     proposal->done(proposal->context, answer);
     buf_done(&proposal->bytes);
     free(proposal->table);
@@ -55,22 +46,11 @@ static void refuse(struct proposal *proposal)
 
 static int read_file(struct proposal *proposal, struct error *err)
 {
-    CLEANUP(stored_object_done) struct stored_object file = {0};
     char *url =
         xasprintf("%s/" LOG_FOLDER "/_staged_commits/%s", proposal->table, proposal->file_name);
 
-    if (stored_object_open(&file, proposal->storage->store, url, FIRST_READ_BYTES, err) < 0)
-        return -1;
-    if (file.info.size > (int64_t)COMMIT_BYTES_MAX)
-        return error_set(err, ERR_TOO_LARGE, "a commit has at most %zu MiB",
-                         COMMIT_BYTES_MAX / MIB);
-    size_t size = proposal->reserved_bytes = (size_t)file.info.size;
-    if (atomic_fetch_add(&held_bytes, size) + size > HELD_BYTES_MAX)
-        return error_set(err, ERR_UNAVAILABLE, "too many large commits are under way");
-    if (stored_object_read_all(&file, err) < 0)
-        return -1;
-    proposal->bytes = buf_move(&file.head);
-    return 0;
+    return named_file_read(proposal->storage->store, url, &proposal->bytes,
+                           &proposal->reserved_bytes, err);
 }
 
 static void fetch(void *context)

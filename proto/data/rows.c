@@ -1,9 +1,8 @@
 #include "proto/data/rows.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "lib/parquet/values.h"
 #include "proto/data/binding.h"
 #include "proto/data/cursor.h"
@@ -34,8 +33,6 @@ struct row_reader {
 struct pass {
     struct row_reader *reader;
     const struct row_request *request;
-    atomic_bool failed;
-    struct error *err;
 };
 
 /* One column's part in it. */
@@ -167,7 +164,7 @@ static int read_range(struct column_pass *pass, struct row_range range, struct e
     return result;
 }
 
-static void read_column(void *context, size_t column)
+static int read_column(void *context, size_t column, struct error *err)
 {
     struct pass *pass = context;
     const struct row_request *request = pass->request;
@@ -175,26 +172,25 @@ static void read_column(void *context, size_t column)
                               .bound = &pass->reader->bound[column],
                               .state = &pass->reader->states[column],
                               .sink = &request->sink};
-    struct error err;
+    int result = 0;
 
     own.state->string_bytes = 0;
-    for (size_t i = 0; i < request->range_count && !pass->failed; i++)
-        if (read_range(&own, request->ranges[i], &err) < 0 && !atomic_exchange(&pass->failed, true))
-            *pass->err = err;
+    for (size_t i = 0; i < request->range_count && result >= 0; i++)
+        result = read_range(&own, request->ranges[i], err);
     buf_done(&own.values);
+    return result;
 }
 
 int row_reader_read(struct row_reader *reader, const struct row_request *request, struct error *err)
 {
-    struct pass pass = {.reader = reader, .request = request, .err = err};
+    struct pass pass = {.reader = reader, .request = request};
     size_t count = reader->layout->column_count;
 
     reader->last_rows = 0;
     for (size_t i = 0; i < request->range_count; i++)
         reader->last_rows += request->ranges[i].end - request->ranges[i].first;
     reader->most_rows = MAX(reader->most_rows, reader->last_rows);
-    run_in_parallel(count, MAX(request->threads, 1), read_column, &pass);
-    if (pass.failed)
+    if (try_in_parallel(count, MAX(request->threads, 1), read_column, &pass, err) < 0)
         return -1;
     for (size_t i = 1; i < count; i++)
         if (nesting_compare(&reader->states[i - 1].nesting, &reader->states[i].nesting, err) < 0)

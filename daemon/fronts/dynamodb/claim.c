@@ -6,58 +6,20 @@
  * After a crash before the deletion, the client's retry puts the same bytes with the same token.
  * After one that follows it, the retry finds no file, and the sequencer recalls the token. */
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "daemon/commit/intake.h"
+#include "daemon/commit/named_file.h"
 #include "daemon/fronts/dynamodb/call.h"
 #include "lib/log.h"
-#include "lib/store/object.h"
 #include "proto/log_name.h"
-
-/* One request reads a file of this size. */
-#define FIRST_READ_BYTES (256 * KIB)
-/* A claim is small, so the HTTP server's budget for bodies does not bound the files it names. */
-#define HELD_BYTES_MAX (4 * COMMIT_BYTES_MAX)
-
-static atomic_size_t held_bytes;
-
-static int reserve_memory(struct ddb_call *call, size_t bytes, struct error *err)
-{
-    call->reserved_bytes = bytes;
-    if (atomic_fetch_add(&held_bytes, bytes) + bytes > HELD_BYTES_MAX)
-        return error_set(err, ERR_UNAVAILABLE, "too many large commits are under way");
-    return 0;
-}
-
-static void release_memory(struct ddb_call *call)
-{
-    atomic_fetch_sub(&held_bytes, call->reserved_bytes);
-    call->reserved_bytes = 0;
-}
-
-static int read_commit(struct ddb_call *call, struct error *err)
-{
-    CLEANUP(stored_object_done) struct stored_object file = {0};
-
-    if (stored_object_open(&file, call->storage->store, xstrdup(call->temp_url), FIRST_READ_BYTES,
-                           err) < 0)
-        return -1;
-    if (file.info.size > (int64_t)COMMIT_BYTES_MAX)
-        return error_set(err, ERR_TOO_LARGE, "a commit has at most %zu MiB",
-                         COMMIT_BYTES_MAX / MIB);
-    if (reserve_memory(call, (size_t)file.info.size, err) < 0 ||
-        stored_object_read_all(&file, err) < 0)
-        return -1;
-    call->commit = buf_move(&file.head);
-    return 0;
-}
 
 static void read_temp_file(void *context)
 {
     struct ddb_call *call = context;
     struct error err;
 
-    if (read_commit(call, &err) < 0)
+    if (named_file_read(call->storage->store, xstrdup(call->temp_url), &call->commit,
+                        &call->reserved_bytes, &err) < 0)
         call->err = err;
 }
 
@@ -94,7 +56,7 @@ static void published(void *context, const struct commit_answer *answer)
 {
     struct ddb_call *call = context;
 
-    release_memory(call);
+    named_file_release(&call->reserved_bytes);
     if (answer->err)
         ddb_call_fail(call, answer->err);
     else
@@ -136,7 +98,7 @@ static void submit(void *context)
         intake_put(call->services, &request, &bytes, published, call);
         return;
     }
-    release_memory(call);
+    named_file_release(&call->reserved_bytes);
     if (call->err.kind == ERR_NOT_FOUND)
         intake_recall(call->services, &request, recalled, call);
     else

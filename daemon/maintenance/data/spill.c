@@ -4,12 +4,11 @@
 
 #include <inttypes.h>
 #include <lz4.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/maintenance/data/scratch_file.h"
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "lib/parquet/values.h"
 #include "lib/random.h"
 
@@ -216,8 +215,6 @@ struct sending {
     const struct layout *layout;
     const struct row_sink *sink;
     const struct batch_header **firsts; /* by column */
-    atomic_bool failed;
-    struct error *err;
 };
 
 /* Room for what a stored batch leaves out. */
@@ -254,21 +251,19 @@ static struct parquet_batch unpack_batch(const struct batch_header *header, enum
     return batch;
 }
 
-static void send_column(void *context, size_t column)
+static int send_column(void *context, size_t column, struct error *err)
 {
     struct sending *sending = context;
     enum parquet_type type = sending->layout->columns[column]->node->type;
     CLEANUP(freep) struct batch_room *room = xmalloc(sizeof(*room));
-    struct error err;
 
-    for (const struct batch_header *at = sending->firsts[column]; at && !sending->failed;
-         at = at->next) {
+    for (const struct batch_header *at = sending->firsts[column]; at; at = at->next) {
         const struct parquet_batch batch = unpack_batch(at, type, room);
 
-        if (sending->sink->write(sending->sink->context, column, &batch, &err) < 0 &&
-            !atomic_exchange(&sending->failed, true))
-            *sending->err = err;
+        if (sending->sink->write(sending->sink->context, column, &batch, err) < 0)
+            return -1;
     }
+    return 0;
 }
 
 int spill_load_send(struct spill_load *load, const struct layout *layout, unsigned threads,
@@ -277,7 +272,7 @@ int spill_load_send(struct spill_load *load, const struct layout *layout, unsign
     CLEANUP(freep)
     const struct batch_header **firsts = xcalloc(layout->column_count, sizeof(*firsts));
     CLEANUP(freep) struct batch_header **lasts = xcalloc(layout->column_count, sizeof(*lasts));
-    struct sending sending = {.layout = layout, .sink = sink, .firsts = firsts, .err = err};
+    struct sending sending = {.layout = layout, .sink = sink, .firsts = firsts};
 
     for (size_t at = 0; at < load->batches.length;) {
         struct batch_header *header = (void *)(load->batches.data + at);
@@ -289,9 +284,9 @@ int spill_load_send(struct spill_load *load, const struct layout *layout, unsign
         lasts[header->column] = header;
         at += header->bytes;
     }
-    run_in_parallel(layout->column_count, threads, send_column, &sending);
+    int result = try_in_parallel(layout->column_count, threads, send_column, &sending, err);
     buf_truncate(&load->batches, 0);
-    return sending.failed ? -1 : 0;
+    return result;
 }
 
 int spill_send(const struct spill *spill, struct spill_run run, const struct row_sink *sink,

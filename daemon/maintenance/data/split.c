@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "daemon/maintenance/data/spill.h"
-#include "lib/lane.h"
 #include "lib/map.h"
+#include "lib/parallel.h"
 #include "proto/data/partition_text.h"
 #include "proto/data/row_block.h"
 
@@ -42,8 +42,6 @@ struct split {
 
     struct data_limits limits;
     atomic_size_t written;
-    atomic_bool failed;
-    struct error *err;
 };
 
 static void split_done(struct split *split)
@@ -203,16 +201,15 @@ static int write_partition(const struct split *split, const struct partition *pa
     return data_writer_finish(writer, err);
 }
 
-static void write_one(void *context, size_t index)
+static int write_one(void *context, size_t index, struct error *err)
 {
     struct split *split = context;
-    struct error err;
 
-    if (!split->failed && write_partition(split, split->partitions[index], &err) < 0 &&
-        !atomic_exchange(&split->failed, true))
-        *split->err = err;
+    if (write_partition(split, split->partitions[index], err) < 0)
+        return -1;
     task_progress(split->task, "writing partitions", (int64_t)++split->written,
                   (int64_t)split->count);
+    return 0;
 }
 
 int split_rows(const struct task *task, const struct layout *layout, struct row_reader *reader,
@@ -226,7 +223,6 @@ int split_rows(const struct task *task, const struct layout *layout, struct row_
         .block = row_block_new(layout),
         .values = xcalloc(layout->config->partition_count, sizeof(*split.values)),
         .limits = data_limits_for(task, writers_for(task, SIZE_MAX)),
-        .err = err,
     };
 
     if (gather(&split, reader, row_count, err) < 0)
@@ -234,6 +230,5 @@ int split_rows(const struct task *task, const struct layout *layout, struct row_
 
     unsigned writers = writers_for(task, split.count);
     split.limits = data_limits_for(task, writers);
-    run_in_parallel(split.count, writers, write_one, &split);
-    return split.failed ? -1 : 0;
+    return try_in_parallel(split.count, writers, write_one, &split, err);
 }

@@ -1,12 +1,11 @@
 #include "daemon/maintenance/deleting/deleter.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "daemon/maintenance/deleting/commit_walk.h"
-#include "lib/lane.h"
 #include "lib/location.h"
 #include "lib/map.h"
+#include "lib/parallel.h"
 #include "proto/properties.h"
 
 /* A busy store shares its time among the requests, and each must end within `store_timeout`. */
@@ -96,9 +95,6 @@ struct removal {
     struct store *store;
     struct text_list urls;
     size_t share;
-    pthread_mutex_t lock;
-    _Atomic bool failed;
-    struct error err;
 };
 
 static void removal_done(struct removal *removal)
@@ -107,21 +103,16 @@ static void removal_done(struct removal *removal)
 }
 
 /* Each share is a run of neighbours, so that the requests in flight seldom meet in one folder. */
-static void remove_share(void *context, size_t index)
+static int remove_share(void *context, size_t index, struct error *err)
 {
     struct removal *removal = context;
     size_t end = MIN((index + 1) * removal->share, removal->urls.count);
-    struct error err;
 
-    for (size_t at = index * removal->share; at < end && !removal->failed; at += KEYS_PER_REQUEST) {
+    for (size_t at = index * removal->share; at < end; at += KEYS_PER_REQUEST)
         if (store_remove(removal->store, (const char *const *)removal->urls.items + at,
-                         MIN(KEYS_PER_REQUEST, end - at), &err) == 0)
-            continue;
-        pthread_mutex_lock(&removal->lock);
-        removal->err = err;
-        removal->failed = true;
-        pthread_mutex_unlock(&removal->lock);
-    }
+                         MIN(KEYS_PER_REQUEST, end - at), err) < 0)
+            return -1;
+    return 0;
 }
 
 static int remove_all(struct removal *removal, bool in_order, struct error *err)
@@ -130,11 +121,7 @@ static int remove_all(struct removal *removal, bool in_order, struct error *err)
     size_t shares = in_order ? 1 : MIN(count / KEYS_PER_REQUEST + 1, REQUESTS_AT_ONCE);
 
     removal->share = (count + shares - 1) / shares;
-    run_in_parallel(shares, shares, remove_share, removal);
-    if (!removal->failed)
-        return 0;
-    *err = removal->err;
-    return -1;
+    return try_in_parallel(shares, shares, remove_share, removal, err);
 }
 
 /* Sets `allowed` to the keys of the batch that may go. */
@@ -160,7 +147,7 @@ int deleter_flush(struct deleter *deleter, struct error *err)
     const struct task *task = deleter->inventory->task;
     CLEANUP(map_done) struct map allowed = {0};
     CLEANUP(removal_done)
-    struct removal removal = {.store = task->log.store, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct removal removal = {.store = task->log.store};
 
     if (deleter->batch.count == 0)
         return 0;

@@ -1,9 +1,5 @@
 #include "daemon/maintenance/optimize/bin_shares.h"
 
-#include <stdatomic.h>
-
-#include "lib/lane.h"
-
 /* A reader holds a part of each column's chunk, and a writer the parts of its upload. */
 #define MEMORY_PER_WORKER (128 * MIB)
 
@@ -50,30 +46,4 @@ void bin_shares_done(struct bin_shares *shares)
     for (unsigned i = 0; i < shares->count; i++)
         json_decref(shares->bins[i].adds);
     free(shares->bins);
-}
-
-struct trying {
-    fallible_work *work;
-    void *context;
-    atomic_bool failed;
-    struct error *err;
-};
-
-static void try_one(void *context, size_t index)
-{
-    struct trying *trying = context;
-    struct error err;
-
-    if (!trying->failed && trying->work(trying->context, index, &err) < 0 &&
-        !atomic_exchange(&trying->failed, true))
-        *trying->err = err;
-}
-
-int try_in_parallel(size_t count, unsigned threads, fallible_work *work, void *context,
-                    struct error *err)
-{
-    struct trying trying = {.work = work, .context = context, .err = err};
-
-    run_in_parallel(count, threads, try_one, &trying);
-    return trying.failed ? -1 : 0;
 }

@@ -16,9 +16,3 @@ struct bin_shares {
 
 struct bin_shares bin_shares_of(const struct bin *bin, struct allowance allowance);
 void bin_shares_done(struct bin_shares *shares);
-
-typedef int fallible_work(void *context, size_t index, struct error *err);
-
-/* As run_in_parallel(), but nothing more is begun after a failure, and the first is returned. */
-int try_in_parallel(size_t count, unsigned threads, fallible_work *work, void *context,
-                    struct error *err);

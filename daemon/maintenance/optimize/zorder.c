@@ -15,6 +15,7 @@
 #include "daemon/maintenance/data/spill.h"
 #include "daemon/maintenance/optimize/bin_reader.h"
 #include "daemon/maintenance/optimize/zorder_survey.h"
+#include "lib/parallel.h"
 #include "proto/optimize/curve.h"
 
 #define MEMORY_PER_SAMPLE_BYTE 8

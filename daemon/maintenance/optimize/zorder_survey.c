@@ -2,6 +2,7 @@
 
 #include "daemon/maintenance/data/data_file.h"
 #include "daemon/maintenance/optimize/bin_reader.h"
+#include "lib/parallel.h"
 #include "lib/parquet/writer.h"
 
 #define STEP_BYTES_MAX (16 * MIB)

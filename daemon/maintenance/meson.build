@@ -14,6 +14,8 @@ maintenance_sources = files(
   'deleting/retention.c',
   'deleting/sweep.c',
   'deleting/territory.c',
+  'iceberg/current.c',
+  'iceberg/names.c',
   'jobs/attempt.c',
   'jobs/entry.c',
   'jobs/folders.c',

@@ -6,6 +6,7 @@ subdir('config')
 subdir('http')
 subdir('fronts/gateway')
 subdir('fronts/dynamodb')
+subdir('fronts/links')
 subdir('fronts/rest')
 subdir('fronts/unity')
 subdir('maintenance')
@@ -51,4 +52,5 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
 deltad_sources += metrics_sources + unity_sources
+deltad_sources += links_sources
 deltad_deps = [dynamodb, gateway, core, predicate, config, http, names, systemd]

@@ -25,13 +25,20 @@ static void derive_id(const char *token, char id[static KEY_ID_BYTES])
 }
 
 /* With the grantor's secret alone, a key would let its holder test guesses of that secret. */
+struct digest vending_derive(const struct services *services, const char *purpose,
+                             const char *terms, const char *grantor_secret)
+{
+    const char *own = state_daemon_secret(catalog_state(services->catalog));
+    const char *parts[] = {purpose, terms, grantor_secret ? grantor_secret : ""};
+    struct digest message = digest_of_texts(parts, ARRAY_LEN(parts));
+
+    return digest_hmac(own, strlen(own), message.bytes, sizeof(message.bytes));
+}
+
 static struct digest_text derive_secret(const struct services *services, const char *token,
                                         const char *grantor_secret)
 {
-    const char *own = state_daemon_secret(catalog_state(services->catalog));
-    const char *parts[] = {"vended key", token, grantor_secret ? grantor_secret : ""};
-    struct digest message = digest_of_texts(parts, ARRAY_LEN(parts));
-    struct digest secret = digest_hmac(own, strlen(own), message.bytes, sizeof(message.bytes));
+    struct digest secret = vending_derive(services, "vended key", token, grantor_secret);
 
     return digest_hex(&secret);
 }
@@ -78,7 +85,7 @@ static const char *parse_token(char *token, struct key_terms *terms)
     return terms->location ? grantor : NULL;
 }
 
-static const struct principal *find_grantor(const struct config *config, const char *name)
+const struct principal *vending_find_grantor(const struct config *config, const char *name)
 {
     const struct principal *grantor = NULL;
     struct error err;
@@ -102,7 +109,7 @@ int vending_recognise(const struct services *services, const char *key_id,
     if (!name || !text_equal(id, key_id))
         return error_set(err, ERR_PERMISSION_DENIED,
                          "the session token is not the one that was vended with this key");
-    const struct principal *grantor = find_grantor(services->config, name);
+    const struct principal *grantor = vending_find_grantor(services->config, name);
     if (!grantor)
         return error_set(err, ERR_PERMISSION_DENIED,
                          "the key was vended to a principal that no longer exists");

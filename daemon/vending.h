@@ -27,6 +27,12 @@ struct vended_key vending_issue(const struct services *services, const char *gra
                                 const char *secret, const struct key_terms *terms);
 void vended_key_done(struct vended_key *key);
 
+/* A secret that only this daemon can make, and only while the grantor keeps `grantor_secret`. */
+struct digest vending_derive(const struct services *services, const char *purpose,
+                             const char *terms, const char *grantor_secret);
+/* The principal of that name, `anonymous` while there are no principals, or NULL. */
+const struct principal *vending_find_grantor(const struct config *config, const char *name);
+
 /* No principal can have such a name. */
 bool vending_is_key_id(const char *key_id);
 

@@ -42,6 +42,7 @@ static struct config *config_new(void)
         .listen = {xstrdup("127.0.0.1"), 7180},
         .s3_listen = {xstrdup("127.0.0.1"), 7181},
         .vended_key_lifetime_ms = HOUR_MS,
+        .link_lifetime_ms = HOUR_MS,
         .store_timeout_ms = 10 * 1000,
         .owner_lease_ms = 15 * 1000,
         .cache_bytes = 1000 * 1000 * 1000,
@@ -224,6 +225,7 @@ void config_free(struct config *config)
     free(config->listen.host);
     free(config->s3_listen.host);
     free(config->s3_public_url);
+    free(config->public_url);
     free(config->data_dir);
     free(config->tls_cert);
     free(config->tls_key);

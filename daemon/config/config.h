@@ -115,6 +115,8 @@ struct config {
     struct listen_address s3_listen;
     char *s3_public_url; /* the gateway as clients reach it, or NULL */
     int64_t vended_key_lifetime_ms;
+    char *public_url; /* the API as clients reach it, or NULL */
+    int64_t link_lifetime_ms;
     char *data_dir; /* absolute */
     char *tls_cert; /* absolute paths: both, or NULL for plain HTTP */
     char *tls_key;

@@ -71,6 +71,8 @@ static const struct key server_keys[] = {
     {"s3_public_url", KEY_OPTIONAL, VALUE_ENDPOINT, offsetof(struct config, s3_public_url)},
     {"vended_key_lifetime", KEY_OPTIONAL, VALUE_DURATION,
      offsetof(struct config, vended_key_lifetime_ms)},
+    {"public_url", KEY_OPTIONAL, VALUE_ENDPOINT, offsetof(struct config, public_url)},
+    {"link_lifetime", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, link_lifetime_ms)},
     {"data_dir", KEY_OPTIONAL, VALUE_PATH, offsetof(struct config, data_dir)},
     {"store_timeout", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, store_timeout_ms)},
     {"owner_lease", KEY_OPTIONAL, VALUE_DURATION, offsetof(struct config, owner_lease_ms)},

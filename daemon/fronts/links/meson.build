@@ -1,0 +1,3 @@
+links_sources = files(
+  'link.c',
+)

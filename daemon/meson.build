@@ -53,4 +53,4 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'storage/storage.c')
 deltad_sources += metrics_sources + unity_sources
 deltad_sources += links_sources
-deltad_deps = [dynamodb, gateway, core, predicate, config, http, names, systemd]
+deltad_deps = [dynamodb, gateway, core, iceberg_model, predicate, config, http, names, systemd]

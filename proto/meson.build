@@ -79,3 +79,4 @@ proto = declare_dependency(
   dependencies: [base, lz4, parquet])
 
 subdir('predicate')
+subdir('iceberg')

@@ -19,6 +19,21 @@ const struct type_part type_parts[TYPE_PART_COUNT] = {
     [PART_VALUE] = {TYPE_MAP, "valueType", "valueContainsNull", "value"},
 };
 
+#define PART_POSITIONS 256
+#define DERIVING_COLUMN_IDS (1 << 21)
+
+int64_t part_position(int64_t outer_position, size_t part)
+{
+    return MIN(2 * outer_position + (part == PART_VALUE), PART_POSITIONS);
+}
+
+int32_t derived_part_id(int64_t column_id, int64_t position)
+{
+    if (column_id < 0 || column_id >= DERIVING_COLUMN_IDS || position >= PART_POSITIONS)
+        return 0;
+    return (int32_t)(DERIVED_PART_ID_FIRST + column_id * PART_POSITIONS + position);
+}
+
 static const char *const type_names[] = {
     [TYPE_BYTE] = "byte",
     [TYPE_SHORT] = "short",

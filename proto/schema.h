@@ -8,6 +8,7 @@
 #define DECIMAL_DIGITS_MAX 38
 
 #define COLUMN_ID "delta.columnMapping.id"
+#define COLUMN_NESTED_IDS "delta.columnMapping.nested.ids"
 #define COLUMN_PHYSICAL_NAME "delta.columnMapping.physicalName"
 
 /* The integers are in order of width. */
@@ -70,6 +71,16 @@ enum {
 };
 
 extern const struct type_part type_parts[TYPE_PART_COUNT];
+
+/* Column mapping gives the parts of a field no ids unless it lists COLUMN_NESTED_IDS, but Iceberg
+ * readers need them. So they follow from the field's id and the part's position, which counts as in
+ * a binary heap. Data files hold these ids: the rule must never change. */
+#define DERIVED_PART_ID_FIRST (1 << 30)
+#define PART_POSITION_FIELD 1
+
+int64_t part_position(int64_t outer_position, size_t part);
+/* 0 if the field's id is too high, or the part lies too deep. */
+int32_t derived_part_id(int64_t column_id, int64_t position);
 
 /* A new text that is equal for names that differ only in case. `name` is valid UTF-8. */
 char *name_fold_case(const char *name);

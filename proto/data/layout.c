@@ -7,7 +7,6 @@
 #include "lib/text.h"
 #include "proto/schema_check.h"
 
-#define NESTED_IDS "delta.columnMapping.nested.ids"
 /* Where Spark keeps a type such as `array<varchar(5)>`, which the schema calls strings. */
 #define DECLARED_TYPE "__CHAR_VARCHAR_TYPE_STRING"
 #define INT32_DIGITS_MAX 9
@@ -23,6 +22,8 @@ struct origin {
     const char *declared;     /* its part of a DECLARED_TYPE, or NULL */
     const json_t *nested_ids; /* of the nearest struct field */
     const char *id_key;       /* what its parts' keys among those start with */
+    const json_t *field_id;   /* of that field too */
+    int64_t position;         /* in it: see derived_part_id() */
 };
 
 static int add_field(struct layout *layout, struct layout_field *parent, struct parquet_node *group,
@@ -141,15 +142,18 @@ static int add_struct_field(struct layout *layout, struct layout_field *parent,
 {
     enum column_mapping mapping = layout->config->mapping;
     const char *own = json_string_value(field_metadata(field, DECLARED_TYPE));
+    const json_t *id = mapping != MAPPING_NONE ? field_metadata(field, COLUMN_ID) : NULL;
     const struct origin origin = {
         .name = field_name(field),
         .physical_name = field_physical_name(field, mapping),
         .type = json_object_get(field, "type"),
         .nullable = !json_is_false(json_object_get(field, "nullable")),
-        .id = mapping != MAPPING_NONE ? field_metadata(field, COLUMN_ID) : NULL,
+        .id = id,
         .declared = own ? own : declared_field(declared, field_name(field)),
-        .nested_ids = mapping != MAPPING_NONE ? field_metadata(field, NESTED_IDS) : NULL,
+        .nested_ids = mapping != MAPPING_NONE ? field_metadata(field, COLUMN_NESTED_IDS) : NULL,
         .id_key = field_physical_name(field, mapping),
+        .field_id = id,
+        .position = PART_POSITION_FIELD,
     };
 
     parent->children[parent->child_count].has_default =
@@ -201,6 +205,8 @@ static int fill_collection(struct layout *layout, struct layout_field *field,
             .declared = declared,
             .nested_ids = origin->nested_ids,
             .id_key = id_key,
+            .field_id = origin->field_id,
+            .position = part_position(origin->position, (size_t)(part - type_parts)),
         };
         if (add_field(layout, field, items, &inner, err) < 0)
             return -1;
@@ -268,6 +274,10 @@ static int add_field(struct layout *layout, struct layout_field *parent, struct 
     field->node = node;
     node->has_field_id = json_is_integer(origin->id);
     node->field_id = (int32_t)json_integer_value(origin->id);
+    if (!node->has_field_id && json_is_integer(origin->field_id)) {
+        node->field_id = derived_part_id(json_integer_value(origin->field_id), origin->position);
+        node->has_field_id = node->field_id > 0;
+    }
     if (node->definition_level > PARQUET_SCHEMA_DEPTH_MAX)
         return error_set(err, ERR_INVALID_SCHEMA, "column '%.300s' is nested too deeply",
                          field->path);

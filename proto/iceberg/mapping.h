@@ -27,8 +27,9 @@ struct iceberg_mapping {
     struct iceberg_partition_field *partition_fields; /* in that order */
     size_t partition_count;
     int32_t last_partition_id;
-    /* Whether the previous export's manifests hold under this mapping. They do when columns were
-     * only added, dropped, renamed or moved. If not, its schemas and snapshots must go too. */
+    /* Whether the previous export's manifests hold under this mapping. As a rule they do when
+     * columns were only added, dropped, renamed or moved. If not, its schemas and snapshots must go
+     * too. */
     bool keeps_manifests;
 
     struct iceberg_known *known; /* private */

@@ -1,4 +1,4 @@
-/* The sections and keys of the configuration file, and the rules between them. */
+/* Reads the sections of the configuration file into a config, by the tables of keys.c. */
 #pragma once
 
 #include "daemon/config/config.h"

@@ -11,7 +11,7 @@
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/recipe.h"
 
-#define ENGINES "spark, spark-dynamodb, delta-rs, polars, duckdb, trino or flink"
+#define ENGINES "spark, spark-dynamodb, delta-rs, polars, duckdb, trino, flink, iceberg or sharing"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 /* An engine's first route is its default. */
@@ -33,8 +33,12 @@ static const struct route {
     {"polars", "unity", recipe_polars_unity, format_json},
     {"duckdb", "gateway", recipe_duckdb, format_duckdb_secret},
     {"duckdb", "unity", recipe_duckdb_unity, format_duckdb_catalog},
+    {"duckdb", "iceberg", recipe_duckdb_iceberg, format_duckdb_iceberg},
     {"trino", "gateway", recipe_trino, format_properties},
     {"flink", "jar", recipe_flink, format_hadoop_xml},
+    {"iceberg", "pyiceberg", recipe_iceberg, format_json},
+    {"iceberg", "duckdb", recipe_duckdb_iceberg, format_duckdb_iceberg},
+    {"sharing", "sharing", recipe_sharing, format_json},
 };
 
 static int find_route(const char *engine, const char *via, const struct route **ret_route,
@@ -136,21 +140,23 @@ static int choose_storage(const json_t *status, const char *wanted, struct recip
     return 0;
 }
 
-/* On the Unity route, the catalog says where each table is. */
+/* On the routes that find tables by name, deltad says where each is. */
 static int choose_tables(const struct invocation *invocation, const struct route *route,
                          const json_t *status, struct recipe_facts *facts, struct recipe *recipe,
                          struct error *err)
 {
     const char *storage = option_text(invocation, "storage");
     const char *catalog = option_text(invocation, "catalog");
+    bool has_catalog = text_equal(route->via, "unity") || text_equal(route->via, "iceberg") ||
+                       text_equal(route->engine, "iceberg");
 
-    if (!text_equal(route->via, "unity")) {
-        if (catalog)
-            return error_set(err, ERR_USAGE, "--catalog needs --via unity");
+    if (catalog && !has_catalog)
+        return error_set(err, ERR_USAGE, "--catalog needs --via unity, or Iceberg");
+    if (!has_catalog && !text_equal(route->via, "sharing"))
         return choose_storage(status, storage, facts, recipe, err);
-    }
     if (storage)
-        return error_set(err, ERR_USAGE, "--via unity reaches every storage; leave out --storage");
+        return error_set(err, ERR_USAGE, "--via %s reaches every storage; leave out --storage",
+                         route->via);
     if (catalog && (!*catalog || catalog[strspn(catalog, NAME_CHARACTERS)]))
         return error_set(err, ERR_USAGE, "--catalog takes a name of letters, digits, '_' and '-'");
     facts->catalog = catalog ? catalog : "main";
@@ -250,10 +256,11 @@ const struct command command_connect = {
         {
             {"via", "ROUTE",
              "jar (default), gateway or dynamodb for spark; gateway (default) or dynamodb for "
-             "delta-rs; unity for those two, polars and duckdb",
+             "delta-rs; unity for those two, polars and duckdb; iceberg for duckdb; pyiceberg "
+             "(default) or duckdb for iceberg",
              false},
-            {"catalog", "NAME", "the catalog for spark or duckdb --via unity (default: main)",
-             false},
+            {"catalog", "NAME",
+             "the catalog for Iceberg, or for spark or duckdb --via unity (default: main)", false},
             {"storage", "NAME", "the storage to connect to (default: the first on S3)", false},
             {"out", "DIR", "where files that the engine needs go (default: the current folder)",
              false},

@@ -100,6 +100,15 @@ const struct command command_check = {
     .run = run_table_job,
 };
 
+const struct command command_iceberg = {
+    .name = "iceberg",
+    .operands = "TABLE",
+    .summary = "Write Iceberg metadata for a table's newest version",
+    .details = "Loading the table from the Iceberg catalog does the same when it is needed.",
+    .options = {JOB_OPTIONS},
+    .run = run_table_job,
+};
+
 static int read_partitioning(const char *option, const char *text, json_t **value,
                              struct error *err)
 {

@@ -101,7 +101,7 @@ extern const struct command command_audit;
 extern const struct command command_alter, command_restore;
 /* cmd_maintain.c */
 extern const struct command command_checkpoint, command_cleanup, command_vacuum, command_check,
-    command_convert, command_optimize, command_purge;
+    command_iceberg, command_convert, command_optimize, command_purge;
 /* cmd_jobs.c */
 extern const struct command command_jobs, command_cancel;
 /* cmd_schedule.c */

@@ -106,6 +106,17 @@ static void print_convert(const json_t *result)
     printf("Converted to the table %s: %s, %s, %s\n", name, files, rows, size);
 }
 
+static void print_iceberg(const json_t *result)
+{
+    CLEANUP(freep) char *location = show_value(json_object_get(result, "metadata_location"));
+    CLEANUP(freep)
+    char *written = show_count(json_object_get(result, "manifests_written"), "manifest");
+
+    printf("Version %lld is exported: %s written, %lld reused\n%s\n",
+           json_integer_value(json_object_get(result, "version")), written,
+           json_integer_value(json_object_get(result, "manifests_reused")), location);
+}
+
 static void print_bins(const json_t *bins)
 {
     CLEANUP(grid_done)
@@ -202,6 +213,7 @@ void job_print_result(const json_t *job)
         {"vacuum", print_vacuum},          {"check", print_check},
         {"convert", print_convert},        {"optimize", print_rewrite},
         {"spark_optimize", print_rewrite}, {"purge", print_rewrite},
+        {"iceberg", print_iceberg},
     };
     const json_t *result = json_object_get(job, "result");
     void (*print)(const json_t *result) = print_any;

@@ -31,6 +31,7 @@ deltactl_sources = files(
   'output.c',
   'recipe.c',
   'recipe_format.c',
+  'recipe_readers.c',
   'recipe_unity.c',
   'request.c',
   'terminal.c',

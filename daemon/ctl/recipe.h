@@ -1,5 +1,5 @@
-/* What `deltactl connect` tells an engine: recipe.c and recipe_unity.c choose the settings, and
- * recipe_format.c spells them. */
+/* What `deltactl connect` tells an engine: recipe.c, recipe_unity.c and recipe_readers.c choose the
+ * settings, and recipe_format.c spells them. */
 #pragma once
 
 #include "lib/json.h"
@@ -21,7 +21,7 @@ struct recipe_facts {
     const char *endpoint;    /* the storage's; NULL for AWS */
     const char *region;      /* the storage's; may be NULL */
     const char *folder;      /* absolute: where files go */
-    const char *catalog;     /* for the Unity route */
+    const char *catalog;     /* for the Unity and Iceberg routes */
 };
 
 struct recipe {
@@ -44,11 +44,12 @@ typedef int recipe_fn(struct recipe *recipe, const struct recipe_facts *facts, s
 recipe_fn recipe_spark_jar, recipe_spark_gateway, recipe_spark_dynamodb, recipe_delta_rs_gateway,
     recipe_delta_rs_dynamodb, recipe_duckdb, recipe_trino, recipe_flink;
 recipe_fn recipe_spark_unity, recipe_delta_rs_unity, recipe_polars_unity, recipe_duckdb_unity;
+recipe_fn recipe_iceberg, recipe_duckdb_iceberg, recipe_sharing;
 
 /* Each appends a whole document. */
 typedef void recipe_format_fn(struct buf *out, json_t *settings);
 recipe_format_fn format_spark_defaults, format_properties, format_json, format_duckdb_secret,
-    format_duckdb_catalog, format_hadoop_xml;
+    format_duckdb_catalog, format_duckdb_iceberg, format_hadoop_xml;
 
 /* These append `text` as one word: for a POSIX shell, and for Spark's lists of JVM options. */
 void quote_for_shell(struct buf *out, const char *text);

@@ -112,19 +112,36 @@ void format_duckdb_secret(struct buf *out, json_t *settings)
     append_duckdb_secret(out, "deltad", "s3", settings);
 }
 
-void format_duckdb_catalog(struct buf *out, json_t *settings)
+/* Up to the options. DuckDB reserves the name "main". */
+static void begin_duckdb_attach(struct buf *out, const char *catalog, const char *alias_prefix)
 {
-    const char *catalog = json_get_text(settings, "CATALOG");
-    CLEANUP(freep) char *alias = xasprintf("deltad_%s", catalog); /* DuckDB reserves "main" */
-    json_auto_t *secret = json_copy(settings);
+    CLEANUP(freep) char *alias = xasprintf("%s_%s", alias_prefix, catalog);
 
-    json_object_del(secret, "CATALOG");
-    append_duckdb_secret(out, "deltad_unity", "unity_catalog", secret);
     buf_puts(out, "ATTACH ");
     append_quoted(out, catalog, '\'', "''");
     buf_puts(out, " AS ");
     append_quoted(out, alias, '"', "\"\"");
+}
+
+void format_duckdb_catalog(struct buf *out, json_t *settings)
+{
+    json_auto_t *secret = json_copy(settings);
+
+    json_object_del(secret, "CATALOG");
+    append_duckdb_secret(out, "deltad_unity", "unity_catalog", secret);
+    begin_duckdb_attach(out, json_get_text(settings, "CATALOG"), "deltad");
     buf_puts(out, " (TYPE unity_catalog, SECRET deltad_unity, DEFAULT_SCHEMA 'default');\n");
+}
+
+void format_duckdb_iceberg(struct buf *out, json_t *settings)
+{
+    json_auto_t *secret = json_pack("{sO}", "TOKEN", json_object_get(settings, "TOKEN"));
+
+    append_duckdb_secret(out, "deltad_iceberg", "iceberg", secret);
+    begin_duckdb_attach(out, json_get_text(settings, "CATALOG"), "iceberg");
+    buf_puts(out, " (TYPE iceberg, SECRET deltad_iceberg, ENDPOINT ");
+    append_quoted(out, json_get_text(settings, "ENDPOINT"), '\'', "''");
+    buf_puts(out, ");\n");
 }
 
 void format_hadoop_xml(struct buf *out, json_t *settings)

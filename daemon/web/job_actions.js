@@ -12,6 +12,7 @@ const PURPOSES = {
   purge: "Rewrites the files that still hold deleted rows or dropped columns.",
   checkpoint: "Writes a checkpoint of the newest version, so that readers load the table sooner.",
   check: "Looks for gaps in the log and for missing files. It changes nothing.",
+  iceberg: "Writes Iceberg metadata for the newest version. It rewrites no data.",
 };
 
 const optimizeFields = ({ where, zorder_by: columns }) => [

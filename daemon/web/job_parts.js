@@ -11,6 +11,7 @@ const TITLES = {
   optimize: "OPTIMIZE",
   spark_optimize: "OPTIMIZE with Spark",
   cleanup: "Log cleanup",
+  iceberg: "Iceberg export",
 };
 
 export const jobTitle = (type) => TITLES[type] ?? sentence(type);
@@ -35,6 +36,8 @@ function resultLine({ type, result }) {
       return result.healthy ? "Found no problem" : badge("critical", "Found problems");
     case "convert":
       return `Made a table of ${plural(files, "file")}`;
+    case "iceberg":
+      return `Exported version ${result.version}, ${plural(result.manifests_written, "new manifest")}`;
     default:
       if (removed === 0) return "Nothing to rewrite";
       if (dry) return `Would rewrite ${plural(removed, "file")}`;

@@ -1467,7 +1467,7 @@ components:
             type: object
             required: [type, due, reason, at, job]
             properties:
-              type: { type: string, enum: [checkpoint, vacuum, cleanup, optimize] }
+              type: { type: string, enum: [checkpoint, vacuum, cleanup, optimize, iceberg] }
               due: { type: boolean }
               reason: { type: string }
               at:

@@ -99,6 +99,8 @@ struct policy_config {
     int64_t optimize_quiet_ms;
     struct text_list zorder_by;
     enum optimizer optimize_with;
+
+    bool iceberg;
 };
 
 /* What a [policy] starts from, and what applies to a table that deltad created and none names. */

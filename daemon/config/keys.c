@@ -99,6 +99,7 @@ static const struct key policy_keys[] = {
     {"optimize_quiet", KEY_OPTIONAL, VALUE_DURATION, POLICY(optimize_quiet_ms)},
     {"optimize_with", KEY_OPTIONAL, VALUE_OPTIMIZER, POLICY(optimize_with)},
     {"zorder_by", KEY_OPTIONAL, VALUE_NAMES, POLICY(zorder_by)},
+    {"iceberg", KEY_OPTIONAL, VALUE_BOOLEAN, POLICY(iceberg)},
     {0},
 };
 

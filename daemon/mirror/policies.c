@@ -43,6 +43,7 @@ static json_t *describe(const struct policy_config *policy)
         "checkpoint", policy->checkpoint, "vacuum", policy->vacuum, "cleanup", policy->cleanup,
         "optimize", policy->optimize, "optimize_with",
         policy->optimize_with == OPTIMIZER_SPARK ? "spark" : "deltad", "zorder_by", zorder_by);
+    json_object_set_new(json, "iceberg", json_boolean(policy->iceberg));
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
         json_object_set_new(json, numbers[i].key, json_integer(numbers[i].value));
     return json;

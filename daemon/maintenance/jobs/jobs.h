@@ -23,7 +23,7 @@ enum job_state {
 
 /* Read-only, and valid during the call that shows it. */
 struct job {
-    int64_t number; /* grows with time */
+    int64_t number; /* grows with time; 0 for a direct job */
     char *id;
     const struct task_type *type;
     char *table; /* its name */
@@ -44,6 +44,11 @@ struct job {
 static inline bool job_has_ended(const struct job *job)
 {
     return job->state >= JOB_SUCCEEDED;
+}
+
+static inline bool job_is_direct(const struct job *job)
+{
+    return job->number == 0;
 }
 
 const char *job_state_name(enum job_state state);

@@ -110,7 +110,8 @@ int64_t tally_sum(const struct tally *tally, int64_t until_ms)
 void dossier_init(struct dossier *dossier)
 {
     *dossier = (struct dossier){
-        .facts = {.version = NO_VERSION, .checkpoint = NO_VERSION, .cut_version = NO_VERSION}};
+        .facts = {.version = NO_VERSION, .checkpoint = NO_VERSION, .cut_version = NO_VERSION},
+        .exported_version = NO_VERSION};
 }
 
 void dossier_done(struct dossier *dossier)
@@ -146,6 +147,7 @@ static const struct {
     {"optimized_until", offsetof(struct dossier, optimized_until_ms)},
     {"optimized", offsetof(struct dossier, optimized_ms)},
     {"futile_optimizes", offsetof(struct dossier, futile_optimizes)},
+    {"exported_version", offsetof(struct dossier, exported_version)},
 };
 
 static json_t *tally_format(const struct tally *tally)

@@ -17,6 +17,7 @@ enum step {
     STEP_VACUUM,
     STEP_CLEANUP,
     STEP_OPTIMIZE,
+    STEP_ICEBERG,
     STEP_COUNT,
 };
 
@@ -83,6 +84,7 @@ struct dossier {
     int64_t optimized_until_ms; /* OPTIMIZE has dealt with the files added until then */
     int64_t optimized_ms;       /* when the last OPTIMIZE of the whole table ended */
     int64_t futile_optimizes;   /* in a row, that found nothing to do */
+    int64_t exported_version;   /* by the last iceberg job in the queue, or NO_VERSION */
     struct step_run runs[STEP_COUNT];
 };
 

@@ -15,6 +15,7 @@ enum room {
     ROOM_ROUTINE_SURVEY,
     ROOM_PROMPT_JOB,
     ROOM_ROUTINE_JOB,
+    ROOM_EXPORT_JOB, /* prompt too, but it may wait for a worker, and a checkpoint must not */
     ROOM_COUNT,
 };
 

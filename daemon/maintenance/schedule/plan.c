@@ -179,7 +179,8 @@ json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *ta
     if (!plan_find_obstacle(scheduler, table, &reason) && ward && ward->survey_failure)
         buf_printf(&reason, "the table's log cannot be read: %s", ward->survey_failure);
     for (enum step step = 0; ward && step < STEP_COUNT; step++)
-        json_array_append_new(steps, describe_step(ward, step, now_ms));
+        if (step_is_shown(step, ward->policy))
+            json_array_append_new(steps, describe_step(ward, step, now_ms));
     return json_pack("{ss ss? sb ss? so}", "table", table->name, "policy",
                      policy ? policy->name : NULL, "scheduled", reason.length == 0, "reason",
                      reason.data, "steps", steps);
@@ -193,7 +194,7 @@ json_t *scheduler_failures(const struct scheduler *scheduler, const struct table
     for (enum step step = 0; ward && step < STEP_COUNT; step++) {
         const struct step_run *last = &ward->dossier.runs[step];
 
-        if (last->failures > 0)
+        if (last->failures > 0 && step_is_shown(step, ward->policy))
             json_array_append_new(failing,
                                   json_pack("{ss sI ss}", "type", step_types[step].name, "failures",
                                             (json_int_t)last->failures, "message",

@@ -125,6 +125,11 @@ static void job_ended(void *context, const struct job *job)
     request_pass(scheduler);
     if (job->type == &task_erase)
         erasure_ended(scheduler, job);
+    /* It is the remedy for a refused export, which need not sit out its pause. */
+    if (ward && job->type == &task_purge && job->state == JOB_SUCCEEDED) {
+        ward->dossier.runs[STEP_ICEBERG].failed_ms = 0;
+        ward_wake(ward);
+    }
     if (!ward || step == STEP_COUNT)
         return;
     struct step_run *run = &ward->dossier.runs[step];
@@ -166,6 +171,8 @@ static json_t *pinned_versions(void *context, const char *location)
 
 static enum room room_of(enum step step)
 {
+    if (step == STEP_ICEBERG)
+        return ROOM_EXPORT_JOB;
     return step_types[step].prompt ? ROOM_PROMPT_JOB : ROOM_ROUTINE_JOB;
 }
 
@@ -174,10 +181,9 @@ static bool has_room(const struct scheduler *scheduler, enum room room)
 {
     size_t workers = scheduler->services->config->maintenance.workers;
     const size_t sizes[ROOM_COUNT] = {
-        [ROOM_PROMPT_SURVEY] = SURVEYS_PER_ROOM,
-        [ROOM_ROUTINE_SURVEY] = SURVEYS_PER_ROOM,
-        [ROOM_PROMPT_JOB] = 2 * workers,
-        [ROOM_ROUTINE_JOB] = MAX(workers - 1, 1),
+        [ROOM_PROMPT_SURVEY] = SURVEYS_PER_ROOM, [ROOM_ROUTINE_SURVEY] = SURVEYS_PER_ROOM,
+        [ROOM_PROMPT_JOB] = 2 * workers,         [ROOM_ROUTINE_JOB] = MAX(workers - 1, 1),
+        [ROOM_EXPORT_JOB] = MAX(workers - 1, 1),
     };
 
     return scheduler->taken[room] < sizes[room];
@@ -285,6 +291,7 @@ static void pass(uv_timer_t *timer)
     size_t cursor = scheduler->cursor;
 
     scheduler->taken[ROOM_PROMPT_JOB] = scheduler->taken[ROOM_ROUTINE_JOB] = 0;
+    scheduler->taken[ROOM_EXPORT_JOB] = 0;
     jobs_any(scheduler->services->jobs, count_job, scheduler);
     unsigned rooms = free_rooms(scheduler);
     for (size_t left = scheduler->wards.count; left > 0; left--) {

@@ -11,6 +11,7 @@
 #define MS_PER_HOUR 3600e3
 #define DELAY_REASON_BYTES_MAX 256
 #define THRESHOLD_DOUBLINGS_MAX 6
+#define EXPORT_SHARE_PERCENT 20
 
 void need_done(struct need *need)
 {
@@ -250,6 +251,28 @@ static void learn_optimize(struct dossier *dossier, const struct job *job,
         dossier->futile_optimizes++;
 }
 
+static void assess_iceberg(const struct outlook *outlook, struct need *need)
+{
+    const struct dossier *dossier = outlook->dossier;
+    const struct step_run *last = &dossier->runs[STEP_ICEBERG];
+    bool is_behind = dossier->exported_version < dossier->facts.version;
+
+    buf_printf(&need->reason, "version %" PRId64 " has %s", dossier->facts.version,
+               is_behind ? "had no export job" : "been exported");
+    if (!is_behind)
+        return;
+    need->at_ms = outlook->now_ms;
+    need_delay(need, outlook,
+               last->ended_ms + last->took_ms * (100 - EXPORT_SHARE_PERCENT) / EXPORT_SHARE_PERCENT,
+               "the last took %.1f s, and exports get %d%% of the time",
+               (double)last->took_ms / 1000, EXPORT_SHARE_PERCENT);
+}
+
+static void learn_iceberg(struct dossier *dossier, const struct job *job, UNUSED const json_t *pins)
+{
+    dossier->exported_version = json_integer_value(json_object_get(job->result, "version"));
+}
+
 #define SWITCH(member) offsetof(struct policy_config, member)
 
 const struct step_type step_types[STEP_COUNT] = {
@@ -258,12 +281,15 @@ const struct step_type step_types[STEP_COUNT] = {
     [STEP_VACUUM] = {"vacuum", SWITCH(vacuum), false, assess_vacuum, learn_vacuum},
     [STEP_CLEANUP] = {"cleanup", SWITCH(cleanup), false, assess_cleanup, NULL},
     [STEP_OPTIMIZE] = {"optimize", SWITCH(optimize), false, assess_optimize, learn_optimize},
+    [STEP_ICEBERG] = {"iceberg", SWITCH(iceberg), true, assess_iceberg, learn_iceberg},
 };
 
 enum step step_of(const struct job *job)
 {
     enum step step = 0;
 
+    if (job_is_direct(job))
+        return STEP_COUNT;
     if (job->type == &task_spark_optimize)
         return STEP_OPTIMIZE;
     while (step < STEP_COUNT && !text_equal(step_types[step].name, job->type->name))
@@ -274,4 +300,9 @@ enum step step_of(const struct job *job)
 bool step_is_enabled(enum step step, const struct policy_config *policy)
 {
     return *(const bool *)((const char *)policy + step_types[step].switch_offset);
+}
+
+bool step_is_shown(enum step step, const struct policy_config *policy)
+{
+    return step_is_enabled(step, policy) || step_is_enabled(step, &default_policy);
 }

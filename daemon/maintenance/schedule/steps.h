@@ -36,9 +36,11 @@ struct step_type {
 
 extern const struct step_type step_types[STEP_COUNT];
 
-/* STEP_COUNT if the job is of no step. */
+/* STEP_COUNT if the job is of no step, as a direct one is: the scheduler never hears of its end. */
 enum step step_of(const struct job *job);
 bool step_is_enabled(enum step step, const struct policy_config *policy);
+/* A step that is off by default is mentioned only where a policy asks for it. */
+bool step_is_shown(enum step step, const struct policy_config *policy);
 
 /* How many commits call for a checkpoint. */
 int64_t checkpoint_threshold(const struct policy_config *policy, const struct log_facts *facts);

@@ -9,7 +9,7 @@
 /* A table rests for so many times as long as its survey took. */
 #define REST_FACTOR 10
 #define REST_MS_MAX (INT64_C(60) * 1000)
-/* For commits that cannot have made a checkpoint due. */
+/* For commits that cannot have made a checkpoint or an export due. */
 #define UNHURRIED_MS 10000
 #define RETRY_MS_FIRST 5000
 #define REFRESH_MS_MAX 10000
@@ -30,6 +30,8 @@ int64_t ward_next_survey_ms(const struct ward *ward, const struct table *table)
         return ward->routine_ms;
     if (ward->policy->checkpoint &&
         table->version - MAX(facts->checkpoint, 0) >= checkpoint_threshold(ward->policy, facts))
+        return rested_ms;
+    if (ward->policy->iceberg && ward->dossier.runs[STEP_ICEBERG].failures == 0)
         return rested_ms;
     return MIN(MAX(rested_ms, ward->surveyed_ms + UNHURRIED_MS), ward->routine_ms);
 }
@@ -56,6 +58,7 @@ static void take_findings(struct ward *ward, const struct visit *visit)
     if (survey->started_over) {
         tally_done(&dossier->removals);
         tally_done(&dossier->small_files);
+        dossier->exported_version = NO_VERSION;
     } else {
         dossier->facts.checkpoint = MAX(dossier->facts.checkpoint, checkpoint);
     }

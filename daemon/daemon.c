@@ -10,6 +10,7 @@
 #include "daemon/commit/live_host.h"
 #include "daemon/commit/sequencer.h"
 #include "daemon/fronts/gateway/gateway.h"
+#include "daemon/fronts/iceberg/exports.h"
 #include "daemon/fronts/rest/rest.h"
 #include "daemon/fronts/unity/memos.h"
 #include "daemon/maintenance/jobs/jobs.h"
@@ -101,6 +102,7 @@ static int start(struct daemon *daemon, const struct config *config, struct erro
         .cache = cache_new(config->cache_bytes),
         .readers = readers_new(services),
         .memos = memos_new(),
+        .exports = exports_new(services),
         .watches = watches_new(services),
         .metrics = metrics_new(),
         .webhook = webhook_new(loop, &config->webhook),
@@ -208,6 +210,7 @@ static void stop(struct daemon *daemon)
     jobs_free(services->jobs);
     watches_free(services->watches);
     readers_free(services->readers);
+    exports_free(services->exports);
     memos_free(services->memos);
     sequencer_free(services->sequencer);
     mirrors_free(services->mirrors);

@@ -7,6 +7,7 @@ subdir('http')
 subdir('fronts/gateway')
 subdir('fronts/dynamodb')
 subdir('fronts/links')
+subdir('fronts/iceberg')
 subdir('fronts/rest')
 subdir('fronts/unity')
 subdir('maintenance')
@@ -53,4 +54,5 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'storage/storage.c')
 deltad_sources += metrics_sources + unity_sources
 deltad_sources += links_sources
+deltad_sources += iceberg_front_sources + files('fronts/keys.c')
 deltad_deps = [dynamodb, gateway, core, iceberg_model, predicate, config, http, names, systemd]

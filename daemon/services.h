@@ -17,6 +17,7 @@ struct services {
     struct snapshot_cache *cache;
     struct readers *readers;
     struct memos *memos;
+    struct exports *exports;
     struct watches *watches;
     struct sequencer *sequencer;
     struct jobs *jobs;

@@ -74,7 +74,7 @@ static bool exists(const struct catalog *catalog, const char *name)
     return is_built_in(name) || find_record(catalog, name) || has_contents(catalog, name);
 }
 
-static bool is_visible(const struct catalog *catalog, const struct principal *principal,
+static bool is_granted(const struct catalog *catalog, const struct principal *principal,
                        const char *name)
 {
     CLEANUP(freep) char *prefix = xasprintf("%s.", name);
@@ -87,7 +87,19 @@ static bool is_visible(const struct catalog *catalog, const struct principal *pr
              (table_pattern_matches(grant->target, prefix) || text_after(grant->target, prefix))))
             return true;
     }
-    return is_built_in(name) || has_table(catalog, prefix, principal);
+    return has_table(catalog, prefix, principal);
+}
+
+static bool is_visible(const struct catalog *catalog, const struct principal *principal,
+                       const char *name)
+{
+    return is_built_in(name) || is_granted(catalog, principal, name);
+}
+
+bool namespace_is_granted(const struct services *services, const struct principal *principal,
+                          const char *name)
+{
+    return is_granted(services->catalog, principal, name);
 }
 
 static struct namespace_info describe(const struct catalog *catalog, const char *name)

@@ -30,6 +30,9 @@ int namespace_name_parse(const char *catalog, const char *schema, char **ret_nam
  * `main` and `main.default`. This fails with ERR_NOT_FOUND for any other. */
 int namespace_find(const struct services *services, const struct principal *principal,
                    const char *name, struct namespace_info *ret_info, struct error *err);
+/* Whether it would see the namespace by its grants alone, as it may not `main.default`. */
+bool namespace_is_granted(const struct services *services, const struct principal *principal,
+                          const char *name);
 /* Adds the whole names, sorted, of the schemas that it sees in `catalog`; for NULL, of catalogs. */
 void namespaces_list(const struct services *services, const struct principal *principal,
                      const char *catalog, struct text_list *names);

@@ -2,6 +2,7 @@
 #include "daemon/fronts/api/api.h"
 
 #include "daemon/catalog/name.h"
+#include "daemon/fronts/iceberg/iceberg.h"
 #include "daemon/fronts/unity/unity.h"
 
 /* A larger body is parsed off the loop. */
@@ -9,6 +10,7 @@
 
 static const struct api *const apis[] = {
     &unity_api,
+    &iceberg_api,
 };
 
 const struct api *api_claiming(const struct http_exchange *exchange)

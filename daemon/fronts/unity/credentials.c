@@ -1,9 +1,8 @@
 #include "daemon/fronts/unity/credentials.h"
 
 #include "daemon/catalog/staging.h"
+#include "daemon/fronts/keys.h"
 #include "daemon/fronts/unity/routes.h"
-#include "daemon/vending.h"
-#include "lib/clock.h"
 #include "lib/location.h"
 
 /* A folder needs no key, but delta-rs fails on an answer without one. */
@@ -36,62 +35,21 @@ static int parse_operation(const struct operation_word *known, const char *word,
     return error_set(err, ERR_INVALID_ARGUMENT, "operation must be %s", buf_text(&words));
 }
 
-/* `table` is NULL for a path that is no table's. */
-static struct key_terms terms_for(const struct rest_call *call, const struct table *table,
-                                  enum verb verb)
-{
-    const struct config *config = call->services->config;
-
-    return (struct key_terms){.verb = verb,
-                              .location = table ? table->location : call->location,
-                              .table_id = table ? (char *)table->id.text : "",
-                              .expires_ms = clock_wall_ms() + config->vended_key_lifetime_ms};
-}
-
-static bool needs_key(const struct key_terms *terms)
-{
-    return text_after(terms->location, "s3://") != NULL;
-}
-
-static struct vended_key issue(struct rest_call *call, const struct key_terms *terms)
-{
-    http_add_header(call->exchange, "Cache-Control", "no-store");
-    return vending_issue(call->services, call->principal->name,
-                         call->by_previous_secret ? call->principal->previous_secret
-                                                  : call->principal->secret,
-                         terms);
-}
-
-/* The caller frees it. */
-static char *gateway_url(const struct rest_call *call)
-{
-    const struct config *config = call->services->config;
-    const char *host = http_header(call->exchange, "Host");
-
-    if (config->s3_public_url)
-        return xstrdup(config->s3_public_url);
-    if (!host || !*host || !utf8_valid(host, strlen(host)))
-        host = "localhost";
-    size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
-    return xasprintf("%s://%.*s:%u", config->tls_cert ? "https" : "http", (int)length, host,
-                     call->services->gateway_port);
-}
-
 static json_t *describe_aws_key(struct rest_call *call, const struct key_terms *terms)
 {
-    if (!needs_key(terms))
+    if (!key_is_needed(terms))
         return json_pack("{ss ss ss}", "access_key_id", NO_KEY, "secret_access_key", NO_KEY,
                          "session_token", NO_KEY);
 
-    CLEANUP(vended_key_done) struct vended_key key = issue(call, terms);
-    CLEANUP(freep) char *url = gateway_url(call);
+    CLEANUP(vended_key_done) struct vended_key key = key_issue(call, terms);
+    CLEANUP(freep) char *url = key_gateway_url(call);
     return json_pack("{ss ss ss ss}", "access_key_id", key.id, "secret_access_key", key.secret.text,
                      "session_token", key.session_token, "access_point", url);
 }
 
 static int reply_classic(struct rest_call *call, const struct table *table, enum verb verb)
 {
-    const struct key_terms terms = terms_for(call, table, verb);
+    const struct key_terms terms = key_terms_for(call, table, verb);
 
     return call_reply(call, 200,
                       json_pack("{so sI ss}", "aws_temp_credentials",
@@ -101,17 +59,17 @@ static int reply_classic(struct rest_call *call, const struct table *table, enum
 
 static json_t *describe_config(struct rest_call *call, const struct key_terms *terms)
 {
-    if (!needs_key(terms))
+    if (!key_is_needed(terms))
         return json_object();
 
-    CLEANUP(vended_key_done) struct vended_key key = issue(call, terms);
+    CLEANUP(vended_key_done) struct vended_key key = key_issue(call, terms);
     return json_pack("{ss ss ss}", "s3.access-key-id", key.id, "s3.secret-access-key",
                      key.secret.text, "s3.session-token", key.session_token);
 }
 
 json_t *unity_storage_credentials(struct rest_call *call, const struct table *table, enum verb verb)
 {
-    const struct key_terms terms = terms_for(call, table, verb);
+    const struct key_terms terms = key_terms_for(call, table, verb);
 
     return json_pack("[{ss ss sI so}]", "prefix", terms.location, "operation",
                      verb == VERB_READ ? "READ" : "READ_WRITE", "expiration-time-ms",

@@ -1,0 +1,1 @@
+iceberg_front_sources = files('errors.c', 'exports.c', 'namespaces.c', 'routes.c', 'tables.c')

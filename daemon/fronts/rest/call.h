@@ -96,6 +96,8 @@ int call_find_storage(struct rest_call *call, struct error *err);
 /* Sets `state` to the newest version of the table at `location` in `storage`, and calls `then`.
  * Returns 0. In snapshots.c. */
 int call_with_newest(struct rest_call *call, rest_handler *then);
+/* The same for the version `at`, or the one that was current at that time. */
+int call_with_version(struct rest_call *call, bool by_time, int64_t at, rest_handler *then);
 
 /* Work that sets `newest_version`. */
 int call_find_newest(struct rest_call *call, struct error *err);

@@ -14,6 +14,7 @@ rest_sources = files(
   'job_reply.c',
   'jobs.c',
   'monitoring.c',
+  'pieces.c',
   'rest.c',
   'routes.c',
   'service.c',

@@ -1,14 +1,11 @@
 /* The routes that give a version of a table: its snapshot and its files. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "daemon/catalog/reader.h"
 #include "daemon/catalog/time_travel.h"
+#include "daemon/fronts/rest/pieces.h"
 #include "daemon/fronts/rest/routes.h"
 #include "proto/predicate/predicate.h"
-
-/* How much of the list is made, and filtered, in one trip to a thread. */
-#define FILES_PIECE_BYTES MIB
 
 static void snapshot_ready(void *context, const struct table_state *state, const struct error *err)
 {
@@ -20,9 +17,9 @@ static void snapshot_ready(void *context, const struct table_state *state, const
         call_fail(call, err ? err : &call->err);
 }
 
-int call_with_newest(struct rest_call *call, rest_handler *then)
+int call_with_version(struct rest_call *call, bool by_time, int64_t at, rest_handler *then)
 {
-    const struct snapshot_query query = {call->storage, call->location, false, NEWEST_VERSION};
+    const struct snapshot_query query = {call->storage, call->location, by_time, at};
 
     table_state_done(&call->state);
     call->then = then;
@@ -30,20 +27,22 @@ int call_with_newest(struct rest_call *call, rest_handler *then)
     return 0;
 }
 
+int call_with_newest(struct rest_call *call, rest_handler *then)
+{
+    return call_with_version(call, false, NEWEST_VERSION, then);
+}
+
 int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err)
 {
     const char *timestamp = call_query(call, "timestamp");
-    struct snapshot_query query = {call->storage, call->location, timestamp != NULL,
-                                   NEWEST_VERSION};
+    int64_t at = NEWEST_VERSION;
 
     if (timestamp && call_query(call, "version"))
         return error_set(err, ERR_INVALID_ARGUMENT, "give 'version' or 'timestamp', not both");
-    if (call_query_int(call, "version", 0, NEWEST_VERSION - 1, &query.at, err) < 0 ||
-        (timestamp && timestamp_parse(timestamp, &query.at, err) < 0))
+    if (call_query_int(call, "version", 0, NEWEST_VERSION - 1, &at, err) < 0 ||
+        (timestamp && timestamp_parse(timestamp, &at, err) < 0))
         return -1;
-    call->then = then;
-    readers_get(call->services->readers, &query, snapshot_ready, call);
-    return 0;
+    return call_with_version(call, timestamp != NULL, at, then);
 }
 
 static int reply_snapshot(struct rest_call *call, UNUSED struct error *err)
@@ -68,81 +67,27 @@ int get_snapshot(struct rest_call *call, struct error *err)
     return call_with_snapshot(call, reply_snapshot, err);
 }
 
-/* A thread makes the next piece while the loop sends this one. */
-struct file_stream {
-    struct rest_call *call;
-    struct buf sending;
-    size_t sent;
-    bool making;
-    bool closed;
-
-    /* The thread's while `making`. */
+struct file_list {
     struct predicate *predicate;
     size_t cursor;
-    bool more;
-    struct buf made;
 };
 
-static void stream_free(struct file_stream *stream)
+static void file_list_free(void *context)
 {
-    predicate_free(stream->predicate);
-    call_free(stream->call);
-    buf_done(&stream->sending);
-    buf_done(&stream->made);
-    free(stream);
+    struct file_list *list = context;
+
+    predicate_free(list->predicate);
+    free(list);
 }
 
-static void make_piece(void *context)
+static enum piece_result write_files(struct rest_call *call, void *context, struct buf *out)
 {
-    struct file_stream *stream = context;
+    struct file_list *list = context;
+    bool more = snapshot_write_files(call->state.snapshot, &list->cursor, PIECE_BYTES, out);
 
-    buf_truncate(&stream->made, 0);
-    stream->more = snapshot_write_files(stream->call->state.snapshot, &stream->cursor,
-                                        FILES_PIECE_BYTES, &stream->made);
-    if (stream->predicate)
-        predicate_filter(stream->predicate, &stream->made);
-}
-
-static void piece_made(void *context)
-{
-    struct file_stream *stream = context;
-
-    stream->making = false;
-    if (stream->closed)
-        stream_free(stream);
-    else
-        http_resume_reply(stream->call->exchange);
-}
-
-static ssize_t read_files(void *context, char *out, size_t capacity)
-{
-    struct file_stream *stream = context;
-
-    if (stream->sent == stream->sending.length && !stream->making) {
-        struct buf spent = stream->sending;
-        stream->sending = stream->made;
-        stream->sent = 0;
-        stream->made = spent;
-        buf_truncate(&stream->made, 0);
-        stream->making = stream->more;
-        if (stream->making)
-            lane_run(stream->call->storage->read_lane, make_piece, piece_made, stream);
-    }
-    size_t length = MIN(capacity, stream->sending.length - stream->sent);
-    if (length == 0)
-        return stream->making ? HTTP_STREAM_WAIT : HTTP_STREAM_END;
-    memcpy(out, stream->sending.data + stream->sent, length);
-    stream->sent += length;
-    return (ssize_t)length;
-}
-
-static void close_files(void *context)
-{
-    struct file_stream *stream = context;
-
-    stream->closed = true;
-    if (!stream->making)
-        stream_free(stream);
+    if (list->predicate)
+        predicate_filter(list->predicate, out);
+    return more ? PIECE_MORE : PIECE_LAST;
 }
 
 static int reply_files(struct rest_call *call, struct error *err)
@@ -153,12 +98,11 @@ static int reply_files(struct rest_call *call, struct error *err)
 
     if (where && predicate_parse(where, call->state.snapshot, &predicate, err) < 0)
         return -1;
-    struct file_stream *stream = xmalloc(sizeof(*stream));
-    *stream = (struct file_stream){.call = call, .predicate = predicate, .more = true};
+    struct file_list *list = xmalloc(sizeof(*list));
+    *list = (struct file_list){.predicate = predicate};
     http_add_header(call->exchange, "Delta-Table-Version", version);
-    http_reply_stream(call->exchange, 200, "application/x-ndjson", -1,
-                      &(struct http_source){read_files, close_files, stream});
-    return 0;
+    return call_reply_pieces(call, "application/x-ndjson",
+                             &(struct piece_maker){write_files, file_list_free, list});
 }
 
 int get_files(struct rest_call *call, struct error *err)

@@ -143,3 +143,28 @@ int table_version_at(const struct table_log *log, const struct table_state *newe
     *ret_version = version;
     return 0;
 }
+
+int table_version_since(const struct table_log *log, const struct table_state *newest,
+                        int64_t epoch_ms, int64_t *ret_version, struct error *err)
+{
+    int64_t before = NO_VERSION;
+
+    if (table_version_at(log, newest, epoch_ms - 1, &before, err) < 0) {
+        const struct error too_old = *err;
+        struct log_anchor first;
+
+        if (err->kind != ERR_VERSION_NOT_FOUND || table_log_anchor(log, 0, &first, err) < 0)
+            return -1;
+        if (!first.has_commit)
+            return error_set(err, ERR_VERSION_NOT_FOUND,
+                             "versions since %s may have been cleaned up: %s",
+                             time_format(epoch_ms).text, too_old.message);
+    }
+    if (before >= newest->anchor.version)
+        return error_set(err, ERR_VERSION_NOT_FOUND,
+                         "no version is as new as %s; the newest is %" PRId64 " (%s)",
+                         time_format(epoch_ms).text, newest->anchor.version,
+                         time_format(table_state_time(newest).epoch_ms).text);
+    *ret_version = before + 1;
+    return 0;
+}

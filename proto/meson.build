@@ -80,3 +80,4 @@ proto = declare_dependency(
 
 subdir('predicate')
 subdir('iceberg')
+subdir('sharing')

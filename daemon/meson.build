@@ -9,6 +9,7 @@ subdir('fronts/dynamodb')
 subdir('fronts/links')
 subdir('fronts/iceberg')
 subdir('fronts/rest')
+subdir('fronts/sharing')
 subdir('fronts/unity')
 subdir('maintenance')
 subdir('metrics')
@@ -52,7 +53,8 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
-deltad_sources += metrics_sources + unity_sources
+deltad_sources += metrics_sources + unity_sources + sharing_sources
 deltad_sources += links_sources
 deltad_sources += iceberg_front_sources + files('fronts/keys.c')
-deltad_deps = [dynamodb, gateway, core, iceberg_model, predicate, config, http, names, systemd]
+deltad_deps = [dynamodb, gateway, core, iceberg_model, predicate, sharing, config, http, names,
+  systemd]

@@ -3,6 +3,7 @@
 
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/iceberg/iceberg.h"
+#include "daemon/fronts/sharing/sharing.h"
 #include "daemon/fronts/unity/unity.h"
 
 /* A larger body is parsed off the loop. */
@@ -11,6 +12,7 @@
 static const struct api *const apis[] = {
     &unity_api,
     &iceberg_api,
+    &sharing_api,
 };
 
 const struct api *api_claiming(const struct http_exchange *exchange)

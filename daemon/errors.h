@@ -17,6 +17,7 @@
     X(FILES_MISSING, 409)                                                     \
     X(TABLE_CHANGED, 409)                                                     \
     X(MIRROR_DAMAGED, 409)                                                    \
+    X(RANGE_NOT_SATISFIABLE, 416)                                             \
     X(IDEMPOTENCY_KEY_REUSED, 422)                                            \
     X(SPARK_FAILED, 424)                                                      \
     X(OUT_OF_MEMORY, 500) /* a worker reached its cap */                      \

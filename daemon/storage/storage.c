@@ -8,6 +8,7 @@
 #define COMMIT_THREADS_MAX 128
 #define COLD_COMMIT_THREADS_MAX 32
 #define READ_THREADS_MAX 32
+#define LINK_THREADS_MAX 32
 /* Each may hold a table of some hundred megabytes. */
 #define REPLAY_THREADS_MAX 8
 #define READ_NICENESS 5
@@ -57,6 +58,7 @@ static void start_storage(uv_loop_t *loop, struct storage *storage, const struct
     storage->cold_commit_lane = lane_new(loop, COLD_COMMIT_THREADS_MAX, READ_NICENESS);
     storage->replay_lane = lane_new(loop, REPLAY_THREADS_MAX, REPLAY_NICENESS);
     storage->read_lane = lane_new(loop, READ_THREADS_MAX, READ_NICENESS);
+    storage->link_lane = lane_new(loop, LINK_THREADS_MAX, REPLAY_NICENESS);
     storage->owner =
         owner_new(storage->store, storage->config->name, storage->private_folder, terms);
     storage->lease_ms = terms->lease_ms;
@@ -102,6 +104,7 @@ bool storages_busy(const struct storages *storages)
         if (lane_pending(storages->items[i].commit_lane) > 0 ||
             lane_pending(storages->items[i].cold_commit_lane) > 0 ||
             lane_pending(storages->items[i].replay_lane) > 0 ||
+            lane_pending(storages->items[i].link_lane) > 0 ||
             lane_pending(storages->items[i].read_lane) > 0)
             return true;
     return false;
@@ -117,6 +120,7 @@ void storages_free(struct storages *storages)
         lane_free(storage->cold_commit_lane);
         lane_free(storage->replay_lane);
         lane_free(storage->read_lane);
+        lane_free(storage->link_lane);
         owner_free(storage->owner);
         store_free(storage->store);
         free(storage->private_folder);

@@ -16,7 +16,9 @@ struct storage {
     struct lane *commit_lane;      /* the sequencer's alone */
     struct lane *cold_commit_lane; /* its too, for rounds that must replay a log first */
     struct lane *replay_lane;      /* readers' replays */
+    struct lane *link_lane;        /* downloads through file links */
     struct lane *read_lane;        /* all other blocking calls to the store */
+    size_t link_bytes;             /* what those downloads hold; for the loop thread */
     struct owner *owner;
     _Atomic bool reconciled; /* this run has been level with the catalog's mirror */
     _Atomic bool recovering; /* the mirror has records that are not in effect yet */

@@ -10,6 +10,9 @@
 #include "lib/random.h"
 #include "lib/store/file_internal.h"
 
+/* Without O_NONBLOCK, a FIFO would hold the thread for ever. */
+#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+
 struct file_store {
     struct store store;
     /* Held from making a folder until its parent is synced. */
@@ -76,11 +79,10 @@ static int file_stat(UNUSED struct store *store, const char *url, struct store_i
     return 0;
 }
 
-static int file_get(UNUSED struct store *store, const char *url, const struct store_range *range,
-                    struct buf *out, struct store_info *ret_info, struct error *err)
+/* `fd` is what opening the file returned, with its errno. */
+static int read_opened(int fd, const struct store_range *range, struct buf *out,
+                       struct store_info *ret_info, struct error *err)
 {
-    /* Without O_NONBLOCK, a FIFO would hold the thread for ever. */
-    CLEANUP(closep) int fd = open(file_path(url), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)
@@ -106,6 +108,34 @@ static int file_get(UNUSED struct store *store, const char *url, const struct st
     }
     *ret_info = file_info(&status);
     return 0;
+}
+
+static int file_get(UNUSED struct store *store, const char *url, const struct store_range *range,
+                    struct buf *out, struct store_info *ret_info, struct error *err)
+{
+    CLEANUP(closep) int fd = open(file_path(url), READ_FLAGS);
+
+    return read_opened(fd, range, out, ret_info, err);
+}
+
+/* It opens one name at a time, so that no folder can turn into a link between check and use. */
+static int file_get_confined(struct store *store, const char *url, const struct store_range *range,
+                             struct buf *out, struct store_info *ret_info, struct error *err)
+{
+    CLEANUP(freep) char *names = xstrdup(url + strlen(store->root) + 1);
+    CLEANUP(closep) int fd = open(file_path(store->root), O_PATH | O_CLOEXEC);
+    struct stat status;
+
+    for (char *rest = names; rest && fd >= 0;) {
+        const char *name = strsep(&rest, "/");
+        CLEANUP(closep) int folder = fd;
+
+        fd = openat(folder, name, O_NOFOLLOW | (rest ? O_PATH | O_CLOEXEC : READ_FLAGS));
+        if (fd < 0 ? errno == ELOOP : fstat(fd, &status) == 0 && S_ISLNK(status.st_mode))
+            return error_set(err, ERR_PERMISSION_DENIED,
+                             "'%s' is a symbolic link, which may lead anywhere", name);
+    }
+    return read_opened(fd, range, out, ret_info, err);
 }
 
 static char *parent_of(const char *path)
@@ -307,6 +337,7 @@ static void file_free(struct store *store)
 static const struct store_driver file_driver = {
     .stat = file_stat,
     .get = file_get,
+    .get_confined = file_get_confined,
     .put = file_put,
     .list = file_list,
     .remove = file_remove,

@@ -51,8 +51,9 @@ int store_stat(struct store *store, const char *url, struct store_info *ret_info
     return 0;
 }
 
-int store_get(struct store *store, const char *url, const struct store_range *range,
-              struct buf *out, struct store_info *ret_info, struct error *err)
+static int get_with(store_get_fn *get, struct store *store, const char *url,
+                    const struct store_range *range, struct buf *out, struct store_info *ret_info,
+                    struct error *err)
 {
     struct store_info info = {0};
     size_t length_before = out->length;
@@ -61,13 +62,28 @@ int store_get(struct store *store, const char *url, const struct store_range *ra
         return -1;
     if (range && (range->offset < 0 || range->length < 1))
         return error_set(err, ERR_INVALID_ARGUMENT, "the range of %s is negative or empty", url);
-    if (counted(store, store->driver->get(store, url, range, out, &info, err), err) < 0) {
+    if (counted(store, get(store, url, range, out, &info, err), err) < 0) {
         buf_truncate(out, length_before);
         return error_wrap(err, "reading %s", url);
     }
     if (ret_info)
         *ret_info = info;
     return 0;
+}
+
+int store_get(struct store *store, const char *url, const struct store_range *range,
+              struct buf *out, struct store_info *ret_info, struct error *err)
+{
+    return get_with(store->driver->get, store, url, range, out, ret_info, err);
+}
+
+int store_get_confined(struct store *store, const char *url, const struct store_range *range,
+                       struct buf *out, struct store_info *ret_info, struct error *err)
+{
+    const struct store_driver *driver = store->driver;
+
+    return get_with(driver->get_confined ? driver->get_confined : driver->get, store, url, range,
+                    out, ret_info, err);
 }
 
 int store_put(struct store *store, struct store_write *write, struct error *err)

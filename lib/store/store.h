@@ -69,11 +69,14 @@ struct store_write {
     bool unanswered;
 };
 
+typedef int store_get_fn(struct store *store, const char *url, const struct store_range *range,
+                         struct buf *out, struct store_info *ret_info, struct error *err);
+
 struct store_driver {
     int (*stat)(struct store *store, const char *url, struct store_info *ret_info,
                 struct error *err);
-    int (*get)(struct store *store, const char *url, const struct store_range *range,
-               struct buf *out, struct store_info *ret_info, struct error *err);
+    store_get_fn *get;
+    store_get_fn *get_confined; /* NULL in a store without symbolic links */
     int (*put)(struct store *store, struct store_write *write, struct error *err);
     int (*list)(struct store *store, const struct store_listing *listing, struct error *err);
     int (*remove)(struct store *store, const char *const *urls, size_t count, struct error *err);
@@ -112,6 +115,11 @@ int store_stat(struct store *store, const char *url, struct store_info *ret_info
  * `ret_info` may be NULL. */
 int store_get(struct store *store, const char *url, const struct store_range *range,
               struct buf *out, struct store_info *ret_info, struct error *err);
+
+/* The same, for bytes that go to a caller as they are. Fails with ERR_PERMISSION_DENIED if the way
+ * from the store's root to the object has a symbolic link. */
+int store_get_confined(struct store *store, const char *url, const struct store_range *range,
+                       struct buf *out, struct store_info *ret_info, struct error *err);
 
 /* On success the object is durable. Readers see all of it or none. */
 int store_put(struct store *store, struct store_write *write, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/iceberg/iceberg.h"
+#include "daemon/fronts/links/links.h"
 #include "daemon/fronts/sharing/sharing.h"
 #include "daemon/fronts/unity/unity.h"
 
@@ -10,6 +11,7 @@
 #define LOOP_PARSE_BYTES_MAX (16 * KIB)
 
 static const struct api *const apis[] = {
+    &links_api, /* before Delta Sharing, whose prefix covers its own */
     &unity_api,
     &iceberg_api,
     &sharing_api,

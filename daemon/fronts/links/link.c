@@ -1,4 +1,4 @@
-/* A link is `LINK_PREFIX TABLE_ID/PATH?grantor=NAME&expires=MS&sp=r&signature=HEX`. The path is
+/* A link is `LINK_PREFIX/TABLE_ID/PATH?grantor=NAME&expires=MS&sp=r&signature=HEX`. The path is
  * below the table, or else `scheme=s3` or `scheme=file` makes it a whole location. What is signed
  * is the decoded path, since clients spell escapes as they like.
  *
@@ -75,7 +75,7 @@ int link_issuer_init(struct link_issuer *issuer, const struct rest_call *call, s
         return -1;
     issuer->expires_ms = clock_wall_ms() + config->link_lifetime_ms;
     issuer->table = xstrdup(table->location);
-    buf_printf(&text, LINK_PREFIX "%s/", table->id.text);
+    buf_printf(&text, LINK_PREFIX "/%s/", table->id.text);
     issuer->before_path = buf_take(&text);
 
     CLEANUP(freep) char *expires = xasprintf("%" PRId64, issuer->expires_ms);
@@ -216,19 +216,17 @@ static int authorize_file(struct rest_call *call, const char *table_id, const ch
     return authorize(services, call->principal, VERB_READ, call->location, err);
 }
 
-int link_authorize(struct rest_call *call, struct error *err)
+int link_authorize(struct rest_call *call, const char *table_id, const char *path,
+                   struct error *err)
 {
-    const char *raw = text_after(http_request(call->exchange)->raw_path, LINK_PREFIX);
-    CLEANUP(freep) char *decoded = uri_decode(raw, strlen(raw));
-    char *path = decoded;
-    const struct link_terms terms = {.table_id = strsep(&path, "/"),
+    const struct link_terms terms = {.table_id = table_id,
                                      .grantor = call_query(call, "grantor"),
                                      .expires = call_query(call, "expires")};
     const char *scheme = call_query(call, "scheme");
     int64_t expires_ms = 0;
 
     scheme = scheme ? scheme : "";
-    if (!path || !terms.grantor || !terms.expires || !text_to_int64(terms.expires, &expires_ms) ||
+    if (!terms.grantor || !terms.expires || !text_to_int64(terms.expires, &expires_ms) ||
         strchr(scheme, ':') || !text_equal(call_query(call, "sp"), "r"))
         return refuse_link(err);
     call->principal = find_signer(call, &terms, scheme, path);
@@ -236,5 +234,5 @@ int link_authorize(struct rest_call *call, struct error *err)
         return refuse_link(err);
     if (clock_wall_ms() >= expires_ms)
         return error_set(err, ERR_PERMISSION_DENIED, "the link has expired; query the table again");
-    return authorize_file(call, terms.table_id, scheme, path, err);
+    return authorize_file(call, table_id, scheme, path, err);
 }

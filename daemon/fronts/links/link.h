@@ -5,7 +5,7 @@
 
 #include "daemon/fronts/rest/call.h"
 
-#define LINK_PREFIX "/delta-sharing/files/"
+#define LINK_PREFIX "/delta-sharing/files"
 
 /* For the files of one table. `{0}` is one that link_issuer_done() accepts. */
 struct link_issuer {
@@ -32,7 +32,8 @@ int link_append(const struct link_issuer *issuer, struct span uri, struct buf *o
 int link_append_location(const struct link_issuer *issuer, const char *location, struct buf *out,
                          struct error *err);
 
-/* Checks the link that the call's request is for, and that its grantor may still read the file.
- * Sets `principal`, and `location` to the file's. Fails with ERR_PERMISSION_DENIED, or with a 503
- * while the catalog's names are in doubt. Loop thread only. */
-int link_authorize(struct rest_call *call, struct error *err);
+/* Checks the link of these decoded parts and the call's query, and that its grantor may still read
+ * the file. Sets `principal`, and `location` to the file's. Fails with ERR_PERMISSION_DENIED, or
+ * with a 503 while the catalog's names are in doubt. Loop thread only. */
+int link_authorize(struct rest_call *call, const char *table_id, const char *path,
+                   struct error *err);

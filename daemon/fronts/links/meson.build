@@ -1,3 +1,6 @@
 links_sources = files(
+  'download.c',
   'link.c',
+  'links.c',
+  'range.c',
 )

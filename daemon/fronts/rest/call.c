@@ -62,7 +62,8 @@ bool path_matches(const char *pattern, const char *path, struct span ret_slots[P
     while (*pattern) {
         if (*pattern == '{' && *path && *path != '/') {
             assert(count < PATH_SLOTS_MAX);
-            ret_slots[count] = (struct span){path, strcspn(path, "/")};
+            bool takes_rest = text_equal(strchr(pattern, '}') - 1, "*}");
+            ret_slots[count] = (struct span){path, strcspn(path, takes_rest ? "" : "/")};
             pattern = strchr(pattern, '}') + 1;
             path += ret_slots[count++].length;
         } else if (*pattern++ != *path++) {

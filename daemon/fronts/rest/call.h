@@ -72,7 +72,8 @@ void call_free(struct rest_call *call);
 
 #define PATH_SLOTS_MAX 3
 
-/* Gives what stands in each `{slot}` of the pattern. One trailing slash makes no difference. */
+/* Gives what stands in each `{slot}` of the pattern; a last `{slot*}` takes slashes too. One
+ * trailing slash makes no difference. */
 bool path_matches(const char *pattern, const char *path, struct span ret_slots[PATH_SLOTS_MAX]);
 /* Sets `principal` from the bearer token. */
 int call_authenticate(struct rest_call *call, struct error *err);

@@ -61,7 +61,10 @@ static int reading_begin(struct rest_call *call, enum reading_kind kind, struct 
 
     *reading = (struct reading){
         .kind = kind,
-        .range = {&call->log, NO_VERSION, NEWEST_VERSION, kind == READING_CHANGE_FEED},
+        .range = {.log = &call->log,
+                  .first = NO_VERSION,
+                  .last = NEWEST_VERSION,
+                  .by_change_files = kind == READING_CHANGE_FEED},
     };
     api_own(call, reading, reading_free);
     for (size_t i = 0; id_scheme && i < ARRAY_LEN(id_schemes); i++)

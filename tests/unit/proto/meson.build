@@ -5,3 +5,4 @@ foreach topic : ['iceberg_mapping', 'iceberg_files']
   unit_tests += {'proto_' + topic: [
     files('test_' + topic + '.c', 'fixture.c', 'iceberg_fixture.c'), [iceberg_model]]}
 endforeach
+unit_tests += {'proto_sharing': [files('test_sharing.c', 'fixture.c'), [sharing]]}

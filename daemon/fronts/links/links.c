@@ -13,8 +13,8 @@ static int file_get(struct rest_call *call, struct error *err)
     return download_start(call, err);
 }
 
-static json_t *describe_error(UNUSED const struct rest_call *call, const struct error *err,
-                              UNUSED unsigned *status)
+json_t *links_describe_error(UNUSED const struct rest_call *call, const struct error *err,
+                             UNUSED unsigned *status)
 {
     return json_pack("{ss ss}", "errorCode", err->kind->code, "message", err->message);
 }
@@ -31,5 +31,5 @@ const struct api links_api = {
     .prefix = LINK_PREFIX,
     .routes = link_routes,
     .front = "sharing",
-    .describe_error = describe_error,
+    .describe_error = links_describe_error,
 };

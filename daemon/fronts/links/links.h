@@ -4,3 +4,7 @@
 #include "daemon/fronts/api/call.h"
 
 extern const struct api links_api;
+
+/* The body of a refusal, in Delta Sharing's shape. */
+json_t *links_describe_error(const struct rest_call *call, const struct error *err,
+                             unsigned *status);

@@ -1,5 +1,7 @@
 #include "daemon/fronts/sharing/sharing.h"
 
+#include "daemon/fronts/links/links.h"
+
 #define QUERY_BYTES_MAX (4 * MIB)
 
 #define SHARE "/shares/{share}"
@@ -21,11 +23,5 @@ static const struct api_route sharing_routes[] = {
     {0},
 };
 
-static json_t *describe_error(UNUSED const struct rest_call *call, const struct error *err,
-                              UNUSED unsigned *status)
-{
-    return json_pack("{ss ss}", "errorCode", err->kind->code, "message", err->message);
-}
-
 const struct api sharing_api = {"Delta Sharing", "/delta-sharing", sharing_routes, "sharing",
-                                describe_error};
+                                links_describe_error};

@@ -959,7 +959,7 @@ paths:
                         table: { type: string }
                         detail: { type: object }
                         request_id: { type: string, nullable: true }
-                        front: { type: string, enum: [rest, gateway, dynamodb, unity, daemon] }
+                        front: { type: string, enum: [rest, gateway, dynamodb, unity, iceberg, sharing, daemon] }
                         outcome: { type: string, enum: [ok, refused, failed] }
                   next_page_token: { type: string, nullable: true }
         default: { $ref: "#/components/responses/Error" }

@@ -8,3 +8,7 @@ base = declare_dependency(
 
 subdir('store')
 subdir('parquet')
+
+avro = declare_dependency(
+  link_with: static_library('avro', 'avro.c', dependencies: [base, zlib]),
+  dependencies: [base, zlib])

@@ -69,6 +69,33 @@ int iceberg_export_read(const struct table_log *log, const char *location,
     return 0;
 }
 
+int iceberg_snapshot_index(const struct table_log *log, const json_t *snapshot,
+                           struct iceberg_index *ret_index, struct error *err)
+{
+    const char *list_url = json_get_text(snapshot, "manifest-list");
+    const char *expected = json_get_text(json_object_get(snapshot, "summary"), EXPORT_INDEX_KEY);
+    CLEANUP(iceberg_index_done) struct iceberg_index index = {0};
+    CLEANUP(buf_done) struct buf bytes = {0};
+
+    if (!export_is_avro_url(log->table, list_url))
+        return error_set(err, ERR_NOT_FOUND, "that is no Iceberg snapshot of %s", log->table);
+    CLEANUP(freep) char *url = export_index_url(list_url);
+
+    if (iceberg_file_read(log, url, &bytes, err) < 0)
+        return -1;
+    struct digest digest = digest_of(bytes.data, bytes.length);
+    bool is_sound =
+        text_equal(digest_hex(&digest).text, expected) && iceberg_index_read(&bytes, &index);
+
+    for (size_t i = 0; is_sound && i < index.count; i++)
+        is_sound = export_is_avro_url(log->table, index.manifests[i].url);
+    if (!is_sound)
+        return error_set(err, ERR_NOT_FOUND, "%s is damaged", url);
+    *ret_index = index;
+    index = (struct iceberg_index){0};
+    return 0;
+}
+
 int iceberg_commit_id(const struct table_log *log, int64_t version, struct digest_text *ret_id,
                       struct log_anchor *ret_anchor, struct error *err)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/catalog/table_log.h"
+#include "proto/iceberg/index.h"
 
 /* Raise it when what is written changes its meaning: older exports are then made anew. */
 #define EXPORT_FORMAT "1"
@@ -10,6 +11,7 @@
 /* The keys of a snapshot's summary that say what it shows. */
 #define EXPORT_VERSION_KEY "delta-version"
 #define EXPORT_COMMIT_KEY "deltad-commit"
+#define EXPORT_INDEX_KEY "deltad-index" /* the digest of its index */
 #define EXPORT_FILE_BYTES_MAX (64 * MIB)
 
 /* One metadata file. `{0}` stands for none. */
@@ -35,6 +37,10 @@ int iceberg_export_read(const struct table_log *log, const char *location,
 /* Reads any file of an export. One that is too large to be ours is ERR_NOT_FOUND too. */
 int iceberg_file_read(const struct table_log *log, const char *url, struct buf *out,
                       struct error *err);
+
+/* Reads the index of one of an export's `snapshots`. Fails with ERR_NOT_FOUND as above. */
+int iceberg_snapshot_index(const struct table_log *log, const json_t *snapshot,
+                           struct iceberg_index *ret_index, struct error *err);
 
 /* Tells a version from that of any other table, even one made at the same place with the same
  * commit. `ret_anchor` may be NULL. */

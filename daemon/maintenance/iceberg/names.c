@@ -25,6 +25,12 @@ char *export_avro_url(const char *table, const char *job, int64_t snapshot_id, s
                      (uint64_t)snapshot_id, number);
 }
 
+char *export_index_url(const char *list_url)
+{
+    return xasprintf("%.*s-%08x.avro", (int)(strrchr(list_url, '-') - list_url), list_url,
+                     EXPORT_INDEX);
+}
+
 static bool has_shape(const char *table, const char *url, const char *shape)
 {
     const char *key = url ? location_relative(table, url) : NULL;

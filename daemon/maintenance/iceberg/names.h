@@ -4,7 +4,7 @@
  *   manifests/<job>-<snapshot>-<number>.avro
  *
  * The first two numbers count down, so that a listing starts with the newest export, and the digest
- * is of the file's bytes. A snapshot's file number 0 is its manifest list. */
+ * is of the file's bytes. */
 #pragma once
 
 #include "daemon/catalog/table_log.h"
@@ -15,10 +15,18 @@
 /* Of sequence numbers and snapshot ids. Every JSON parser holds it exactly. */
 #define EXPORT_NUMBER_MAX ((INT64_C(1) << 53) - 1)
 
-/* The caller frees both. */
+/* The numbers of a snapshot's files. */
+enum {
+    EXPORT_LIST,
+    EXPORT_INDEX, /* see proto/iceberg/index.h */
+    EXPORT_FIRST_MANIFEST,
+};
+
+/* The caller frees all three. */
 char *export_metadata_url(const char *table, int64_t sequence, int64_t version,
                           const struct buf *bytes);
 char *export_avro_url(const char *table, const char *job, int64_t snapshot_id, size_t number);
+char *export_index_url(const char *list_url);
 
 /* Whether `url`, which may be NULL, is such a file of this table. */
 bool export_is_metadata_url(const char *table, const char *url);

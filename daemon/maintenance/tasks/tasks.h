@@ -6,7 +6,7 @@
 extern const struct task_type task_checkpoint, task_cleanup, task_vacuum, task_check;
 extern const struct task_type task_restore, task_append, task_inspect, task_convert;
 extern const struct task_type task_properties, task_optimize, task_purge, task_spark_optimize;
-extern const struct task_type task_erase;
+extern const struct task_type task_erase, task_iceberg;
 
 /* Each type in turn, and then NULL. */
 const struct task_type *task_type_at(size_t index);

@@ -7,8 +7,6 @@
 #include "proto/data/file_type.h"
 #include "proto/iceberg/known.h"
 
-#define REWRITE "; rewrite the table's files with `deltactl optimize --zorder-by COLUMN`"
-
 struct admission {
     struct iceberg_known *known;
     bool by_id; /* Delta readers go by ids too */
@@ -48,18 +46,18 @@ static int check_field(const struct admission *admission, const struct file_type
 
     if (!is_readable(found, json_object_get(entry, "type")))
         return error_set(err, ERR_UNSUPPORTED_FEATURE,
-                         "the file holds %s, which Iceberg does not promote to %s" REWRITE,
+                         "the file holds %s, which Iceberg does not promote to %s" ICEBERG_REWRITE,
                          file_type_text(found).text, json_get_text(entry, "type"));
     if (node->has_field_id && node->field_id != entry_id(entry))
         return error_set(err, ERR_UNSUPPORTED_FEATURE,
                          "the file gives it the field id %" PRId32 " and the table %" PRId32
-                         ", so Iceberg readers would miss its values" REWRITE,
+                         ", so Iceberg readers would miss its values" ICEBERG_REWRITE,
                          node->field_id, entry_id(entry));
     /* DuckDB does not apply the name mapping inside a field that has an id. */
     if (within_id && !node->has_field_id)
         return error_set(err, ERR_UNSUPPORTED_FEATURE,
                          "the file gives it no field id, though the field around it has one, so "
-                         "Iceberg readers would miss its values" REWRITE);
+                         "Iceberg readers would miss its values" ICEBERG_REWRITE);
     return 0;
 }
 
@@ -70,7 +68,7 @@ static int check_stray(const struct admission *admission, const struct parquet_n
     if (id_set_has(admission->known->live_ids, node->field_id))
         return error_set(admission->err, ERR_UNSUPPORTED_FEATURE,
                          "the file gives it the field id %" PRId32 " of another column, so "
-                         "Iceberg readers would mistake its values" REWRITE,
+                         "Iceberg readers would mistake its values" ICEBERG_REWRITE,
                          node->field_id);
     id_set_add(admission->known->stray_ids, node->field_id);
     return 0;
@@ -113,8 +111,9 @@ static int admit_struct(const struct admission *admission, const struct parquet_
         json_t *child = match(admission, entry, node);
 
         if (!child || id_set_has(seen, entry_id(child))) {
-            error_format(admission->err, ERR_UNSUPPORTED_FEATURE,
-                         "two fields have this name, which Iceberg readers would confuse" REWRITE);
+            error_format(
+                admission->err, ERR_UNSUPPORTED_FEATURE,
+                "two fields have this name, which Iceberg readers would confuse" ICEBERG_REWRITE);
             return refuse(admission, node);
         }
         id_set_add(seen, entry_id(child));

@@ -316,12 +316,49 @@ static int describe(struct iceberg_describer *describer, const struct action *ad
     return 0;
 }
 
+static int name_file(const struct action *add, struct error *err)
+{
+    return error_wrap(err, "file '%.*s'", (int)MIN(add->subject.length, 300), add->subject.data);
+}
+
 int iceberg_describe(struct iceberg_describer *describer, const struct action *add,
                      struct iceberg_data_file *ret_file, struct error *err)
 {
-    if (describe(describer, add, ret_file, err) < 0)
-        return error_wrap(err, "file '%.*s'", (int)MIN(add->subject.length, 300),
-                          add->subject.data);
+    return describe(describer, add, ret_file, err) < 0 ? name_file(add, err) : 0;
+}
+
+bool iceberg_has_int96(const struct parquet_node *node)
+{
+    for (size_t i = 0; i < node->child_count; i++)
+        if (iceberg_has_int96(&node->children[i]))
+            return true;
+    return node->type == PARQUET_INT96;
+}
+
+/* A bound that the log lacks lies beyond any 64-bit number. */
+static bool is_beyond_nanoseconds(const struct value *bound)
+{
+    __int128 size = bound->number < 0 ? -bound->number : bound->number;
+
+    return size > INT64_MAX / 1000 && size <= INT64_MAX;
+}
+
+int iceberg_check_int96(struct iceberg_describer *describer, const struct action *add,
+                        struct error *err)
+{
+    for (size_t i = 0; i < describer->measured_count; i++) {
+        struct column *column = describer->measured[i].column;
+        const struct interval *range = &columns_read(describer->columns, column)->range;
+
+        if (column->domain.type.kind != TYPE_TIMESTAMP ||
+            (!is_beyond_nanoseconds(&range->low) && !is_beyond_nanoseconds(&range->high)))
+            continue;
+        error_format(err, ERR_UNSUPPORTED_FEATURE,
+                     "column '%.300s' holds an INT96 time outside the years 1677 to 2262, which "
+                     "some Iceberg readers turn into another time" ICEBERG_REWRITE,
+                     field_name(column->field));
+        return name_file(add, err);
+    }
     return 0;
 }
 

@@ -38,6 +38,13 @@ DEFINE_CLEANUP(struct iceberg_describer *, iceberg_describer_free)
 int iceberg_describe(struct iceberg_describer *describer, const struct action *add,
                      struct iceberg_data_file *ret_file, struct error *err);
 
+/* Whether a Parquet schema has a timestamp in the old INT96 form, which is Spark's default. */
+bool iceberg_has_int96(const struct parquet_node *node);
+/* For such a file, right after iceberg_describe(). Refuses it if its statistics show a time that 64
+ * bits of nanoseconds cannot hold: readers built on Arrow turn that into another time. */
+int iceberg_check_int96(struct iceberg_describer *describer, const struct action *add,
+                        struct error *err);
+
 /* The order of two values of a type that are neither null nor NaN, for a manifest's summary of its
  * partitions: negative, zero or positive. */
 int iceberg_value_compare(struct data_type type, const struct iceberg_value *a,

@@ -9,6 +9,8 @@
 #include "proto/table_config.h"
 
 #define ICEBERG_PARTITION_ID_FIRST 1000
+/* The remedy for a file that is refused. */
+#define ICEBERG_REWRITE "; rewrite the table's files with `deltactl optimize --zorder-by COLUMN`"
 
 /* Always the identity of a top-level column. */
 struct iceberg_partition_field {

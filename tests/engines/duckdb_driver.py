@@ -1,4 +1,4 @@
-"""DuckDB, as a process that serves the command below. See worker.py."""
+"""DuckDB, as a process that serves the commands below. See worker.py."""
 
 from importlib.resources import files
 
@@ -9,14 +9,18 @@ from worker import serve
 database = duckdb.connect(
     config={"autoinstall_known_extensions": False, "extension_directory": "."}
 )
-for name in ("httpfs", "delta", "unity_catalog"):
-    [path] = files(f"duckdb_extension_{name}").rglob("*.duckdb_extension")
-    database.install_extension(str(path))
-    database.load_extension(name)
+
+
+def load(*extensions):
+    for name in extensions:
+        [path] = files(f"duckdb_extension_{name}").rglob("*.duckdb_extension")
+        database.install_extension(str(path))
+        database.load_extension(name)
 
 
 def sql(statements):
     return database.execute(statements).fetchall()
 
 
-serve(sql)
+load("httpfs", "delta", "unity_catalog")
+serve(load, sql)

@@ -9,6 +9,7 @@ struct subject {
     struct iceberg_mapping *mapping;
     struct iceberg_describer *describer;
     struct iceberg_data_file file;
+    bool has_int96;
 };
 
 static void subject_done(struct subject *subject)
@@ -39,7 +40,9 @@ static int visit(void *context, const struct action *add, struct error *err)
 {
     struct subject *subject = context;
 
-    return iceberg_describe(subject->describer, add, &subject->file, err);
+    if (iceberg_describe(subject->describer, add, &subject->file, err) < 0)
+        return -1;
+    return subject->has_int96 ? iceberg_check_int96(subject->describer, add, err) : 0;
 }
 
 /* `members` are those of an add, but for its path and size. */
@@ -301,8 +304,24 @@ START_TEST(refuses_a_deletion_vector)
 }
 END_TEST
 
+START_TEST(refuses_int96_times_beyond_nanoseconds)
+{
+    CLEANUP(subject_done) struct subject subject = subject_of_type("timestamp", false);
+    struct error err;
+
+    subject.has_int96 = true;
+    describe_bounds(&subject, "`1677-09-22T00:00:00Z`", "`2262-04-11T00:00:00Z`");
+    describe_bounds(&subject, "null", "null");
+    assert_fails(describe(&subject, "'stats':'{`minValues`:{`c`:`1677-09-21T00:00:00Z`}}'", &err),
+                 ERR_UNSUPPORTED_FEATURE, "file 'a.parquet': column 'c' holds an INT96 time");
+    assert_fails(describe(&subject, "'stats':'{`maxValues`:{`c`:`2262-04-12T00:00:00Z`}}'", &err),
+                 ERR_UNSUPPORTED_FEATURE, "deltactl optimize");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, refuses_int96_times_beyond_nanoseconds);
     tcase_add_loop_test(tests, spells_a_partition_value, 0, ARRAY_LEN(partitions));
     tcase_add_loop_test(tests, refuses_a_partition_value_of_another_type, 0,
                         ARRAY_LEN(bad_partitions));

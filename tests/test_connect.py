@@ -6,6 +6,7 @@ import re
 import shlex
 import stat
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,6 +17,8 @@ import pytest
 from deltalake import write_deltalake
 
 from harness import Principal, Storage, certificates
+from random_tables import append
+from tables import create, ok
 
 
 class Awkward(Principal):
@@ -86,6 +89,37 @@ def test_delta_rs_and_polars_work_with_what_is_printed(make_deltad, lake, connec
     assert daemon.get("/v1/status").json()["commits"]["versions"] == 2
 
 
+# Each runs in a process of its own, since pyarrow reads whom to trust only once.
+READ_ICEBERG = """
+import json, sys
+from pyiceberg.catalog import load_catalog
+catalog = load_catalog("deltad", **json.load(open(sys.argv[1])))
+print(catalog.load_table("sales.orders").scan().to_arrow()["id"].to_pylist())
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "program"), [(("iceberg", "--catalog", "shop"), READ_ICEBERG)], ids=["iceberg"]
+)
+@pytest.mark.parametrize("tls", [False, True])
+def test_other_readers_work_with_what_is_printed(
+    make_deltad, lake, connect, tmp_path, arguments, program, tls
+):
+    principals = [Principal("etl"), Principal("reader", "read:shop.*")] if tls else []
+    daemon = make_deltad([lake], principals, tls=tls)
+    create(daemon, "shop.sales.orders")
+    ok(append(daemon, pa.table({"id": [1, 2]}), "shop.sales.orders"), 201)
+    done = connect(daemon, *arguments, principal="reader" if tls else None)
+    (tmp_path / "settings").write_text(done.stdout)
+
+    env = {name: text for name, text in os.environ.items() if not name.endswith("_CA_BUNDLE")}
+    for name in "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE":
+        if name in done.stderr:
+            env[name] = str(daemon.ca_file)
+    command = [sys.executable, "-c", program, tmp_path / "settings"]
+    assert subprocess.check_output(command, env=env, text=True) == "[1, 2]\n"
+
+
 def test_each_format_keeps_the_secret_whole(make_deltad, lake, connect):
     who = Awkward("etl")
     daemon = make_deltad([lake], [who])
@@ -121,6 +155,17 @@ def test_each_format_keeps_the_secret_whole(make_deltad, lake, connect):
     text, settings, _ = printed("duckdb")
     pairs = re.findall(r"(\w+) '((?:[^']|'')*)'", text)
     assert {key: value.replace("''", "'") for key, value in pairs} == settings
+
+    text, settings, _ = printed("iceberg", "--via", "duckdb")
+    literals = [found.replace("''", "'") for found in re.findall(r"'((?:[^']|'')*)'", text)]
+    assert literals == [who.secret, "main", f"{daemon.url}/iceberg"]
+    assert printed("duckdb", "--via", "iceberg")[0] == text
+
+    assert json.loads(printed("sharing")[0]) == {
+        "shareCredentialsVersion": 1,
+        "endpoint": f"{daemon.url}/delta-sharing",
+        "bearerToken": who.secret,
+    }
 
     text, settings, notes = printed("delta-rs", "--via", "dynamodb")
     assert json.loads(text) == settings
@@ -181,3 +226,5 @@ def test_what_cannot_work_is_refused(make_deltad, deltad, lake, connect, tmp_pat
     unity = ("spark", "--via", "unity")
     assert "letters" in connect(daemon, *unity, "--catalog", "a b", status=2).stderr
     assert "leave out" in connect(daemon, *unity, "--storage", "lake", status=2).stderr
+    assert "leave out" in connect(daemon, "iceberg", "--storage", "lake", status=2).stderr
+    assert "--catalog" in connect(daemon, "sharing", "--catalog", "main", status=2).stderr

@@ -530,7 +530,7 @@ paths:
   /v1/tables/{name}/jobs:
     post:
       operationId: submitJob
-      summary: Queue a checkpoint, a log cleanup, a VACUUM, an OPTIMIZE, a purge or a check
+      summary: Queue a checkpoint, a log cleanup, a VACUUM, an OPTIMIZE, a purge, a check or an Iceberg export
       description: |
         Needs `write`, or `read` for a check. With an `Idempotency-Key` that was used before, it gives
         that job. Without one, it gives the caller's equal job if one is still queued.
@@ -546,7 +546,9 @@ paths:
               additionalProperties: false
               required: [type]
               properties:
-                type: { type: string, enum: [checkpoint, cleanup, vacuum, optimize, purge, check] }
+                type:
+                  type: string
+                  enum: [checkpoint, cleanup, vacuum, optimize, purge, check, iceberg]
                 dry_run:
                   type: boolean
                   default: false
@@ -573,7 +575,9 @@ paths:
                 force:
                   type: boolean
                   default: false
-                  description: For `vacuum`. Allow a retention below the table's, or below 168 hours.
+                  description: |
+                    For `vacuum`, allow a retention below the table's, or below 168 hours. For
+                    `iceberg`, write every file anew.
                 lite:
                   type: boolean
                   description: For `vacuum`. Delete only files that the log removed.
@@ -1300,7 +1304,8 @@ components:
         id: { type: string }
         type:
           type: string
-          enum: [checkpoint, cleanup, vacuum, optimize, spark_optimize, purge, check, convert, erase]
+          enum:
+            [checkpoint, cleanup, vacuum, optimize, spark_optimize, purge, check, convert, erase, iceberg]
           description: An `optimize` that the table's policy hands to Spark is a `spark_optimize`.
         table: { type: string }
         location: { type: string }
@@ -1330,6 +1335,7 @@ components:
             - $ref: "#/components/schemas/RewriteResult"
             - $ref: "#/components/schemas/CheckResult"
             - $ref: "#/components/schemas/ConvertResult"
+            - $ref: "#/components/schemas/IcebergResult"
             - { type: object, nullable: true, enum: [null] }
         error:
           type: object
@@ -1348,6 +1354,20 @@ components:
         written: { type: boolean, description: False if the version had a checkpoint already. }
         actions: { type: integer, format: int64 }
         size_bytes: { type: integer, format: int64 }
+
+    IcebergResult:
+      type: object
+      required: [version, metadata_location, snapshot_id, written, incremental, files]
+      properties:
+        version: { type: integer, format: int64, description: Of the Delta table. }
+        metadata_location: { type: string }
+        snapshot_id: { type: integer, format: int64 }
+        written: { type: boolean, description: False if the version had an export already. }
+        incremental: { type: boolean, description: Whether it was made from the last export. }
+        files: { type: integer, format: int64, description: The table's data files. }
+        manifests_written: { type: integer, format: int64 }
+        manifests_reused: { type: integer, format: int64 }
+        files_deleted: { type: integer, format: int64, description: Of old exports. }
 
     DeletionResult:
       type: object

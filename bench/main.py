@@ -22,6 +22,7 @@ import crowd
 import footprint
 import gateway_writer
 import harness
+import iceberg
 import large_object
 import large_tables
 import unity
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "footprint": footprint.run,
     "crowd": crowd.run,
     "unity": unity.run,
+    "iceberg": iceberg.run,
 }
 
 

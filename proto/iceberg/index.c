@@ -9,11 +9,11 @@
 #define FILTER_BYTES_MIN 64
 #define FILTER_PROBES 11
 #define STATE_KEY "deltad.state"
-#define SCHEMA                                                                                 \
-    "{\"type\":\"record\",\"name\":\"deltad_index\",\"fields\":["                              \
-    "{\"name\":\"url\",\"type\":\"string\"},{\"name\":\"sha256\",\"type\":\"bytes\"},"         \
-    "{\"name\":\"files\",\"type\":\"long\"},{\"name\":\"rows\",\"type\":\"long\"},"            \
-    "{\"name\":\"bytes\",\"type\":\"long\"},{\"name\":\"is_small\",\"type\":\"boolean\"},"     \
+#define SCHEMA                                                                             \
+    "{\"type\":\"record\",\"name\":\"deltad_index\",\"fields\":["                          \
+    "{\"name\":\"url\",\"type\":\"string\"},{\"name\":\"sha256\",\"type\":\"bytes\"},"     \
+    "{\"name\":\"files\",\"type\":\"long\"},{\"name\":\"rows\",\"type\":\"long\"},"        \
+    "{\"name\":\"bytes\",\"type\":\"long\"},{\"name\":\"is_small\",\"type\":\"boolean\"}," \
     "{\"name\":\"listing\",\"type\":\"bytes\"},{\"name\":\"filter\",\"type\":\"bytes\"}]}"
 
 /* A log may claim any size. */

@@ -236,18 +236,10 @@ static void put_listing(const struct manifest_draft *draft, const char *url, siz
                         struct buf *out)
 {
     const int64_t numbers[] = {
-        (int64_t)length,
-        ICEBERG_SPEC_ID,
-        CONTENT_DATA,
-        draft->target->sequence,
-        draft->least_sequence,
-        draft->target->snapshot_id,
-        draft->added.files,
-        draft->existing.files,
-        0, /* deleted */
-        draft->added.rows,
-        draft->existing.rows,
-        0, /* deleted */
+        (int64_t)length,         ICEBERG_SPEC_ID,       CONTENT_DATA,
+        draft->target->sequence, draft->least_sequence, draft->target->snapshot_id,
+        draft->added.files,      draft->existing.files, 0, /* deleted */
+        draft->added.rows,       draft->existing.rows,  0, /* deleted */
     };
 
     avro_put_text(out, url);

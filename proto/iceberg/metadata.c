@@ -90,9 +90,9 @@ json_t *iceberg_metadata_new(const struct iceberg_revision *revision)
         (json_int_t)target->sequence, "timestamp-ms", time_ms, "manifest-list", revision->list_url,
         "summary", revision->summary, "schema-id", (json_int_t)target->schema_id);
     /* With `gc.enabled`, Iceberg's tools would take the data files for theirs to delete. */
-    json_t *properties = json_pack("{so ss}", "schema.name-mapping.default",
-                                   json_quote_new(iceberg_mapping_names(mapping)), "gc.enabled",
-                                   "false");
+    json_t *properties =
+        json_pack("{so ss}", "schema.name-mapping.default",
+                  json_quote_new(iceberg_mapping_names(mapping)), "gc.enabled", "false");
     json_t *metadata = json_pack(
         "{si so ss sI sI si sI s[] si s[{si sO}] si si s[{si s[]}] so sI s{s{sI ss}} s[] s[] s[]}",
         "format-version", 2, "table-uuid", table_uuid(mapping->config), "location",

@@ -20,6 +20,7 @@ struct new_file {
     char *url;
     int64_t size;
     int64_t rows; /* by its footer */
+    bool has_int96;
     struct buf add;
 };
 
@@ -132,6 +133,7 @@ static int read_footer(void *context, size_t index, struct error *err)
         return error_wrap(err, "file '%.300s'",
                           location_relative(output->task->log.table, file->url));
     file->rows = parquet->rows;
+    file->has_int96 = iceberg_has_int96(parquet->schema.root);
     return 0;
 }
 
@@ -151,6 +153,7 @@ static int list_file(void *context, const struct action *add, struct error *err)
 
     counted.rows = file->rows;
     if (iceberg_describe(output->describer, &counted, &described, err) < 0 ||
+        (file->has_int96 && iceberg_check_int96(output->describer, &counted, err) < 0) ||
         make_room(output, err) < 0)
         return -1;
     manifest_draft_add(output->draft, file->url, file->size, &described);
@@ -323,7 +326,8 @@ int output_publish(struct output *output, int64_t version, json_t *summary, cons
     text_list_done(&output->written); /* a put that fails may still land */
     if (put(output->task, url, &bytes, err) < 0)
         return -1;
-    *ret_export = (struct iceberg_export){
-        TAKE(url), TAKE(metadata), version, json_array_get(snapshots, json_array_size(snapshots) - 1)};
+    *ret_export =
+        (struct iceberg_export){TAKE(url), TAKE(metadata), version,
+                                json_array_get(snapshots, json_array_size(snapshots) - 1)};
     return 0;
 }

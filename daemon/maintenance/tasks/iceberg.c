@@ -214,10 +214,9 @@ static int play(struct round *round, struct outcome *outcome, struct error *err)
         (result == 0 && write_whole(round, err) < 0))
         return -1;
     json_auto_t *summary =
-        json_pack("{so so ss}", EXPORT_VERSION_KEY,
-                  json_sprintf("%" PRId64, round->version), "delta-timestamp",
-                  json_sprintf("%" PRId64, round->time.epoch_ms), EXPORT_COMMIT_KEY,
-                  round->commit.text);
+        json_pack("{so so ss}", EXPORT_VERSION_KEY, json_sprintf("%" PRId64, round->version),
+                  "delta-timestamp", json_sprintf("%" PRId64, round->time.epoch_ms),
+                  EXPORT_COMMIT_KEY, round->commit.text);
 
     if (output_finish(output, summary, err) < 0)
         return -1;
@@ -275,14 +274,13 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     /* The export stands, and readers may be waiting for it. */
     if (outcome.expiry_is_due && iceberg_expire(task, &deleted, err) < 0)
         log_warning("old Iceberg metadata of %s stays: %s", task->log.table, err->message);
-    *ret_result =
-        json_pack("{sI ss sO sb sb sI sI sI sI}", "version", (json_int_t)made->version,
-                  "metadata_location", made->location, "snapshot_id",
-                  json_object_get(made->snapshot, "snapshot-id"), "written", outcome.written,
-                  "incremental", outcome.is_incremental, "files",
-                  summary_number(made, "total-data-files"), "manifests_written",
-                  (json_int_t)outcome.manifests_written, "manifests_reused",
-                  (json_int_t)outcome.manifests_reused, "files_deleted", (json_int_t)deleted);
+    *ret_result = json_pack(
+        "{sI ss sO sb sb sI sI sI sI}", "version", (json_int_t)made->version, "metadata_location",
+        made->location, "snapshot_id", json_object_get(made->snapshot, "snapshot-id"), "written",
+        outcome.written, "incremental", outcome.is_incremental, "files",
+        summary_number(made, "total-data-files"), "manifests_written",
+        (json_int_t)outcome.manifests_written, "manifests_reused",
+        (json_int_t)outcome.manifests_reused, "files_deleted", (json_int_t)deleted);
     return 0;
 }
 

@@ -3,7 +3,7 @@
 static const struct task_type *const types[] = {
     &task_checkpoint, &task_cleanup,        &task_vacuum,  &task_check,      &task_restore,
     &task_append,     &task_inspect,        &task_convert, &task_properties, &task_optimize,
-    &task_purge,      &task_spark_optimize, &task_erase, &task_iceberg,
+    &task_purge,      &task_spark_optimize, &task_erase,   &task_iceberg,
 };
 
 const struct task_type *task_type_find(const char *name)

@@ -46,7 +46,11 @@ def _make_table(folder: Path, files: int, data: Path) -> dict[str, object]:
 
 def _export_seconds(daemon: Deltad, version: int, files: int) -> float:
     job = time_job(daemon, "t", REQUEST)
-    if (job.result["written"], job.result["version"], job.result["files"]) != (True, version, files):
+    if (job.result["written"], job.result["version"], job.result["files"]) != (
+        True,
+        version,
+        files,
+    ):
         raise WrongResult(f"the export of {files} files at version {version} gave {job.result}")
     return job.seconds
 

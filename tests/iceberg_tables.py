@@ -34,8 +34,8 @@ def array(element):
 
 def partitioned_by_every_type(deltad):
     """The columns have names that Avro does not allow."""
-    fields = [field(f"{type} key", type) for type in PARTITION_VALUES]
-    keys = {f"{type} key": values for type, values in PARTITION_VALUES.items()}
+    fields = [field(f"{index}-key", type) for index, type in enumerate(PARTITION_VALUES)]
+    keys = {f"{index}-key": values for index, values in enumerate(PARTITION_VALUES.values())}
     table = ShownTable(deltad, "keys").create(field("id"), *fields, partition_columns=list(keys))
     return table.append({"id": [0, 1, 2]} | keys)
 

@@ -28,7 +28,8 @@ def load(table):
 
 
 def read(table):
-    return comparable(load(table).scan().to_arrow())
+    """In batches, since to_arrow() cannot join the `string_view` files of delta-rs's DELETE."""
+    return comparable(load(table).scan().to_arrow_batch_reader().read_all())
 
 
 @on_both_stores
@@ -55,12 +56,12 @@ def test_files_of_older_writers(deltad):
 
 def test_an_export_follows_renames_and_a_column_that_is_dropped_and_added_again(deltad):
     def swap_names(fields):
-        fields[1]["name"], fields[3]["name"] = fields[3]["name"], fields[1]["name"]
+        fields[1]["name"], fields[2]["name"] = fields[2]["name"], fields[1]["name"]
 
     table = column_mapped(deltad)
     assert read(table) == table.rows()
     assert read(table.edit_fields(swap_names)) == table.rows()
-    assert read(table.edit_fields(lambda fields: fields.pop(2))) == table.rows()
+    assert read(table.edit_fields(lambda fields: fields.pop(1))) == table.rows()
     rows = read(table.edit_fields(lambda fields: fields.append(field("address"))))
     assert rows == table.rows() and {row["address"] for row in rows} == {None}
 

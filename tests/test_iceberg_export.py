@@ -103,7 +103,9 @@ def test_updates_list_the_live_files_through_any_history(deltad, seed):
     removed = []
     table.run("iceberg")
     for _ in range(14):
-        for step in chance.choices(["add", "remove", "add again"], [4, 1, 1], k=chance.randint(1, 3)):
+        for step in chance.choices(
+            ["add", "remove", "add again"], [4, 1, 1], k=chance.randint(1, 3)
+        ):
             if step == "remove" and live:
                 removed.append(live.pop(chance.randrange(len(live))))
                 version_of(table.commit(remove(removed[-1]["path"]), read_version=table.version()))

@@ -73,9 +73,11 @@ static char *url_of(const struct output *output, size_t number)
 
 static int put(const struct task *task, const char *url, const struct buf *bytes, struct error *err)
 {
+    struct store_write write = {.url = url, .data = bytes->data, .length = bytes->length};
+
     if (task_permit(task, err) < 0)
         return -1;
-    return store_put(task->log.store, &(struct store_write){url, bytes->data, bytes->length}, err);
+    return store_put(task->log.store, &write, err);
 }
 
 static int put_avro(struct output *output, size_t number, const struct buf *bytes,
@@ -129,11 +131,11 @@ static int read_footer(void *context, size_t index, struct error *err)
                          file->url);
         return -1;
     }
-    if (iceberg_mapping_admit(output->mapping, parquet->schema.root, err) < 0)
+    if (iceberg_mapping_admit(output->mapping, parquet->root, err) < 0)
         return error_wrap(err, "file '%.300s'",
                           location_relative(output->task->log.table, file->url));
-    file->rows = parquet->rows;
-    file->has_int96 = iceberg_has_int96(parquet->schema.root);
+    file->rows = parquet->row_count;
+    file->has_int96 = iceberg_has_int96(parquet->root);
     return 0;
 }
 

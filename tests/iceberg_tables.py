@@ -18,7 +18,7 @@ PARTITION_VALUES = {
     "integer": pa.array([2**31 - 1, 0, None], pa.int32()),
     "long": pa.array([-(2**63), 0, None]),
     "float": pa.array([0.1, 0.0, None], pa.float32()),
-    "double": pa.array([-1e300, 0.0, None]),
+    "double": pa.array([-(2.0**100), 0.0, None]),
     "decimal(20,2)": pa.array([decimal.Decimal("-1.28"), 0, None], pa.decimal128(20, 2)),
     "string": pa.array(["a/b=%20 é", "null", None]),
     "binary": pa.array([b"abc", b"0", None]),

@@ -71,11 +71,12 @@ class ShownTable:
     def snapshot(self):
         return ok(self.deltad.get(f"/v1/tables/{self.name}/snapshot"))
 
-    def edit_fields(self, edit):
+    def edit_fields(self, edit, properties=None):
         """Commits the schema after `edit` has changed its list of fields."""
         snapshot = self.snapshot()
         schema = json.loads(snapshot["metadata"]["schemaString"])
         edit(schema["fields"])
+        snapshot["metadata"]["configuration"] |= properties or {}
         action = {"metaData": snapshot["metadata"] | {"schemaString": json.dumps(schema)}}
         version_of(commit(self.deltad, action, table=self.name, read_version=snapshot["version"]))
         return self

@@ -6,8 +6,10 @@ from pyiceberg.exceptions import BadRequestError
 
 from compacting import field
 from harness import Principal, Storage
-from iceberg_tables import BUILDERS, FILTERS, REFUSALS, ForeignTable, older_files
+from iceberg_tables import BUILDERS, FILTERS, REFUSALS, ForeignTable, mapped, older_files
 from shown_tables import column_mapped, comparable, nested, sales, vacuumed
+
+LAST_ID_9 = {"delta.columnMapping.maxColumnId": "9"}
 
 
 @pytest.fixture
@@ -62,7 +64,8 @@ def test_an_export_follows_renames_and_a_column_that_is_dropped_and_added_again(
     assert read(table) == table.rows()
     assert read(table.edit_fields(swap_names)) == table.rows()
     assert read(table.edit_fields(lambda fields: fields.pop(1))) == table.rows()
-    rows = read(table.edit_fields(lambda fields: fields.append(field("address"))))
+    table.edit_fields(lambda fields: fields.append(mapped("address", 9)), LAST_ID_9)
+    rows = read(table)
     assert rows == table.rows() and {row["address"] for row in rows} == {None}
 
 

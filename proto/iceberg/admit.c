@@ -145,6 +145,9 @@ static int admit_field(const struct admission *admission, const struct file_type
         if (admit_field(admission, &part, child, node->has_field_id) < 0)
             return -1;
     }
+    if (found->type.kind == TYPE_MAP && !node->has_field_id && !entry_is_stray(entry) &&
+        !text_equal(found->repeated->name, "key_value"))
+        entry_or_stray(admission, entry, found->repeated->name);
     return 0;
 }
 

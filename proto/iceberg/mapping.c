@@ -5,6 +5,7 @@
 #include "lib/text.h"
 #include "proto/iceberg/known.h"
 
+#define MAP_GROUP_LEVELS_MAX 3
 #define NO_ID (-1)
 
 struct builder {
@@ -397,12 +398,36 @@ static void drop_types(json_t *entries)
     }
 }
 
+/* DuckDB takes a map's repeated group for a field unless it is called `key_value`, and delta-rs
+ * calls it `entries`. So that stray holds the key and the value again. Each level of maps doubles
+ * the text, hence `levels`. */
+static void fill_map_groups(json_t *entry, unsigned levels)
+{
+    json_t *fields = entry_fields(entry), *child;
+    bool is_map = text_equal(json_get_text(entry, "type"), "map");
+    json_auto_t *parts = json_array();
+    size_t i;
+
+    if (is_map && levels == 0)
+        return;
+    json_array_foreach (fields, i, child) {
+        fill_map_groups(child, levels - is_map);
+        if (!entry_is_stray(child))
+            json_array_append(parts, child);
+    }
+    json_array_foreach (fields, i, child) {
+        if (is_map && entry_is_stray(child))
+            json_object_set(child, "fields", parts);
+    }
+}
+
 json_t *iceberg_mapping_names(const struct iceberg_mapping *mapping)
 {
-    json_t *names = json_deep_copy(entry_fields(mapping->known->root));
+    json_auto_t *root = json_deep_copy(mapping->known->root);
 
-    drop_types(names);
-    return names;
+    fill_map_groups(root, MAP_GROUP_LEVELS_MAX);
+    drop_types(entry_fields(root));
+    return json_incref(entry_fields(root));
 }
 
 json_t *iceberg_mapping_state(const struct iceberg_mapping *mapping)

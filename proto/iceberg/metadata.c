@@ -3,6 +3,7 @@
 #include "lib/text.h"
 #include "proto/iceberg/avro_schemas.h"
 
+#define HEAD_START_MS 5000
 #define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 static json_int_t number_at(const json_t *object, const char *key)
@@ -76,13 +77,21 @@ static void keep_snapshots(json_t *metadata, const struct iceberg_revision *revi
     }
 }
 
+/* DuckDB reads the snapshot that was current when its transaction began, which is before the load
+ * that causes the export. And readers refuse a history that goes back in time. */
+static json_int_t snapshot_time_ms(const struct iceberg_revision *revision)
+{
+    json_int_t parent_ms = MIN(number_at(revision->parent, "last-updated-ms"), revision->now_ms);
+
+    return MAX(MIN(revision->commit_ms, revision->now_ms - HEAD_START_MS), parent_ms + 1);
+}
+
 json_t *iceberg_metadata_new(const struct iceberg_revision *revision)
 {
     const struct iceberg_target *target = revision->target;
     const struct iceberg_mapping *mapping = target->mapping;
     json_int_t id = target->snapshot_id;
-    /* Readers refuse a history that goes back in time. */
-    json_int_t time_ms = MAX(revision->now_ms, number_at(revision->parent, "last-updated-ms"));
+    json_int_t time_ms = snapshot_time_ms(revision);
     json_auto_t *schema = json_copy(mapping->schema);
     json_auto_t *snapshot = json_pack(
         "{sI sO* sI sI ss sO sI}", "snapshot-id", id, "parent-snapshot-id",

@@ -15,7 +15,7 @@ struct iceberg_revision {
     const char *location; /* of the table */
     const char *list_url;
     json_t *summary;
-    int64_t now_ms;
+    int64_t commit_ms, now_ms;
     /* The metadata whose snapshots the target follows, or NULL if none of them may stay. */
     const json_t *parent;
 };

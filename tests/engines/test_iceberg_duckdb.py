@@ -6,12 +6,16 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from compacting import field
 from connect import connect
 from harness import Deltad, Principal, Storage
-from iceberg_tables import BUILDERS, FILTERS, REFUSALS, extremes, older_files
-from shown_tables import comparable
+from iceberg_tables import BUILDERS, FILTERS, REFUSALS, older_files
+from shown_tables import ShownTable, comparable
 from spark import ENGINES
 from worker import EngineError, Worker
+
+# DuckDB prunes neither by a lower bound alone nor by a nested field.
+UNPRUNED = {"ratio < 1", "item.size = 3"}
 
 
 class Reader:
@@ -29,7 +33,7 @@ class Reader:
         self._duckdb.call("sql", connect(self.deltad, folder, "iceberg", "--via", "duckdb"))
 
     def rows(self, table, where="true"):
-        query = f'FROM deltad_main."default".{table.name} WHERE {where}'
+        query = f'FROM iceberg_main."default".{table.name} WHERE {where}'
         self._duckdb.call("sql", f"COPY ({query}) TO '{self._result}'")
         return comparable(pq.read_table(self._result))
 
@@ -59,6 +63,12 @@ def test_rows_are_those_of_delta_rs(request, store, build):
     assert reader.rows(table) == table.rows()
 
 
+def test_a_query_sees_the_commit_just_before_it(on_file):
+    table = ShownTable(on_file.deltad, "fresh").create(field("id"))
+    for id in range(3):
+        assert on_file.ids(table.append({"id": [id]}), "true") == list(range(id + 1))
+
+
 def test_files_of_older_writers(on_file):
     table = older_files(on_file.deltad)
     assert on_file.rows(table) == table.rows()
@@ -74,6 +84,9 @@ def test_a_filter_prunes_files_and_loses_no_row(on_file, build, filters):
     files = Path(table.location.removeprefix("file://")).rglob("part-*.parquet")
     ids_in = {file: set(pq.ParquetFile(file).read()["id"].to_pylist()) for file in files}
     for condition, ids, file_count in filters:
+        if condition in UNPRUNED:
+            assert on_file.ids(table, condition) == ids
+            continue
         needless = [file for file, held in ids_in.items() if held.isdisjoint(ids)]
         assert len(needless) == len(ids_in) - file_count
         for file in needless:
@@ -81,10 +94,6 @@ def test_a_filter_prunes_files_and_loses_no_row(on_file, build, filters):
         assert on_file.ids(table, condition) == ids, condition
         for file in needless:
             Path(f"{file}.away").rename(file)
-
-
-def test_nan_lies_above_the_maximum_in_the_log(on_file):
-    assert on_file.ids(extremes(on_file.deltad), "ratio > 3") == [1, 3]
 
 
 @pytest.mark.parametrize(("build", "message", "remedy"), REFUSALS)

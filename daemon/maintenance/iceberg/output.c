@@ -310,14 +310,14 @@ int output_finish(struct output *output, json_t *summary, struct error *err)
     return put_avro(output, EXPORT_INDEX, &index, err);
 }
 
-int output_publish(struct output *output, int64_t version, json_t *summary, const json_t *parent,
-                   struct iceberg_export *ret_export, struct error *err)
+int output_publish(struct output *output, int64_t version, int64_t commit_ms, json_t *summary,
+                   const json_t *parent, struct iceberg_export *ret_export, struct error *err)
 {
     const char *table = output->task->log.table;
     CLEANUP(freep) char *list_url = url_of(output, EXPORT_LIST);
     CLEANUP(buf_done) struct buf bytes = {0};
     json_auto_t *metadata = iceberg_metadata_new(&(struct iceberg_revision){
-        &output->target, table, list_url, summary, clock_wall_ms(), parent});
+        &output->target, table, list_url, summary, commit_ms, clock_wall_ms(), parent});
     const json_t *snapshots = json_object_get(metadata, "snapshots");
 
     json_object_set_new(json_object_get(metadata, "properties"), EXPORT_FORMAT_PROPERTY,

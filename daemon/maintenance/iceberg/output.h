@@ -41,5 +41,5 @@ int output_inherit(struct output *output, struct iceberg_index *base, const stru
 /* Writes all but the metadata file, and adds to the snapshot's `summary` what it knows. */
 int output_finish(struct output *output, json_t *summary, struct error *err);
 /* `parent` is as in struct iceberg_revision. */
-int output_publish(struct output *output, int64_t version, json_t *summary, const json_t *parent,
-                   struct iceberg_export *ret_export, struct error *err);
+int output_publish(struct output *output, int64_t version, int64_t commit_ms, json_t *summary,
+                   const json_t *parent, struct iceberg_export *ret_export, struct error *err);

@@ -233,8 +233,8 @@ static int play(struct round *round, struct outcome *outcome, struct error *err)
     /* Earlier snapshots stay only where the commits show that no VACUUM has taken their files. */
     bool keeps_history = round->is_incremental && !round->changes.has_vacuum;
 
-    if (output_publish(output, round->version, summary, keeps_history ? round->last.metadata : NULL,
-                       &outcome->export, err) < 0)
+    if (output_publish(output, round->version, round->time.epoch_ms, summary,
+                       keeps_history ? round->last.metadata : NULL, &outcome->export, err) < 0)
         return -1;
     return 1;
 }

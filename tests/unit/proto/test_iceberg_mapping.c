@@ -216,7 +216,7 @@ static const struct file_case admitted_files[] = {
     {"a:array{e:struct{x:long}}", NULL, "a:array{a_tuple*:struct{x:long}}",
      "a#1{element|a_tuple#2{x#3}}"},
     {"m:map{k:string v:long}", NULL, "m:map{map*:struct{keys:string values:long}}",
-     "m#1{key|keys#2 value|values#3}"},
+     "m#1{key|keys#2 value|values#3 map#?{key|keys#2 value|values#3}}"},
 };
 
 START_TEST(covers_the_names_in_a_file)

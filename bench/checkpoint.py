@@ -16,11 +16,12 @@ from typing import NamedTuple
 
 from deltalake import DeltaTable
 
+import floors
 from big_tables import COMMITS, Source, link_table
 from during_job import children_cpu_seconds, commits_during_job, time_job
 from harness.system import peak_memory_bytes
-from large_tables import serve
-from rig import Goal, Result, Rig, WrongResult, note
+from large_tables import floor_of_loading_ms, serve
+from rig import Floor, Goal, Result, Rig, WrongResult, note
 
 RUNS = 3
 SPEEDUP_MIN = 2
@@ -74,6 +75,15 @@ def _with_delta_rs(rig: Rig, source: Source) -> Cost:
         return measured
 
 
+def _floor(rig: Rig, source: Source) -> Floor:
+    with tempfile.TemporaryDirectory(dir=rig.directory) as directory:
+        before, after = Path(directory, "before"), Path(directory, "after")
+        link_table(before, rig.files, source)
+        link_table(after, rig.files, Source.CHECKPOINT)
+        write_ms = floors.codec_ms(list(after.glob("_delta_log/*.parquet")), None, "snappy")
+        return Floor("a plain read, and the codec", (floor_of_loading_ms(before) + write_ms) / 1000)
+
+
 def _compare(rig: Rig, source: Source) -> list[Result]:
     runs = [(_with_deltad(rig, source), _with_delta_rs(rig, source)) for _ in range(RUNS)]
     seconds = statistics.median(job.seconds for job, _ in runs)
@@ -87,8 +97,11 @@ def _compare(rig: Rig, source: Source) -> list[Result]:
             f" {statistics.median(cost.cpu_seconds for cost in costs):.2f} s of CPU"
         )
     what = f"{rig.files:,} files from {source.value}"
+    floor = _floor(rig, source)
     return [
-        Result(f"Checkpoint of {what}", "s", seconds, peer_seconds, SPEEDUP_MIN, Goal.SHORTER),
+        Result(
+            f"Checkpoint of {what}", "s", seconds, peer_seconds, SPEEDUP_MIN, Goal.SHORTER, floor
+        ),
         Result(f"Worker's peak memory for {what}", "MB", peak_mb, None, MEMORY_MB_MAX),
     ]
 

@@ -18,7 +18,8 @@ from deltalake import DeltaTable, PostCommitHookProperties, Schema
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction
 
-from rig import Result, Rig, WrongResult, note
+import floors
+from rig import Floor, Result, Rig, WrongResult, note
 
 REST_CLIENTS = 256
 DELTA_RS_WRITERS = (1, 2, 4, 8, 16)
@@ -126,4 +127,6 @@ def _deltad_rate(rig: Rig) -> float:
 
 def run(rig: Rig) -> list[Result]:
     best = max(_delta_rs_rate(rig, writers) for writers in DELTA_RS_WRITERS)
-    return [Result(f"{REST_CLIENTS} REST clients", "commits/s", _deltad_rate(rig), best, 100)]
+    floor = Floor("one PUT for all clients", REST_CLIENTS * 1000 / floors.put_ms(rig.far))
+    name = f"{REST_CLIENTS} REST clients appending to one table"
+    return [Result(name, "commits/s", _deltad_rate(rig), best, 100, floor=floor)]

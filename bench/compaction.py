@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from deltalake import DeltaTable, WriterProperties
 
+from floors import THREADS
 from rig import Goal, Result, Rig, WrongResult, note
 from small_files import (
     EVENTS,
     PROFILES,
-    THREADS,
     Cost,
     Shape,
     check_rows,
@@ -25,6 +25,7 @@ from small_files import (
     linked_table,
     live_files,
     peer_cost,
+    rewrite_floor,
 )
 
 RUNS = 3
@@ -103,7 +104,9 @@ def _compare(rig: Rig, shape: Shape, what: str) -> list[Result]:
     _measure(rig, "DuckDB", _with_duckdb, shape, 1)
     name = f"Compaction of {shape.files:,} {what}"
     return [
-        Result(name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER),
+        Result(
+            name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, rewrite_floor(shape)
+        ),
         Result(f"{name}: output", "MB", own.output_mb, peer.output_mb, BYTES_RATIO_MAX, Goal.NEAR),
         Result(f"{name}: worker's peak memory", "MB", own.peak_mb, None, MEMORY_MB_MAX),
     ]

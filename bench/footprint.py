@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import Deltad, Storage
 from harness.system import HOST, wait_until
-from rig import Result, Rig, WrongResult, note
+from rig import Floor, Result, Rig, WrongResult, note
 
 TABLES = 10_000
 STARTS = 5
@@ -92,6 +92,7 @@ def run(rig: Rig) -> list[Result]:
     }
     with contextlib.closing(Deltad(rig.build_dir, directory, [lake], sections=scheduled)) as daemon:
         daemon.start()
+        floor = Floor("no tables", statistics.median(_restart_ms(daemon) for _ in range(STARTS)))
         daemon.post("/v1/discover", {"location": lake.url}).raise_for_status()
         daemon.get("/v1/tables/team_0.orders_0/plan").raise_for_status()
         _idle_mb(daemon, "after registering them all")
@@ -106,7 +107,12 @@ def run(rig: Rig) -> list[Result]:
     shutil.rmtree(directory)
     return [
         Result(
-            f"Ready with {TABLES:,} tables", "ms", statistics.median(ready_ms), None, READY_MS_MAX
+            f"Ready with {TABLES:,} tables",
+            "ms",
+            statistics.median(ready_ms),
+            None,
+            READY_MS_MAX,
+            floor=floor,
         ),
         Result("Resident while idle, with the scheduler on", "MB", idle_mb, None, IDLE_MB_MAX),
     ]

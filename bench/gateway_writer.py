@@ -8,7 +8,8 @@ import time
 import pyarrow
 from deltalake import DeltaTable, write_deltalake
 
-from rig import Result, Rig, WrongResult, note
+import floors
+from rig import Floor, Result, Rig, WrongResult, note
 
 ROWS = pyarrow.table({"id": range(100)})
 APPENDS_A_TURN = 10
@@ -44,4 +45,7 @@ def run(rig: Rig) -> list[Result]:
             raise WrongResult(f"{writer.url} has {len(files)} files after {appends + 1} writes")
     note(f"{appends} appends each")
     rates = appends / gateway.seconds, appends / direct.seconds
-    return [Result("One delta-rs writer", "commits/s", *rates, 0.9)]
+    floor = Floor("two PUTs", 1000 / (2 * floors.put_ms(rig.far)))
+    return [
+        Result("One delta-rs writer through the gateway", "commits/s", *rates, 0.9, floor=floor)
+    ]

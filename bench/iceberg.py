@@ -13,12 +13,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import floors
 from big_tables import COMMITS, Source, link_table
 from during_job import time_job
 from harness import Deltad, Storage
-from rig import Goal, Result, Rig, WrongResult
+from rig import Floor, Goal, Result, Rig, WrongResult
 
 UPDATES = 5
+FILES_WRITTEN = 4
 UPDATE_SHARE_MAX = 0.1
 REQUEST: dict[str, object] = {"type": "iceberg"}
 
@@ -72,8 +74,10 @@ def run(rig: Rig) -> list[Result]:
                 action = {"add": add | {"path": f"new-{number}.parquet"}}
                 daemon.post("/v1/tables/t/commits", {"actions": [action]})
                 updates.append(_export_seconds(daemon, COMMITS + number, files + number + 1))
+            floor_ms = floors.request_ms(daemon.port) + FILES_WRITTEN * floors.write_ms(folder)
         finally:
             daemon.close()
-    name = f"Iceberg update after a one-file commit, against the first export of {files:,} files"
+    name = f"Iceberg update of {files:,} files by one, against the first export"
     update = statistics.median(updates)
-    return [Result(name, "ms", update * 1000, first * 1000, UPDATE_SHARE_MAX, Goal.NEAR)]
+    floor = Floor(f"an empty request, and {FILES_WRITTEN} durable writes", floor_ms)
+    return [Result(name, "ms", update * 1000, first * 1000, UPDATE_SHARE_MAX, Goal.NEAR, floor)]

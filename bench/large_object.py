@@ -19,7 +19,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from harness import S3Access
-from rig import Result, Rig, WrongResult, note
+from rig import Floor, Result, Rig, WrongResult, note
 
 KEY = "large-object"
 BLOCK_BYTES = 1_000_000
@@ -132,9 +132,8 @@ def run(rig: Rig) -> list[Result]:
                 f"{name}, gateway/direct MB/s: " + ", ".join(f"{g:.0f}/{d:.0f}" for g, d in rounds)
             )
             gateway, direct = map(statistics.median, zip(*rounds, strict=True))
-            results.append(
-                Result(f"{megabytes:.0f} MB object, {name}", "MB/s", gateway, direct, 0.7)
-            )
+            title, floor = f"{megabytes:,.0f} MB object, {name}", Floor("going direct", direct)
+            results.append(Result(title, "MB/s", gateway, direct, 0.7, floor=floor))
         peak_mb = daemon.peak_memory_bytes() / 1e6
     rig.near.delete(KEY)
     return [*results, Result("Peak memory in those transfers", "MB", peak_mb, None, MEMORY_MB_MAX)]

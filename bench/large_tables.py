@@ -20,16 +20,18 @@ from typing import Any, NamedTuple
 
 from deltalake import DeltaTable
 
+import floors
 from big_tables import COMMITS, Source, add_line, link_table
 from during_job import COMMIT_SLOWDOWN_MAX
 from harness import Deltad, Storage
 from harness.system import HOST, peak_memory_bytes
-from rig import Goal, Result, Rig, WrongResult, note
+from rig import Floor, Goal, Result, Rig, WrongResult, note
 
 COLD_RUNS = 3
 WARM_REQUESTS = 300
 REQUEST_TIMEOUT_S = 600
 SPEEDUP_MIN = {Source.JSON: 2, Source.CHECKPOINT: 1.5}
+LOAD_FLOORS = {Source.JSON: "a plain read", Source.CHECKPOINT: "a plain read, and the codec"}
 WARM_SPEEDUP_MIN = 100
 MEMORY_MB_MAX = 500
 TIME_PER_FILE_GROWTH_MAX = 1.5
@@ -96,6 +98,8 @@ class Load(NamedTuple):
     cold_ms: float
     warm_ms: float
     peak_mb: float
+    read_ms: float
+    request_ms: float
     open_ms: float
     open_peak_mb: float
     listing_ms: float
@@ -111,15 +115,23 @@ def _open_with_delta_rs(folder: Path, files: int) -> tuple[float, float, float]:
     return (opened - start) * 1000, peak_mb, (time.perf_counter() - opened) * 1000
 
 
+def floor_of_loading_ms(folder: Path) -> float:
+    log = folder / "_delta_log"
+    checkpoints = list(log.glob("*.parquet"))
+    codec_ms = floors.codec_ms(checkpoints, "snappy", None) if checkpoints else 0
+    return floors.read_ms(log.iterdir()) + codec_ms
+
+
 def _load_once(rig: Rig, source: Source, files: int) -> Load:
     with serve(rig, source, files) as (daemon, [table]):
         cold_ms = table.snapshot_ms()
         warm_ms = statistics.median(table.snapshot_ms() for _ in range(WARM_REQUESTS))
         peak_mb = daemon.peak_memory_bytes() / 1e6
+        bare = floor_of_loading_ms(table.folder), floors.request_ms(daemon.port)
         daemon.stop()
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             peer = pool.submit(_open_with_delta_rs, table.folder, files).result()
-    return Load(cold_ms, warm_ms, peak_mb, *peer)
+    return Load(cold_ms, warm_ms, peak_mb, *bare, *peer)
 
 
 def _load(rig: Rig, source: Source, files: int) -> Load:
@@ -146,7 +158,10 @@ def run_loads(rig: Rig) -> list[Result]:
             load = loads[source, files]
             name = f"Cold load of {files:,} files from {source.value}"
             target = SPEEDUP_MIN[source]
-            results.append(Result(name, "ms", load.cold_ms, load.open_ms, target, Goal.SHORTER))
+            floor = Floor(LOAD_FLOORS[source], load.read_ms)
+            results.append(
+                Result(name, "ms", load.cold_ms, load.open_ms, target, Goal.SHORTER, floor)
+            )
         name = f"Time a file from {source.value}, {large:,} against {small:,}"
         large_us, small_us = (loads[source, n].cold_ms * 1000 / n for n in (large, small))
         results.append(Result(name, "us", large_us, small_us, TIME_PER_FILE_GROWTH_MAX, Goal.NEAR))
@@ -156,14 +171,16 @@ def run_loads(rig: Rig) -> list[Result]:
         # Against the quicker of delta-rs's two ways to open it.
         load = min((loads[source, files] for source in Source), key=lambda load: load.open_ms)
         name = f"Warm snapshot of {files:,} files"
+        floor = Floor("an empty request", load.request_ms)
         results.append(
-            Result(name, "ms", load.warm_ms, load.open_ms, WARM_SPEEDUP_MIN, Goal.SHORTER)
+            Result(name, "ms", load.warm_ms, load.open_ms, WARM_SPEEDUP_MIN, Goal.SHORTER, floor)
         )
     return results
 
 
 def run_commit_cost(rig: Rig) -> list[Result]:
-    with serve(rig, Source.CHECKPOINT, *_sizes(rig)) as (_, [small, large]):
+    with serve(rig, Source.CHECKPOINT, *_sizes(rig)) as (daemon, [small, large]):
+        floor_ms = floors.request_ms(daemon.port) + floors.write_ms(rig.directory)
         for table in (small, large):
             note(f"the first commit to {table.files:,} files takes {table.commit_ms():.0f} ms")
         # In turns, so that both meet the same disk.
@@ -172,7 +189,8 @@ def run_commit_cost(rig: Rig) -> list[Result]:
             table.snapshot_ms()  # checks that every commit landed
     large_ms, small_ms = map(statistics.median, zip(*pairs, strict=True))
     name = "A commit to {1:,} files against {0:,}".format(*_sizes(rig))
-    return [Result(name, "ms", large_ms, small_ms, COMMIT_GROWTH_MAX, Goal.NEAR)]
+    floor = Floor("an empty request, and a durable write", floor_ms)
+    return [Result(name, "ms", large_ms, small_ms, COMMIT_GROWTH_MAX, Goal.NEAR, floor)]
 
 
 def _commits_beside_a_load(rig: Rig, source: Source) -> Result:

@@ -1,4 +1,4 @@
-"""Measures deltad beside clients that go straight to the store.
+"""Measures deltad beside clients that go straight to the store, and beside the machine's floors.
 
 `commits`, `writer`, `object` and `vacuum` use MinIO behind a 20 ms round trip. The others use
 large tables in a local folder, whose inputs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench.
@@ -9,10 +9,10 @@ is missed.
 import argparse
 import contextlib
 import os
+import pickle
 import re
 import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 import checkpoint
@@ -25,10 +25,11 @@ import harness
 import iceberg
 import large_object
 import large_tables
+import report
 import unity
 import vacuum
 import zorder
-from rig import ROUND_TRIP_MS, Goal, Result, Rig
+from rig import Rig
 
 BENCHMARKS = {
     "commits": commit_rate.run,
@@ -72,6 +73,11 @@ def parse_arguments() -> argparse.Namespace:
         help="a Unity Catalog server on this machine, without authorization and with managed tables"
         " in a local folder; tables are made and dropped in its main.default (untested)",
     )
+    parser.add_argument(
+        "--write",
+        action="store_true",
+        help="put the last results of every benchmark, and their chart, in docs/performance.md",
+    )
     arguments = parser.parse_args()
     if arguments.unity_peer:
         url, pid = arguments.unity_peer
@@ -88,36 +94,15 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def figure(value: float, unit: str) -> str:
-    return f"{value:.{2 if value < 10 else 1}f} {unit}"
+def _kept(build_dir: Path, name: str) -> Path:
+    return build_dir / f"bench/{name}.results"
 
 
-def row(result: Result) -> list[str]:
-    if result.target is None:
-        beside = ["", ""]
-        if result.peer is not None:
-            beside = [figure(result.peer, result.unit), f"{result.ratio:.3f}"]
-        return [result.name, figure(result.deltad, result.unit), *beside, "", "not judged"]
-    if result.peer is None:
-        comparison = ["", "", f"< {result.target:g} {result.unit}"]
-    else:
-        ratio = f"{result.ratio:.3f}{'x faster' if result.goal is Goal.SHORTER else ''}"
-        target = f"{'<=' if result.goal is Goal.NEAR else '>='} {result.target:g}"
-        comparison = [figure(result.peer, result.unit), ratio, target]
-    verdict = "met" if result.met else "MISSED"
-    return [result.name, figure(result.deltad, result.unit), *comparison, verdict]
-
-
-def print_table(results: list[Result]) -> None:
-    rows = [["Benchmark", "deltad", "Against", "Ratio", "Target", "Verdict"], *map(row, results)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    print(
-        f"\n{len(os.sched_getaffinity(0))} CPUs shared by all processes, delta-rs "
-        f"{version('deltalake')}, a {ROUND_TRIP_MS} ms round trip where MinIO is used\n"
-    )
-    for cells in rows:
-        print("|", " | ".join(map(str.ljust, cells, widths)), "|")
+def _write_manual(build_dir: Path) -> None:
+    if missing := [name for name in BENCHMARKS if not _kept(build_dir, name).exists()]:
+        sys.exit(f"The manual needs every benchmark. Run: bench/run --write {' '.join(missing)}")
+    kept = (pickle.loads(_kept(build_dir, name).read_bytes()) for name in BENCHMARKS)
+    report.write_manual([result for results in kept for result in results])
 
 
 def main() -> int:
@@ -141,8 +126,14 @@ def main() -> int:
         )
         for name in dict.fromkeys(arguments.names or BENCHMARKS):
             print(name, file=sys.stderr)
-            results += BENCHMARKS[name](rig)
-    print_table(results)
+            measured = BENCHMARKS[name](rig)
+            _kept(build_dir, name).write_bytes(pickle.dumps(measured))
+            results += measured
+    print(f"\n{report.table(results)}")
+    (chart := build_dir / "bench/chart.svg").write_text(report.chart(results))
+    print(f"The chart is in {chart}")
+    if arguments.write:
+        _write_manual(build_dir)
     return 0 if all(result.met for result in results) else 1
 
 

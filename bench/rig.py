@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from harness import Bucket, Deltad, Principal, find_server, free_port, start_minio
@@ -34,6 +35,13 @@ class Goal(Enum):
     """A time or a size, at most `target` times the peer's, or deltad's own in an easier case."""
 
 
+class Floor(NamedTuple):
+    """What the machine does without deltad's logic, in the unit of the result."""
+
+    what: str
+    value: float
+
+
 @dataclass(frozen=True)
 class Result:
     """With no peer, it must stay below `target`. With no target, it is only reported."""
@@ -44,6 +52,12 @@ class Result:
     peer: float | None
     target: float | None
     goal: Goal = Goal.HIGHER
+    floor: Floor | None = None
+
+    def times_floor(self, value: float) -> float:
+        """How many times as slow as the floor a figure is."""
+        assert self.floor
+        return self.floor.value / value if self.unit.endswith("/s") else value / self.floor.value
 
     @property
     def ratio(self) -> float:

@@ -24,13 +24,13 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, convert_to_deltalake
 
 from during_job import children_cpu_seconds, time_job
+from floors import THREADS, codec_ms
 from harness import Deltad, Storage
 from harness.system import peak_memory_bytes
-from rig import CACHE, Rig, WrongResult, note
+from rig import CACHE, Floor, Rig, WrongResult, note
 
 FORMAT = 1
 """Part of a cached table's name: raise it when what is written changes."""
-THREADS = len(os.sched_getaffinity(0))
 FIRST_COMMIT = f"_delta_log/{0:020}.json"
 FIRST_MICROS = 1767225600 * 10**6
 ROWS_AT_ONCE = 100_000
@@ -160,6 +160,11 @@ def linked_table(shape: Shape, copies: int = 1) -> Iterator[Path]:
                 actions.append({"add": add | written})
         (table / FIRST_COMMIT).write_text("".join(f"{json.dumps(each)}\n" for each in actions))
         yield table
+
+
+def rewrite_floor(shape: Shape) -> Floor:
+    files = sorted(_cached_table(shape).glob("*.parquet"))
+    return Floor("the codecs", codec_ms(files, "snappy", "zstd") / 1000)
 
 
 def duckdb() -> Any:

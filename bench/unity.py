@@ -21,10 +21,11 @@ from typing import Any, NamedTuple
 
 import requests
 
+import floors
 from harness import Deltad, Principal
 from harness.system import HOST, peak_memory_bytes
 from managed_tables import UNITY, ManagedTable, create_managed
-from rig import Goal, Result, Rig, WrongResult, note
+from rig import Floor, Goal, Result, Rig, WrongResult, note
 from tables import add, commit_key
 
 TABLES = 100
@@ -85,6 +86,10 @@ def _lookup_rate(rig: Rig, server: Server, tables: Sequence[ManagedTable], secon
         answer = server.request("GET", path).json()
         if answer.get("table_id") != table.id or not answer["columns"]:
             raise WrongResult(f"{path} answered {answer}")
+    return _request_rate(rig, server, paths, seconds)
+
+
+def _request_rate(rig: Rig, server: Server, paths: Sequence[str], seconds: float) -> float:
     script = rig.directory / "each_in_turn.lua"
     script.write_text(EACH_IN_TURN)
     command = ["wrk", "-t1", f"-c{LOOKUP_CONNECTIONS}", f"-d{max(1, round(seconds))}s"]
@@ -95,7 +100,9 @@ def _lookup_rate(rig: Rig, server: Server, tables: Sequence[ManagedTable], secon
     rate = re.search(r"(?s)(\d+) requests in .*Requests/sec: +([\d.]+)", report)
     if not rate or "Non-2xx" in report or "Socket errors" in report:
         raise WrongResult(f"lookups failed:\n{report}")
-    note(f"{rate[1]} lookups took the server {cpu_seconds / int(rate[1]) * 1e6:.0f} us of CPU each")
+    note(
+        f"{rate[1]} requests took the server {cpu_seconds / int(rate[1]) * 1e6:.0f} us of CPU each"
+    )
     return float(rate[2])
 
 
@@ -170,15 +177,19 @@ def run(rig: Rig) -> list[Result]:
     who = Principal("bench")
     with contextlib.closing(Deltad(rig.build_dir, rig.directory / "unity", [], [who])) as daemon:
         daemon.start()
-        ours = _measure(rig, Server(daemon.port, daemon.pid, who.secret))
+        server = Server(daemon.port, daemon.pid, who.secret)
+        ours = _measure(rig, server)
+        empty = Floor("empty requests", _request_rate(rig, server, ["/healthz"], rig.seconds / 2))
+        commit_ms = floors.request_ms(daemon.port) + floors.write_ms(rig.directory)
+    durable = Floor("an empty request, and a durable write", 1000 / commit_ms)
+    floor_of = {"lookups": empty, "commits_on_one": durable}
     theirs = _measure(rig, Server(*rig.unity_peer)) if rig.unity_peer else None
     if not theirs:
         note("no Unity Catalog server was given: deltad ran alone, and no target is judged")
 
     def result(name: str, unit: str, field: str, target: float | None, goal: Goal) -> Result:
-        if not theirs:
-            return Result(name, unit, getattr(ours, field), None, None)
-        return Result(name, unit, getattr(ours, field), getattr(theirs, field), target, goal)
+        peer, target = (getattr(theirs, field), target) if theirs else (None, None)
+        return Result(name, unit, getattr(ours, field), peer, target, goal, floor_of.get(field))
 
     return [
         result(f"Unity lookups of {TABLES} tables", "lookups/s", "lookups", 10, Goal.HIGHER),

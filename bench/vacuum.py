@@ -8,16 +8,19 @@ import json
 import os
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 from deltalake import DeltaTable, PostCommitHookProperties
 
 from commit_rate import SCHEMA
 from during_job import commits_during_job, time_job
 from harness import Deltad
-from rig import Goal, Result, Rig, WrongResult, note
+from rig import Floor, Goal, Result, Rig, WrongResult, note
 
 LIVE_FILES = 100
 FILES_PER_FOLDER = 1000
+KEYS_PER_DELETE = 250
+DELETES_AT_ONCE = 8
 REQUEST: dict[str, object] = {"type": "vacuum", "retention_hours": 0, "force": True}
 
 
@@ -103,6 +106,27 @@ def _own_seconds(rig: Rig, daemon: Deltad, expired: int) -> float:
     return job.seconds
 
 
+def _floor(rig: Rig, expired: int) -> Floor:
+    """Deletes keys that it is handed, so it neither reads the log nor lists."""
+    live = _make_table(rig, "vacuum_floor", expired)
+    keys = sorted(
+        {key for key in rig.near.keys("vacuum_floor/") if "_delta_log" not in key} - {*live}
+    )
+
+    def delete(first: int) -> None:
+        objects = [{"Key": key} for key in keys[first : first + KEYS_PER_DELETE]]
+        rig.far.client.delete_objects(
+            Bucket=rig.far.name, Delete={"Objects": objects, "Quiet": True}
+        )
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(DELETES_AT_ONCE) as pool:
+        list(pool.map(delete, range(0, len(keys), KEYS_PER_DELETE)))
+    seconds = time.perf_counter() - start
+    _check(rig, "vacuum_floor", live, len(keys), expired)
+    return Floor("the deletions alone", seconds)
+
+
 def _commits_meanwhile(rig: Rig, daemon: Deltad, expired: int) -> Result:
     live = _make_table(rig, "vacuum_busy", expired)
     _register(rig, daemon, "vacuum_busy")
@@ -124,6 +148,14 @@ def run(rig: Rig) -> list[Result]:
     with rig.deltad() as daemon:
         own, peer = _own_seconds(rig, daemon, expired), _peer_seconds(rig, expired)
         return [
-            Result(f"VACUUM of {expired:,} objects", "s", own, peer, 1, Goal.SHORTER),
+            Result(
+                f"VACUUM of {expired:,} objects",
+                "s",
+                own,
+                peer,
+                1,
+                Goal.SHORTER,
+                _floor(rig, expired),
+            ),
             _commits_meanwhile(rig, daemon, expired),
         ]

@@ -14,17 +14,18 @@ from typing import NamedTuple
 import pyarrow as pa
 from deltalake import DeltaTable, WriterProperties
 
+from floors import THREADS
 from rig import Goal, Result, Rig, note
 from small_files import (
     PARTIES,
     SALES,
-    THREADS,
     Cost,
     check_rows,
     deltad_cost,
     linked_table,
     live_files,
     peer_cost,
+    rewrite_floor,
 )
 
 SPEEDUP_MIN = 1.5
@@ -90,7 +91,9 @@ def run(rig: Rig) -> list[Result]:
     peer = _measure(rig, "delta-rs", _with_delta_rs)
     name = f"Z-order of {SALES.files:,} files"
     return [
-        Result(name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER),
+        Result(
+            name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, rewrite_floor(SALES)
+        ),
         Result(f"{name}: worker's peak memory", "MB", own.peak_mb, None, MEMORY_MB_MAX),
         *(
             Result(f"{name}: skipped by {column}", "%", skipped, peer.skipped_percent[column], 1)

@@ -7,6 +7,32 @@
 #include "lib/clock.h"
 #include "proto/managed.h"
 
+/* For each principal. One that is abandoned counts until STAGING_LIFE_MS has passed. */
+#define OPEN_STAGINGS_MAX 1000
+
+static const struct table *if_staged(const struct table *table)
+{
+    return table && table->phase == TABLE_STAGED && clock_wall_ms() < table->closed_ms ? table
+                                                                                       : NULL;
+}
+
+static int check_room(const struct catalog *catalog, const struct principal *principal,
+                      struct error *err)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < catalog->unnamed.count; i++) {
+        const struct table *table = if_staged(catalog->unnamed.items[i]);
+        count += table && text_equal(table->stager, principal->name);
+    }
+    if (count >= OPEN_STAGINGS_MAX)
+        return error_set(err, ERR_INVALID_ARGUMENT,
+                         "principal %s has %d staged tables, which is the limit; each counts "
+                         "until it is created, or for 48 hours",
+                         principal->name, OPEN_STAGINGS_MAX);
+    return 0;
+}
+
 void staging_create(const struct services *services, const struct principal *principal,
                     const char *name, catalog_done_fn *done, void *context)
 {
@@ -33,17 +59,12 @@ void staging_create(const struct services *services, const struct principal *pri
 
     if (authorize_name(principal, VERB_WRITE, name, &err) < 0 ||
         storages_check_names(services->storages, NULL, &err) < 0 ||
-        catalog_check_free(catalog, name, location, &err) < 0)
+        catalog_check_free(catalog, name, location, &err) < 0 ||
+        check_room(catalog, principal, &err) < 0)
         done(context, NULL, &err);
     else
         catalog_register(catalog, catalog_insert(catalog, &record, TABLE_RESERVED), NO_VERSION,
                          done, context);
-}
-
-static const struct table *if_staged(const struct table *table)
-{
-    return table && table->phase == TABLE_STAGED && clock_wall_ms() < table->closed_ms ? table
-                                                                                       : NULL;
 }
 
 const struct table *staging_by_id(const struct catalog *catalog, const char *id)

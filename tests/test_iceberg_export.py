@@ -206,3 +206,37 @@ def test_a_file_outside_the_table_is_refused(deltad):
     table.add({"id": [1]}, f"{table.root}/elsewhere/a.parquet")
     error = run_job(deltad, "iceberg", table.register().name)["error"]
     assert error["code"] == "UNSUPPORTED_FEATURE" and "outside the table" in error["message"]
+
+
+def test_the_export_of_a_version_that_has_left_the_log_is_not_used(deltad):
+    table, _ = filled(deltad)
+    table.run("iceberg")
+    table.append(1)
+    table.append(1)
+    table.run("checkpoint")
+    for version in 0, 1:
+        path_of(f"{table.url}/_delta_log/{version:020}.json").unlink()
+    result = table.run("iceberg")
+    assert not result["incremental"] and ids(result) == list(range(20))
+
+
+def test_a_vacuum_ends_travel_to_earlier_snapshots(deltad):
+    table, _ = filled(deltad)
+    table.run("iceberg")
+    table.run("optimize")
+    assert len(opened(table.run("iceberg")).snapshots()) == 2
+    table.run("vacuum", retention_hours=0, force=True)
+    result = table.run("iceberg")
+    assert result["incremental"] and len(opened(result).snapshots()) == 1
+
+
+def test_a_purge_names_the_export_among_the_places_with_old_values(deltad):
+    def places():
+        return {place["where"]: place["until"] for place in table.run("purge")["remains"]}
+
+    table, _ = filled(deltad)
+    table.run("iceberg")
+    assert places()["iceberg"] is None
+    shutil.rmtree(path_of(f"{table.url}/_iceberg"))
+    assert "iceberg" not in places()
+    assert ids(table.run("iceberg")) == table.ids()

@@ -13,7 +13,7 @@ from pyiceberg.catalog import load_catalog
 from compacting import VECTORS, Table
 from harness import Principal, Storage, wait_until
 from harness.system import HOST
-from jobs import result_of
+from jobs import await_job, result_of, submit
 from managed_tables import UNITY
 from random_tables import append
 from scheduling import await_scheduled, plan_of, scheduled_jobs, scheduling, step_of
@@ -33,9 +33,10 @@ TABLES = f"{MAIN}/namespaces/default/tables"
 def make_lake(make_deltad, tmp_path):
     """Starts a deltad that has the table t, with the id 1 in version 1."""
 
-    def make(storage=None, **options):
+    def make(storage=None, store_timeout="10s", **options):
         storages = [storage or Storage.folder(tmp_path / "lake")]
-        daemon = make_deltad(storages, PRINCIPALS, server={"log_format": "json"}, **options)
+        server = {"log_format": "json", "store_timeout": store_timeout}
+        daemon = make_deltad(storages, PRINCIPALS, server=server, **options)
         create(daemon, location=f"{daemon.storages[0].url}/t")
         add_row(daemon, 1)
         return daemon
@@ -257,6 +258,7 @@ def test_a_table_dropped_during_a_load_gets_no_key(stalled):
 
 
 def test_the_daemon_stops_cleanly_during_an_abandoned_load(stalled):
+    """The load gets the 10 seconds of any request in hand."""
     deltad, hold = stalled
     with socket.create_connection((HOST, deltad.port)) as client:
         head = f"GET {TABLES}/t HTTP/1.1\r\nHost: {HOST}\r\nAuthorization: Bearer {ROOT.secret}"
@@ -329,6 +331,25 @@ def test_a_policy_exports_after_commits(make_lake):
     deltad.start()
     assert not step_of(deltad, "iceberg")["due"]
     assert len(scheduled_jobs(deltad, type="iceberg")) == jobs
+
+
+def test_an_export_runs_beside_another_job_on_its_table(make_lake, minio, make_proxy):
+    bucket = minio.new_bucket()
+    proxy = make_proxy(bucket)
+    sections = scheduling(open={"tables": "main.default.t", "iceberg": True})
+    deltad = make_lake(bucket.via(proxy.endpoint), store_timeout="5m", sections=sections)
+    add_row(deltad, 2)
+    await_export(deltad, 2)
+
+    hold = proxy.hold("PUT", r".*\.parquet.*")
+    optimize = ok(submit(deltad, "optimize"), 202)
+    hold.wait()
+    add_row(deltad, 3)
+    await_export(deltad, 3)
+    assert ok(deltad.get(f"/v1/jobs/{optimize['id']}"))["state"] == "running"
+    hold.release()
+    result_of(await_job(deltad, optimize))
+    assert ids(catalog_of(deltad)) == [1, 2, 3]
 
 
 def test_a_policy_tries_a_refused_table_again_after_a_purge(make_lake):

@@ -41,7 +41,7 @@ void iceberg_manifest_done(struct iceberg_manifest *manifest)
 
 uint64_t iceberg_url_hash(struct span url)
 {
-    return XXH64(url.data, url.length, 0);
+    return url.data ? XXH64(url.data, url.length, 0) : 0;
 }
 
 /* Steps a linear congruential generator, whose high half is the better one. */

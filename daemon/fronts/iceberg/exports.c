@@ -177,7 +177,7 @@ static void dispatch(struct exports *exports)
     exports->dispatching = true;
     while (exports->running < most && (flight = STAILQ_FIRST(&exports->queue))) {
         const struct job_order order = {
-            .type = task_type_find("iceberg"), .table = flight->name, .location = flight->location};
+            .type = &task_iceberg, .table = flight->name, .location = flight->location};
 
         STAILQ_REMOVE_HEAD(&exports->queue, in_queue);
         STAILQ_CONCAT(&flight->aboard, &flight->next); /* the job has yet to list the log */
@@ -216,8 +216,6 @@ static void looked(void *context)
     struct flight *flight = context;
     struct exports *exports = flight->exports;
 
-    if (flight->result == 0 && !task_type_find("iceberg"))
-        flight->result = error_set(&flight->err, ERR_UNAVAILABLE, "there is no export job yet");
     if (flight->result != 0) {
         land(flight);
         return;

@@ -139,19 +139,6 @@ int link_append_location(const struct link_issuer *issuer, const char *location,
     return refuse_path(span_of(location), err);
 }
 
-int link_append(const struct link_issuer *issuer, struct span uri, struct buf *out,
-                struct error *err)
-{
-    CLEANUP(buf_done) struct buf scratch = {0};
-    struct file_key key = path_key(issuer->table, uri, &scratch);
-    CLEANUP(freep) char *text = xmemdup(key.text.data, key.text.length);
-
-    if (strlen(text) != key.text.length)
-        return refuse_path(uri, err);
-    return key.foreign ? link_append_location(issuer, text, out, err)
-                       : append_link(issuer, "", text, out, err);
-}
-
 static bool is_signed(const struct rest_call *call, const struct link_terms *terms,
                       const char *grantor_secret, const char *scheme, const char *path)
 {

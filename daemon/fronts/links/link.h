@@ -22,13 +22,9 @@ struct link_issuer {
 int link_issuer_init(struct link_issuer *issuer, const struct rest_call *call, struct error *err);
 void link_issuer_done(struct link_issuer *issuer);
 
-/* These append a URL, which needs no escaping in JSON, or fail with ERR_INVALID_ARGUMENT if the
- * path can name no file in a storage. Any thread may call them. */
-
-/* `uri` is the `path` of a file action, as the log has it. */
-int link_append(const struct link_issuer *issuer, struct span uri, struct buf *out,
-                struct error *err);
-/* `location` is as in lib/location.h: not percent-encoded. */
+/* Appends a URL, which needs no escaping in JSON, or fails with ERR_INVALID_ARGUMENT if `location`
+ * can name no file in a storage. That is as in lib/location.h: not percent-encoded. Any thread may
+ * call this. */
 int link_append_location(const struct link_issuer *issuer, const char *location, struct buf *out,
                          struct error *err);
 

@@ -2,6 +2,7 @@
 #include "daemon/access.h"
 #include "daemon/maintenance/jobs/attempt.h"
 #include "daemon/maintenance/jobs/internal.h"
+#include "daemon/maintenance/tasks/tasks.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/metrics/webhook.h"
 #include "daemon/mirror/mirror.h"
@@ -24,8 +25,9 @@ struct load {
     unsigned direct;
     unsigned durable;
     unsigned checkpoints;
-    struct map changing; /* by location, as is the next */
+    struct map changing; /* by location, as are the next */
     struct map checkpointing;
+    struct map exporting;
 };
 
 static json_t *fields_of(const struct job *job)
@@ -282,8 +284,11 @@ static void start(struct entry *entry)
         records_save(entry, &entry->job, started);
 }
 
+/* Checkpoints and exports make no commit, so they wait only for their own kind. */
 static struct map *table_turns(struct load *load, const struct job *job)
 {
+    if (job->type == &task_iceberg)
+        return &load->exporting;
     return is_checkpoint(job) ? &load->checkpointing : &load->changing;
 }
 
@@ -303,6 +308,7 @@ static void load_done(struct load *load)
 {
     map_done(&load->changing);
     map_done(&load->checkpointing);
+    map_done(&load->exporting);
 }
 
 static const char *reason_to_wait(const struct entry *entry, struct load *load)

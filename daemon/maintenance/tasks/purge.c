@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/maintenance/deleting/retention.h"
+#include "daemon/maintenance/iceberg/names.h"
 #include "daemon/maintenance/optimize/campaign.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
@@ -69,16 +70,24 @@ static bool note_any(void *found, UNUSED const struct store_entry *entry)
     return false;
 }
 
-static int report_old_files(struct report *report, struct error *err)
+/* Returns 1 if that folder of the table has a file, else 0. */
+static int has_files(const struct report *report, const char *key, struct error *err)
 {
     const struct table_log *log = &report->campaign->task->log;
-    int64_t wait_ms = retention_ms(report, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT);
-    CLEANUP(freep) char *folder = xasprintf("%s/_change_data", log->table);
-    bool has_change_data = false;
+    CLEANUP(freep) char *folder = xasprintf("%s/%s", log->table, key);
+    bool found = false;
     const struct store_listing listing = {
-        .folder = folder, .recursive = true, .visit = note_any, .context = &has_change_data};
+        .folder = folder, .recursive = true, .visit = note_any, .context = &found};
 
-    if (store_list(log->store, &listing, err) < 0)
+    return store_list(log->store, &listing, err) < 0 ? -1 : found;
+}
+
+static int report_old_files(struct report *report, struct error *err)
+{
+    int64_t wait_ms = retention_ms(report, PROPERTY_FILE_RETENTION, FILE_RETENTION_MS_DEFAULT);
+    int has_change_data = has_files(report, "_change_data", err);
+
+    if (has_change_data < 0)
         return -1;
     add_place(report, "old_files", wait_ms,
               json_string("removed data files stay for time travel until a VACUUM "
@@ -105,6 +114,18 @@ static void report_log(struct report *report)
                            "values, partition values, and the conditions of deletes, %s",
                            is_cleaned ? "until a log cleanup cuts at a checkpoint made from now on"
                                       : "and " PROPERTY_LOG_CLEANUP " forbids cleaning them"));
+}
+
+static int report_export(struct report *report, struct error *err)
+{
+    int is_exported = has_files(report, EXPORT_FOLDER, err);
+
+    if (is_exported > 0)
+        add_place(report, "iceberg", NO_END,
+                  json_string("Iceberg manifests hold exported files' least and greatest values "
+                              "and partition values; delete " EXPORT_FOLDER
+                              "/, which the next load makes anew"));
+    return MIN(is_exported, 0);
 }
 
 static void report_copies(struct report *report)
@@ -137,6 +158,8 @@ static int run(const struct task *task, json_t **ret_result, struct error *err)
     if (report_old_files(&report, err) < 0)
         return -1;
     report_log(&report);
+    if (report_export(&report, err) < 0)
+        return -1;
     report_copies(&report);
     json_object_set(result, "remains", remains);
     *ret_result = TAKE(result);

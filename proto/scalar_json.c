@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "lib/byte_mask.h"
 #include "lib/parquet/parquet.h"
 #include "lib/text.h"
 #include "proto/schema.h"
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define CONTROL_ESCAPE_BYTES 6
 #define NUMBER_BYTES_MAX 48
 #define MICROS_PER_SECOND 1000000
@@ -21,36 +21,25 @@
 /* Below this, a double times a million is still an exact integer's neighbour. */
 #define SHORT_REAL_MAX 1e9
 
-static bool has_byte_below(uint64_t word, unsigned char limit)
-{
-    return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
-}
-
-/* For ASCII without control characters, which is nearly all text in a log. Statistics have a quote
- * every few bytes, so those are escaped without a branch. Returns how much of `text` it took. */
+/* For ASCII without control characters, which is nearly all text in a log. Returns how much of
+ * `text` it took. */
 static size_t write_printable(struct buf *out, struct span text)
 {
     char *start = buf_reserve(out, 2 * text.length);
     char *to = start;
     size_t at = 0;
 
-    for (uint64_t word = 0; text.length - at >= sizeof(word); at += sizeof(word)) {
-        memcpy(&word, text.data + at, sizeof(word));
-        if (((word - EACH_BYTE(' ')) | word) & EACH_BYTE(0x80))
-            break;
-        if (!has_byte_below(word ^ EACH_BYTE('"'), 1) &&
-            !has_byte_below(word ^ EACH_BYTE('\\'), 1)) {
-            to = mempcpy(to, &word, sizeof(word));
-            continue;
-        }
-#pragma GCC unroll 8
-        for (size_t i = 0; i < sizeof(word); i++) {
-            static const uint8_t escaped[256] = {['"'] = 1, ['\\'] = 1};
-            char byte = text.data[at + i];
+    for (; text.length - at >= BLOCK_BYTES; at += BLOCK_BYTES, to += BLOCK_BYTES) {
+        const char *from = text.data + at;
+        byte_block block = block_at(from);
+        unsigned escaped = mask_of((block == '"') | (block == '\\'));
 
-            *to = '\\';
-            to += escaped[(unsigned char)byte];
-            *to++ = byte;
+        if (mask_unprintable(block) || (escaped && text.length - at < 2 * BLOCK_BYTES))
+            break;
+        memcpy(to, from, BLOCK_BYTES);
+        for (; escaped; escaped &= escaped - 1) {
+            *(to++ + mask_first(escaped)) = '\\';
+            memcpy(to + mask_first(escaped), from + mask_first(escaped), BLOCK_BYTES);
         }
     }
     buf_commit(out, (size_t)(to - start));

@@ -1,13 +1,12 @@
 #include "proto/scan.h"
 
-#include <endian.h>
 #include <math.h>
 
+#include "lib/byte_mask.h"
 #include "lib/text.h"
 
 #define REPLACEMENT_CHARACTER 0xFFFDU
 #define UNICODE_ESCAPE_LENGTH 6
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 static bool fail(struct scan *scan, const char *problem)
 {
@@ -47,20 +46,19 @@ static bool take(struct scan *scan, char wanted)
     return true;
 }
 
-/* Skips to the first quote, backslash, control character or byte beyond ASCII. */
-static const char *skip_plain(const char *at, const char *end)
+/* Skips towards the first quote, backslash, control character or byte beyond ASCII. It passes most
+ * escaped quotes too, of which statistics have one every few bytes. */
+static inline const char *skip_plain(const char *at, const char *end)
 {
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    for (uint64_t word = 0; end - at >= (ptrdiff_t)sizeof(word); at += sizeof(word)) {
-        memcpy(&word, at, sizeof(word));
-        /* A subtraction sets the top bit of the lowest byte that was too small for it. */
-        uint64_t found = ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
-                         ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) | (word - EACH_BYTE(' ')) | word;
-        found &= EACH_BYTE(0x80);
-        if (found)
-            return at + __builtin_ctzll(found) / 8;
+    for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES) {
+        byte_block block = block_at(at);
+        unsigned quotes = mask_of(block == '"'), slashes = mask_of(block == '\\');
+        unsigned pairs = slashes & quotes >> 1;
+        unsigned stops = (quotes ^ pairs << 1) | (slashes ^ pairs) | mask_unprintable(block);
+
+        if (stops)
+            return at + mask_first(stops);
     }
-#endif
     while (at < end && *at != '"' && *at != '\\' && (signed char)*at >= ' ')
         at++;
     return at;
@@ -302,22 +300,29 @@ static char *put_utf8(char *to, unsigned point)
     return to;
 }
 
-/* Copies up to the next backslash. Statistics have one every few bytes, too often for memchr(). */
-static size_t copy_unescaped(char *to, const char *from, size_t length)
+/* Copies up to a backslash or to `end`, and undoes most escaped quotes on the way. It may write as
+ * many bytes as are left to read. */
+static const char *copy_unescaped(char **out, const char *at, const char *end)
 {
-    size_t count = 0;
+    char *to = *out;
 
-    for (uint64_t word = 0; length - count >= sizeof(word); count += sizeof(word)) {
-        memcpy(&word, from + count, sizeof(word));
-        memcpy(to + count, &word, sizeof(word));
-        word = le64toh(word) ^ EACH_BYTE('\\');
-        uint64_t found = (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
-        if (found)
-            return count + (size_t)__builtin_ctzll(found) / 8;
+    while (end - at >= 2 * BLOCK_BYTES) {
+        byte_block block = block_at(at);
+        unsigned slashes = mask_of(block == '\\');
+        unsigned others = slashes & ~mask_of(block_at(at + 1) == '"');
+
+        if (others)
+            break;
+        memcpy(to, at, BLOCK_BYTES);
+        for (; slashes; slashes &= slashes - 1, to--)
+            memcpy(to + mask_first(slashes), at + mask_first(slashes) + 1, BLOCK_BYTES);
+        to += BLOCK_BYTES;
+        at += BLOCK_BYTES;
     }
-    for (; count < length && from[count] != '\\'; count++)
-        to[count] = from[count];
-    return count;
+    while (at < end && *at != '\\')
+        *to++ = *at++;
+    *out = to;
+    return at;
 }
 
 struct span value_text(struct span string, struct buf *scratch)
@@ -331,10 +336,7 @@ struct span value_text(struct span string, struct buf *scratch)
     /* No escape is shorter than what it stands for. */
     char *to = buf_reserve(scratch, string.length);
     for (;;) {
-        size_t plain = copy_unescaped(to, at, (size_t)(end - at));
-
-        to += plain;
-        at += plain;
+        at = copy_unescaped(&to, at, end);
         if (at >= end)
             break;
         if (at[1] == 'u') {

@@ -59,6 +59,24 @@ static inline uint32_t load_u32(const void *at)
     return value;
 }
 
+/* mempcpy() for values, most of which are too short to be worth a call. */
+static inline char *copy_value(char *to, const char *from, size_t length)
+{
+    if (length > 32) {
+        memcpy(to, from, length);
+    } else if (length >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + length - 16, from + length - 16, 16);
+    } else if (length >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + length - 8, from + length - 8, 8);
+    } else {
+        for (size_t i = 0; i < length; i++)
+            to[i] = from[i];
+    }
+    return to + length;
+}
+
 /* Splits off a part that follows its length in four bytes. */
 static inline bool input_take_sized(struct input *in, struct input *ret_part)
 {

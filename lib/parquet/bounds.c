@@ -49,8 +49,12 @@ static inline bool bytes_below(struct parquet_bytes a, struct parquet_bytes b)
 {
     size_t shared = MIN(a.length, b.length);
 
-    if (shared >= 8 && load_u64(a.data) != load_u64(b.data))
-        return __builtin_bswap64(load_u64(a.data)) < __builtin_bswap64(load_u64(b.data));
+    for (size_t at = 0; at + 8 <= MIN(shared, 32); at += 8) {
+        uint64_t one = load_u64(a.data + at), other = load_u64(b.data + at);
+
+        if (one != other)
+            return __builtin_bswap64(one) < __builtin_bswap64(other);
+    }
 
     int order = shared ? memcmp(a.data, b.data, shared) : 0;
 

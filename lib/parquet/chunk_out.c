@@ -12,7 +12,7 @@
 #define PAGE_BYTES MIB
 #define DICTIONARY_BYTES MIB
 
-#define SLICE_SLOTS_MAX 1024
+#define SLICE_SLOTS_MAX DICTIONARY_INDEXED_MAX
 #define DELTA_VALUES_MIN 128 /* a block of them */
 
 void chunk_out_start(struct chunk_out *chunk, const struct parquet_node *leaf,
@@ -88,8 +88,7 @@ static void put_plain(const struct parquet_node *leaf, const void *values, size_
 
         if (leaf->type == PARQUET_BYTE_ARRAY)
             at = mempcpy(at, &length, sizeof(length));
-        if (length > 0)
-            at = mempcpy(at, byte_arrays[i].data, length);
+        at = copy_value(at, byte_arrays[i].data, length);
     }
     buf_commit(out, size);
 }

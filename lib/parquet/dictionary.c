@@ -3,7 +3,8 @@
 #include "lib/parquet/values.h"
 
 #define SLOTS_MIN 64
-#define PREFETCH_VALUES 12
+#define RUN_VALUES 64
+#define CACHED_ENTRIES 4096
 #define ODD_CONSTANT UINT64_C(0x9e3779b97f4a7c15)
 
 void dictionary_done(struct dictionary *dictionary)
@@ -133,14 +134,18 @@ static uint32_t insert(struct dictionary *dictionary, struct dictionary_slot *sl
     return index;
 }
 
+SPECIALISED struct dictionary_slot *slot_at(const struct dictionary *dictionary, size_t at)
+{
+    return &dictionary->slots[at & (dictionary->slot_count - 1)];
+}
+
 SPECIALISED uint32_t index_of(struct dictionary *dictionary, struct parquet_bytes value,
-                              size_t size)
+                              uint32_t hash, size_t size)
 {
     struct ends ends = ends_of(value.data, value.length);
-    uint32_t hash = hash_of(value, ends, dictionary->seed);
 
     for (size_t at = hash;; at++) {
-        struct dictionary_slot *slot = &dictionary->slots[at & (dictionary->slot_count - 1)];
+        struct dictionary_slot *slot = slot_at(dictionary, at);
 
         if (slot->number == 0)
             return insert(dictionary, slot, hash, value);
@@ -150,53 +155,69 @@ SPECIALISED uint32_t index_of(struct dictionary *dictionary, struct parquet_byte
     }
 }
 
-SPECIALISED void add_numbers(struct dictionary *dictionary, const char *values, size_t count,
-                             size_t size, uint32_t *ret_indices)
+SPECIALISED struct parquet_bytes value_at(const void *values, size_t at, size_t size)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct parquet_bytes ahead = {values + MIN(i + PREFETCH_VALUES, count - 1) * size, size};
-        uint32_t hash = hash_of(ahead, ends_of(ahead.data, size), dictionary->seed);
+    if (size == 0)
+        return ((const struct parquet_bytes *)values)[at];
+    return (struct parquet_bytes){(const char *)values + at * size, size};
+}
 
-        __builtin_prefetch(&dictionary->slots[hash & (dictionary->slot_count - 1)]);
-        ret_indices[i] =
-            index_of(dictionary, (struct parquet_bytes){values + i * size, size}, size);
+/* A lookup in a large dictionary misses the cache twice, at its slot and at its entry. So a run of
+ * values takes each step together. `places` picks the values, or is NULL for all in turn. */
+SPECIALISED void add_values(struct dictionary *dictionary, const void *values,
+                            const uint32_t *places, size_t count, size_t size,
+                            uint32_t *ret_indices)
+{
+    for (size_t first = 0; first < count; first += RUN_VALUES) {
+        size_t length = MIN(count - first, RUN_VALUES);
+        struct parquet_bytes run[RUN_VALUES];
+        uint32_t hashes[RUN_VALUES];
+
+        for (size_t i = 0; i < length; i++) {
+            run[i] = value_at(values, places ? places[first + i] : first + i, size);
+            hashes[i] = hash_of(run[i], ends_of(run[i].data, run[i].length), dictionary->seed);
+            __builtin_prefetch(slot_at(dictionary, hashes[i]));
+        }
+        for (size_t i = 0; size > 0 && dictionary->count > CACHED_ENTRIES && i < length; i++)
+            __builtin_prefetch(
+                entry_at(dictionary, MAX(slot_at(dictionary, hashes[i])->number, 1) - 1, size)
+                    .data);
+        for (size_t i = 0; i < length; i++)
+            ret_indices[first + i] = index_of(
+                dictionary, (struct parquet_bytes){run[i].data, size ? size : run[i].length},
+                hashes[i], size);
     }
+}
+
+static void add_any_values(struct dictionary *dictionary, const void *values,
+                           const uint32_t *places, size_t count, uint32_t *ret_indices)
+{
+    if (dictionary->slot_count == 0)
+        grow(dictionary);
+    if (has_byte_arrays(dictionary))
+        add_values(dictionary, values, places, count, 0, ret_indices);
+    else if (fixed_value_size(dictionary->leaf->type) == sizeof(uint32_t))
+        add_values(dictionary, values, places, count, sizeof(uint32_t), ret_indices);
+    else
+        add_values(dictionary, values, places, count, sizeof(uint64_t), ret_indices);
 }
 
 void dictionary_add(struct dictionary *dictionary, const void *values, size_t count,
                     uint32_t *ret_indices)
 {
-    const struct parquet_bytes *byte_arrays = values;
-
-    if (dictionary->slot_count == 0)
-        grow(dictionary);
-    if (has_byte_arrays(dictionary)) {
-        for (size_t i = 0; i < count; i++)
-            ret_indices[i] = index_of(dictionary, byte_arrays[i], 0);
-    } else if (fixed_value_size(dictionary->leaf->type) == sizeof(uint32_t)) {
-        add_numbers(dictionary, values, count, sizeof(uint32_t), ret_indices);
-    } else {
-        add_numbers(dictionary, values, count, sizeof(uint64_t), ret_indices);
-    }
-}
-
-static uint32_t add_one(struct dictionary *dictionary, const void *values, size_t at)
-{
-    if (has_byte_arrays(dictionary))
-        return index_of(dictionary, ((const struct parquet_bytes *)values)[at], 0);
-    if (dictionary->leaf->type == PARQUET_INT32 || dictionary->leaf->type == PARQUET_FLOAT)
-        return index_of(dictionary, (struct parquet_bytes){(const char *)values + at * 4, 4}, 4);
-    return index_of(dictionary, (struct parquet_bytes){(const char *)values + at * 8, 8}, 8);
+    add_any_values(dictionary, values, NULL, count, ret_indices);
 }
 
 void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_batch *batch,
                             size_t first, size_t count, uint32_t *ret_indices)
 {
     const uint32_t *indices = batch->dictionary.indices + first;
+    const char *values =
+        (const char *)batch->values.any + first * fixed_value_size(dictionary->leaf->type);
+    uint32_t places[DICTIONARY_INDEXED_MAX];
     size_t unmet = 0;
 
-    if (dictionary->slot_count == 0)
-        grow(dictionary);
+    assert(count > 0 && count <= DICTIONARY_INDEXED_MAX);
     if (dictionary->source_serial != batch->dictionary.serial) {
         free(dictionary->numbers);
         dictionary->numbers = xcalloc(batch->dictionary.count, sizeof(*dictionary->numbers));
@@ -210,13 +231,13 @@ void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_
     for (size_t i = 0; i < count; i++) {
         uint32_t is_new = numbers[indices[i]] == 0;
 
-        ret_indices[unmet] = (uint32_t)i;
+        places[unmet] = (uint32_t)i;
         unmet += is_new;
         numbers[indices[i]] += is_new;
     }
+    add_any_values(dictionary, values, places, unmet, ret_indices);
     for (size_t i = 0; i < unmet; i++)
-        numbers[indices[ret_indices[i]]] =
-            add_one(dictionary, batch->values.any, first + ret_indices[i]) + 1;
+        numbers[indices[places[i]]] = ret_indices[i] + 1;
     for (size_t i = 0; i < count; i++)
         ret_indices[i] = numbers[indices[i]] - 1;
 }

@@ -3,6 +3,8 @@
 
 #include "lib/parquet/bits.h"
 
+#define DICTIONARY_INDEXED_MAX 1024
+
 struct dictionary_slot {
     uint32_t hash;
     uint32_t number; /* the index plus one, or 0 if the slot is free */
@@ -30,8 +32,8 @@ size_t dictionary_memory(const struct dictionary *dictionary);
 /* `values` as in a batch. The dictionary must stay below 4 GB. */
 void dictionary_add(struct dictionary *dictionary, const void *values, size_t count,
                     uint32_t *ret_indices);
-/* The same for `count` values of a batch that has indices, from number `first`. It looks each entry
- * of that dictionary up once, and takes only those that occur. */
+/* The same for 1 to DICTIONARY_INDEXED_MAX values of a batch that has indices, from number
+ * `first`. It looks each entry of that dictionary up once, and takes only those that occur. */
 void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_batch *batch,
                             size_t first, size_t count, uint32_t *ret_indices);
 /* The reverse. Byte arrays point into the dictionary. */

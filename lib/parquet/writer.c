@@ -107,6 +107,20 @@ static void start_chunk(struct parquet_writer *writer, size_t column)
                     writer->packs_deltas);
 }
 
+/* The next row group is likely to need the same room, and new memory costs a fault for each page.
+ */
+static void restart_chunk(struct parquet_writer *writer, size_t column)
+{
+    struct chunk_out *chunk = &writer->chunks[column];
+    bool is_well_used = chunk->data_pages.length > chunk->data_pages.capacity / 3;
+    struct buf room = is_well_used ? buf_move(&chunk->data_pages) : (struct buf){0};
+
+    chunk_out_done(chunk);
+    start_chunk(writer, column);
+    buf_truncate(&room, 0);
+    chunk->data_pages = room;
+}
+
 int parquet_writer_new(const struct parquet_writer_options *options,
                        struct parquet_writer **ret_writer, struct error *err)
 {
@@ -232,10 +246,8 @@ int parquet_end_row_group(struct parquet_writer *writer, struct error *err)
     }
     if (rows > 0 && send_row_group(writer, err) < 0)
         return -1;
-    for (size_t i = 0; i < writer->column_count; i++) {
-        chunk_out_done(&writer->chunks[i]);
-        start_chunk(writer, i);
-    }
+    for (size_t i = 0; i < writer->column_count; i++)
+        restart_chunk(writer, i);
     return 0;
 }
 

@@ -142,8 +142,7 @@ static void add_byte_arrays(struct block_column *column, const struct parquet_by
 
     char *to = buf_reserve(&column->values, bytes);
     for (size_t i = 0; i < count; i++)
-        if (values[i].length > 0)
-            to = mempcpy(to, values[i].data, values[i].length);
+        to = copy_value(to, values[i].data, values[i].length);
     buf_commit(&column->values, bytes);
     buf_commit(&column->ends, count * sizeof(*ends));
 }

@@ -102,8 +102,7 @@ static void put_byte_arrays(struct buf *out, size_t lengths_at, const struct par
 
     char *to = buf_reserve(out, bytes);
     for (size_t i = 0; i < batch->value_count; i++)
-        if (values[i].length > 0)
-            to = mempcpy(to, values[i].data, values[i].length);
+        to = copy_value(to, values[i].data, values[i].length);
     buf_commit(out, bytes);
 }
 

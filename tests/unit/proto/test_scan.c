@@ -1,5 +1,7 @@
 /* The scanner, with jansson as the judge. */
+#include "lib/text.h"
 #include "proto/action.h"
+#include "proto/scalar_json.h"
 #include "tests/unit/proto/fixture.h"
 
 #define ROUNDS 60000
@@ -123,6 +125,35 @@ START_TEST(agrees_with_jansson_on_random_and_mutated_text)
 }
 END_TEST
 
+/* Long enough to cross the blocks in which strings are read and written. */
+START_TEST(long_strings_come_back_as_they_were_written)
+{
+    static const char *const pieces[] = {"\"", "a", "\"\"", "seven..", "\\", "\\\"", "\n", "é"};
+    uint64_t seed = 11;
+
+    for (int round = 0; round < ROUNDS / 10; round++) {
+        CLEANUP(buf_done) struct buf text = {0};
+        CLEANUP(buf_done) struct buf written = {0};
+        CLEANUP(buf_done) struct buf scratch = {0};
+        size_t choices = 1 + roll(&seed, ARRAY_LEN(pieces));
+        struct span value;
+
+        for (size_t count = roll(&seed, 80); count > 0; count--)
+            buf_puts(&text, pieces[roll(&seed, choices)]);
+        CLEANUP(freep) char *plain = xmemdup(buf_text(&text), text.length);
+        bool is_written = string_write(&written, (struct span){plain, text.length});
+        CLEANUP(freep) char *exact = xmemdup(buf_text(&written), written.length);
+        json_auto_t *judged = json_loads(exact, JSON_DECODE_ANY, NULL);
+        struct scan scan = scan_start((struct span){exact, written.length});
+
+        if (!is_written || !text_equal(json_string_value(judged), plain) ||
+            !scan_value(&scan, &value) || !scan_finish(&scan) ||
+            !span_equal(value_text(value, &scratch), span_of(plain)))
+            ck_abort_msg("round %d: %s", round, exact);
+    }
+}
+END_TEST
+
 static int count_action(void *count, UNUSED const struct action *action, UNUSED struct error *err)
 {
     ++*(int *)count;
@@ -184,5 +215,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, agrees_with_jansson_on_random_and_mutated_text);
     tcase_add_test(tests, a_mutated_add_is_read_only_if_it_is_json);
     tcase_add_test(tests, replaces_what_jansson_cannot_hold);
+    tcase_add_test(tests, long_strings_come_back_as_they_were_written);
     tcase_add_test(tests, bounds_depth);
 }

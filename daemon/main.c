@@ -10,6 +10,7 @@
 #include "daemon/fronts/rest/rest.h"
 #include "daemon/http/tls.h"
 #include "daemon/maintenance/worker/worker.h"
+#include "lib/clock.h"
 #include "lib/json.h"
 
 #define EXIT_USAGE 2
@@ -74,7 +75,7 @@ static enum action parse_arguments(int argc, char **argv, struct config_override
 
 static double hours_of(int64_t duration_ms)
 {
-    return (double)duration_ms / HOUR_MS;
+    return (double)duration_ms / MS_PER_HOUR;
 }
 
 /* Patterns and units are shown as they were understood. */

@@ -6,8 +6,6 @@
 #include <strings.h>
 #include <time.h>
 
-#define MICROS_PER_SECOND INT64_C(1000000)
-
 static int64_t read_clock_ms(clockid_t clock)
 {
     struct timespec now;
@@ -107,11 +105,11 @@ static bool take_time(const char **at, int64_t *ret_micros)
         if (take_char(at, '.')) {
             if (!isdigit((unsigned char)**at))
                 return false;
-            for (int64_t unit = MICROS_PER_SECOND / 10; isdigit((unsigned char)**at); unit /= 10)
+            for (int64_t unit = US_PER_SECOND / 10; isdigit((unsigned char)**at); unit /= 10)
                 fraction += unit * (*(*at)++ - '0');
         }
     }
-    *ret_micros = (hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + fraction;
+    *ret_micros = (hour * 3600 + minute * 60 + second) * US_PER_SECOND + fraction;
     return true;
 }
 
@@ -148,7 +146,7 @@ bool time_parse(const char *text, struct parsed_time *ret_time)
     if (has_zone && (!has_time || !parse_zone(text, &offset_seconds)))
         return false;
     *ret_time = (struct parsed_time){
-        .epoch_us = (seconds - offset_seconds) * MICROS_PER_SECOND + micros,
+        .epoch_us = (seconds - offset_seconds) * US_PER_SECOND + micros,
         .has_time = has_time,
         .has_zone = has_zone,
     };

@@ -1,9 +1,25 @@
-/* Clocks, and the spellings of a point in time. Everything is UTC. */
+/* Units of time, clocks, and the spellings of a point in time. Everything is UTC. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define SECONDS_PER_DAY INT64_C(86400)
+
+#define MS_PER_SECOND INT64_C(1000)
+#define MS_PER_MINUTE (60 * MS_PER_SECOND)
+#define MS_PER_HOUR (60 * MS_PER_MINUTE)
+#define MS_PER_DAY (24 * MS_PER_HOUR)
+#define MS_PER_WEEK (7 * MS_PER_DAY)
+
+#define US_PER_MS INT64_C(1000)
+#define US_PER_SECOND (MS_PER_SECOND * US_PER_MS)
+#define US_PER_MINUTE (MS_PER_MINUTE * US_PER_MS)
+#define US_PER_DAY (MS_PER_DAY * US_PER_MS)
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND (MS_PER_SECOND * NS_PER_MS)
 
 /* Milliseconds since the epoch. */
 int64_t clock_wall_ms(void);

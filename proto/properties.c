@@ -5,10 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/clock.h"
 #include "lib/text.h"
 
 #define CHOICES_MAX 3
-#define SECOND_NS INT64_C(1000000000)
 #define SPACES " \t\n\r"
 #define LIKE_AN_INTERVAL "like 'interval 7 days', in weeks at most"
 
@@ -121,9 +121,14 @@ static int64_t unit_ns(const char *word)
         const char *name;
         int64_t ns;
     } units[] = {
-        {"nanosecond", 1},          {"microsecond", 1000},        {"millisecond", 1000000},
-        {"second", SECOND_NS},      {"minute", 60 * SECOND_NS},   {"hour", 3600 * SECOND_NS},
-        {"day", 86400 * SECOND_NS}, {"week", 604800 * SECOND_NS},
+        {"nanosecond", 1},
+        {"microsecond", 1000},
+        {"millisecond", 1000000},
+        {"second", NS_PER_SECOND},
+        {"minute", 60 * NS_PER_SECOND},
+        {"hour", 3600 * NS_PER_SECOND},
+        {"day", SECONDS_PER_DAY * NS_PER_SECOND},
+        {"week", 7 * SECONDS_PER_DAY * NS_PER_SECOND},
     };
     size_t length = strlen(word);
 
@@ -142,7 +147,7 @@ static bool add_term(char *amount, int64_t unit, __int128_t *total_ns)
     const char *whole = strsep(&fraction, ".");
     int64_t count = 0;
 
-    if (unit == 0 || *whole == '-' || (fraction && unit != SECOND_NS) ||
+    if (unit == 0 || *whole == '-' || (fraction && unit != NS_PER_SECOND) ||
         (!text_to_int64(whole, &count) && (*whole || !fraction || !*fraction)))
         return false;
     __int128_t term_ns = (__int128_t)count * unit;
@@ -170,7 +175,7 @@ static bool read_interval(const char *text, int64_t *ret_ms)
     } while ((word = strtok_r(NULL, SPACES, &rest)));
     if (total_ns < 0)
         return false;
-    *ret_ms = (int64_t)MIN(total_ns / (SECOND_NS / 1000), DURATION_MS_MAX);
+    *ret_ms = (int64_t)MIN(total_ns / NS_PER_MS, DURATION_MS_MAX);
     return true;
 }
 

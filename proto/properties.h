@@ -1,6 +1,7 @@
 /* A table's properties: the `configuration` object of its metadata. */
 #pragma once
 
+#include "lib/clock.h"
 #include "proto/feature.h"
 
 #define PROPERTY_MAPPING_MODE "delta.columnMapping.mode"
@@ -23,8 +24,8 @@
 
 /* Longer durations count as this one, which can be added to any real time. */
 #define DURATION_MS_MAX (INT64_MAX / 4)
-#define LOG_RETENTION_MS_DEFAULT (INT64_C(30) * 24 * 3600 * 1000)
-#define FILE_RETENTION_MS_DEFAULT (INT64_C(7) * 24 * 3600 * 1000)
+#define LOG_RETENTION_MS_DEFAULT (30 * MS_PER_DAY)
+#define FILE_RETENTION_MS_DEFAULT (7 * MS_PER_DAY)
 #define TRANSACTION_RETENTION_MS_DEFAULT DURATION_MS_MAX
 
 enum column_mapping {

@@ -6,14 +6,13 @@
 #include <time.h>
 
 #include "lib/byte_mask.h"
+#include "lib/clock.h"
 #include "lib/parquet/parquet.h"
 #include "lib/text.h"
 #include "proto/schema.h"
 
 #define CONTROL_ESCAPE_BYTES 6
 #define NUMBER_BYTES_MAX 48
-#define MICROS_PER_SECOND 1000000
-#define MICROS_PER_DAY (INT64_C(86400) * MICROS_PER_SECOND)
 #define JULIAN_EPOCH_DAY 2440588
 /* 0001-01-01 and 9999-12-31, as days since the epoch. */
 #define DAY_MIN (-719162)
@@ -166,10 +165,10 @@ enum moment_form {
 
 static bool write_moment(struct buf *out, __int128_t micros, enum moment_form form)
 {
-    if (micros < DAY_MIN * MICROS_PER_DAY || micros >= (DAY_MAX + 1) * MICROS_PER_DAY)
+    if (micros < DAY_MIN * US_PER_DAY || micros >= (DAY_MAX + 1) * US_PER_DAY)
         return false;
-    int64_t fraction = ((int64_t)micros - DAY_MIN * MICROS_PER_DAY) % MICROS_PER_SECOND;
-    time_t seconds = ((int64_t)micros - fraction) / MICROS_PER_SECOND;
+    int64_t fraction = ((int64_t)micros - DAY_MIN * US_PER_DAY) % US_PER_SECOND;
+    time_t seconds = ((int64_t)micros - fraction) / US_PER_SECOND;
     char text[NUMBER_BYTES_MAX];
     struct tm parts;
 
@@ -221,7 +220,7 @@ static bool write_int96(struct buf *out, struct span value, enum scalar_use use)
     memcpy(&nanos, value.data, sizeof(nanos));
     memcpy(&julian_day, value.data + sizeof(nanos), sizeof(julian_day));
     __int128_t day = (__int128_t)le32toh(julian_day) - JULIAN_EPOCH_DAY;
-    return write_moment(out, day * MICROS_PER_DAY + micros_of_nanos((int64_t)le64toh(nanos), use),
+    return write_moment(out, day * US_PER_DAY + micros_of_nanos((int64_t)le64toh(nanos), use),
                         MOMENT_UTC);
 }
 
@@ -243,7 +242,7 @@ static bool write_integer(struct buf *out, const struct parquet_node *leaf, int6
             write_decimal(out, number, logical.scale);
         return logical.scale <= DECIMAL_DIGITS_MAX;
     case PARQUET_LOGICAL_DATE:
-        return write_moment(out, (__int128_t)number * MICROS_PER_DAY, MOMENT_DATE);
+        return write_moment(out, (__int128_t)number * US_PER_DAY, MOMENT_DATE);
     case PARQUET_LOGICAL_TIMESTAMP:
         /* Some writers give a field such as `modificationTime` this type. */
         if (use != SCALAR_FIELD || logical.unit != PARQUET_MILLIS)

@@ -6,9 +6,10 @@
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/services.h"
+#include "lib/clock.h"
 
 /* After this long it can no longer be written or finalized, and goes the way of a dropped table. */
-#define STAGING_LIFE_MS (INT64_C(48) * 3600 * 1000)
+#define STAGING_LIFE_MS (48 * MS_PER_HOUR)
 /* In a storage. It holds a folder for each managed table, named by the table's id. */
 #define MANAGED_FOLDER "_managed"
 

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "daemon/commit/ledger.h"
+#include "lib/clock.h"
 #include "proto/file_keys.h"
 
 /* Loading again forgets the marks that have expired. */
-#define RELOAD_MS (INT64_C(3600) * 1000)
+#define RELOAD_MS MS_PER_HOUR
 #define LOOKUP_THREADS_MAX 16
 
 uint64_t condemned_mark(struct span key)

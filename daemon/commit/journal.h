@@ -3,11 +3,12 @@
 #pragma once
 
 #include "daemon/catalog/table_log.h"
+#include "lib/clock.h"
 #include "lib/text.h"
 
 /* A receipt goes at the greatest age, or from the least once so many newer ones exist. */
-#define RECEIPT_AGE_MS_MAX (INT64_C(7) * 24 * 3600 * 1000)
-#define RECEIPT_AGE_MS_MIN (INT64_C(15) * 60 * 1000)
+#define RECEIPT_AGE_MS_MAX (7 * MS_PER_DAY)
+#define RECEIPT_AGE_MS_MIN (15 * MS_PER_MINUTE)
 #define RECEIPTS_MAX 1000000
 
 /* The right to write one version of a table, with all that is needed to finish doing so. A table

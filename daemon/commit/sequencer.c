@@ -4,13 +4,14 @@
 
 #include "daemon/commit/round.h"
 #include "daemon/commit/turns.h"
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/map.h"
 
 #define ROLL_FORWARD_DELAY_MS_MIN 250
 #define ROLL_FORWARD_DELAY_MS_MAX 4000
 /* Then the table's head is forgotten, and costs one listing of its log to find again. */
-#define IDLE_MS_MAX (INT64_C(15) * 60 * 1000)
+#define IDLE_MS_MAX (15 * MS_PER_MINUTE)
 
 TAILQ_HEAD(submissions, submission);
 

@@ -7,6 +7,7 @@
 #include "daemon/catalog/name.h"
 #include "daemon/config/sections.h"
 #include "daemon/config/values.h"
+#include "lib/clock.h"
 #include "lib/location.h"
 
 const struct policy_config default_policy = {
@@ -17,14 +18,14 @@ const struct policy_config default_policy = {
     .checkpoint_share_percent = 10,
     .vacuum = true,
     .vacuum_threshold_bytes = (size_t)1000 * 1000 * 1000,
-    .vacuum_interval_ms = HOUR_MS,
-    .sweep_interval_ms = 7 * DAY_MS,
+    .vacuum_interval_ms = MS_PER_HOUR,
+    .sweep_interval_ms = 7 * MS_PER_DAY,
     .cleanup = true,
-    .cleanup_interval_ms = DAY_MS,
+    .cleanup_interval_ms = MS_PER_DAY,
     .optimize = true,
     .optimize_small_files = 50,
-    .optimize_interval_ms = HOUR_MS,
-    .optimize_quiet_ms = HOUR_MS / 6,
+    .optimize_interval_ms = MS_PER_HOUR,
+    .optimize_quiet_ms = 10 * MS_PER_MINUTE,
 };
 
 static unsigned count_cpus(void)
@@ -41,22 +42,22 @@ static struct config *config_new(void)
     *config = (struct config){
         .listen = {xstrdup("127.0.0.1"), 7180},
         .s3_listen = {xstrdup("127.0.0.1"), 7181},
-        .vended_key_lifetime_ms = HOUR_MS,
-        .link_lifetime_ms = HOUR_MS,
-        .store_timeout_ms = 10 * 1000,
-        .owner_lease_ms = 15 * 1000,
+        .vended_key_lifetime_ms = MS_PER_HOUR,
+        .link_lifetime_ms = MS_PER_HOUR,
+        .store_timeout_ms = 10 * MS_PER_SECOND,
+        .owner_lease_ms = 15 * MS_PER_SECOND,
         .cache_bytes = 1000 * 1000 * 1000,
         .maintenance = {.enabled = true,
                         .workers = 2,
                         .direct_workers = 4,
                         .worker_memory_bytes = (size_t)2 * 1000 * 1000 * 1000,
                         .worker_threads = count_cpus(),
-                        .job_history_ms = 30 * DAY_MS,
-                        .drop_retention_ms = 7 * DAY_MS,
-                        .survey_interval_ms = HOUR_MS,
-                        .throttle_pause_ms = 30 * 1000},
-        .webhook = {.timeout_ms = 10 * 1000},
-        .spark = {.timeout_ms = 12 * HOUR_MS},
+                        .job_history_ms = 30 * MS_PER_DAY,
+                        .drop_retention_ms = 7 * MS_PER_DAY,
+                        .survey_interval_ms = MS_PER_HOUR,
+                        .throttle_pause_ms = 30 * MS_PER_SECOND},
+        .webhook = {.timeout_ms = 10 * MS_PER_SECOND},
+        .spark = {.timeout_ms = 12 * MS_PER_HOUR},
     };
     return config;
 }

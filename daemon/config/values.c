@@ -10,6 +10,7 @@
 
 #include "daemon/catalog/name.h"
 #include "lib/buf.h"
+#include "lib/clock.h"
 #include "lib/location.h"
 
 #define DIGITS "0123456789"
@@ -64,29 +65,29 @@ static double parse_quantity(const char *text, const struct word *units)
     return length > 0 && *end == '\0' && unit ? round(number * (double)unit->value) : -1;
 }
 
-static const struct word time_units[] = {{"", 1000},
+static const struct word time_units[] = {{"", MS_PER_SECOND},
                                          {"ms", 1},
-                                         {"s", 1000},
-                                         {"sec", 1000},
-                                         {"second", 1000},
-                                         {"seconds", 1000},
-                                         {"m", 60000},
-                                         {"min", 60000},
-                                         {"minute", 60000},
-                                         {"minutes", 60000},
-                                         {"h", 3600000},
-                                         {"hour", 3600000},
-                                         {"hours", 3600000},
-                                         {"d", DAY_MS},
-                                         {"day", DAY_MS},
-                                         {"days", DAY_MS},
+                                         {"s", MS_PER_SECOND},
+                                         {"sec", MS_PER_SECOND},
+                                         {"second", MS_PER_SECOND},
+                                         {"seconds", MS_PER_SECOND},
+                                         {"m", MS_PER_MINUTE},
+                                         {"min", MS_PER_MINUTE},
+                                         {"minute", MS_PER_MINUTE},
+                                         {"minutes", MS_PER_MINUTE},
+                                         {"h", MS_PER_HOUR},
+                                         {"hour", MS_PER_HOUR},
+                                         {"hours", MS_PER_HOUR},
+                                         {"d", MS_PER_DAY},
+                                         {"day", MS_PER_DAY},
+                                         {"days", MS_PER_DAY},
                                          {0}};
 
 int value_duration(const char *text, int64_t *ret_ms, struct error *err)
 {
     double ms = parse_quantity(text, time_units);
 
-    if (ms < DURATION_MS_MIN || ms > DAY_MS)
+    if (ms < DURATION_MS_MIN || ms > MS_PER_DAY)
         return expected("a duration from 10ms to 24h, such as 500ms, 10s or 2m", text, err);
     *ret_ms = (int64_t)ms;
     return 0;

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "lib/clock.h"
 
 #define DURATION_MS_MIN 10
-#define HOUR_MS (INT64_C(3600) * 1000)
-#define DAY_MS (24 * HOUR_MS)
-#define PERIOD_MS_MAX (3650 * DAY_MS)
+#define PERIOD_MS_MAX (3650 * MS_PER_DAY)
 #define COUNT_MAX 1000000
 
 int value_boolean(const char *text, bool *ret_value, struct error *err);

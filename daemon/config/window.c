@@ -5,10 +5,9 @@
 #include <strings.h>
 
 #include "daemon/config/values.h"
+#include "lib/clock.h"
 
-#define MINUTE_MS INT64_C(60000)
 #define WEEK_DAYS 7
-#define WEEK_MS (WEEK_DAYS * DAY_MS)
 #define EPOCH_WEEKDAY 3 /* a Thursday */
 
 /* These move *at past what they read. */
@@ -53,8 +52,8 @@ static bool read_time(const char **at, int64_t *ret_ms)
 
     if (!read_two_digits(at, &hours) || !read_mark(at, ':') || !read_two_digits(at, &minutes))
         return false;
-    *ret_ms = (hours * 60 + minutes) * MINUTE_MS;
-    return minutes < 60 && *ret_ms <= DAY_MS;
+    *ret_ms = (hours * 60 + minutes) * MS_PER_MINUTE;
+    return minutes < 60 && *ret_ms <= MS_PER_DAY;
 }
 
 static bool add_item(struct window *window, const char *at)
@@ -62,7 +61,7 @@ static bool add_item(struct window *window, const char *at)
     int first_day = 0;
     int last_day = WEEK_DAYS - 1;
     int64_t from_ms = 0;
-    int64_t to_ms = DAY_MS;
+    int64_t to_ms = MS_PER_DAY;
 
     if (*at == '\0')
         return false;
@@ -74,13 +73,14 @@ static bool add_item(struct window *window, const char *at)
     }
     if (*at && (!read_time(&at, &from_ms) || !read_mark(&at, '-') || !read_time(&at, &to_ms)))
         return false;
-    if (*at || from_ms == to_ms || from_ms == DAY_MS)
+    if (*at || from_ms == to_ms || from_ms == MS_PER_DAY)
         return false;
 
-    int64_t length_ms = to_ms - from_ms + (to_ms < from_ms ? DAY_MS : 0);
+    int64_t length_ms = to_ms - from_ms + (to_ms < from_ms ? MS_PER_DAY : 0);
     window->spans = xreallocarray(window->spans, window->count + WEEK_DAYS, sizeof(*window->spans));
     for (int day = first_day;; day = (day + 1) % WEEK_DAYS) {
-        window->spans[window->count++] = (struct window_span){day * DAY_MS + from_ms, length_ms};
+        window->spans[window->count++] =
+            (struct window_span){day * MS_PER_DAY + from_ms, length_ms};
         if (day == last_day)
             return true;
     }
@@ -110,12 +110,12 @@ void window_done(struct window *window)
 
 int64_t window_next_open(const struct window *window, int64_t epoch_ms)
 {
-    int64_t in_week_ms = (epoch_ms + EPOCH_WEEKDAY * DAY_MS) % WEEK_MS;
-    int64_t wait_ms = window->count > 0 ? WEEK_MS : 0;
+    int64_t in_week_ms = (epoch_ms + EPOCH_WEEKDAY * MS_PER_DAY) % MS_PER_WEEK;
+    int64_t wait_ms = window->count > 0 ? MS_PER_WEEK : 0;
 
     for (size_t i = 0; i < window->count; i++) {
-        int64_t since_ms = (in_week_ms - window->spans[i].start_ms + WEEK_MS) % WEEK_MS;
-        wait_ms = MIN(wait_ms, since_ms < window->spans[i].length_ms ? 0 : WEEK_MS - since_ms);
+        int64_t since_ms = (in_week_ms - window->spans[i].start_ms + MS_PER_WEEK) % MS_PER_WEEK;
+        wait_ms = MIN(wait_ms, since_ms < window->spans[i].length_ms ? 0 : MS_PER_WEEK - since_ms);
     }
     return epoch_ms + wait_ms;
 }

@@ -9,7 +9,7 @@
 
 /* One request's wait: short enough for a proxy that cuts idle connections after a minute. */
 #define POLL_S_MAX 50
-#define WAIT_S_MAX (365 * 24 * 3600)
+#define WAIT_S_MAX (365 * SECONDS_PER_DAY)
 /* Asks for the version after the newest. */
 #define FROM_NEXT (-1)
 

@@ -13,8 +13,8 @@ static char *show_uptime(const json_t *uptime)
 {
     int64_t seconds = json_integer_value(uptime);
 
-    return xasprintf("%" PRId64 "d %02d:%02d:%02d", seconds / 86400, (int)(seconds / 3600 % 24),
-                     (int)(seconds / 60 % 60), (int)(seconds % 60));
+    return xasprintf("%" PRId64 "d %02d:%02d:%02d", seconds / SECONDS_PER_DAY,
+                     (int)(seconds / 3600 % 24), (int)(seconds / 60 % 60), (int)(seconds % 60));
 }
 
 static void add_reload(struct grid *facts, const json_t *reload)

@@ -10,10 +10,11 @@
 #include "daemon/ctl/local.h"
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/paths.h"
+#include "lib/clock.h"
 
 #define URL_DEFAULT "http://127.0.0.1:7180"
 #define TIMEOUT_S_DEFAULT 120
-#define TIMEOUT_S_MAX (7 * 24 * 3600)
+#define TIMEOUT_S_MAX (7 * SECONDS_PER_DAY)
 
 static const struct command *const commands[] = {
     &command_status,         &command_health,   &command_tables,   &command_create,

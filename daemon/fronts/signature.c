@@ -1,5 +1,6 @@
 #include "daemon/fronts/signature.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "daemon/fronts/headers.h"
@@ -122,7 +123,8 @@ static int check_time(const struct signature *signature, const struct uri_query 
     if (!expires || !text_to_int64(expires, &lifetime_s) || lifetime_s < 0 ||
         lifetime_s > PRESIGNED_SECONDS_MAX)
         return error_set(err, signature->service->malformed_url,
-                         "X-Amz-Expires must be from 0 to %d seconds", PRESIGNED_SECONDS_MAX);
+                         "X-Amz-Expires must be from 0 to %" PRId64 " seconds",
+                         PRESIGNED_SECONDS_MAX);
     if (now_ms > signed_ms + lifetime_s * 1000)
         return error_set(err, signature->service->denied, "the presigned URL has expired");
     return 0;

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "daemon/http/server.h"
+#include "lib/clock.h"
 #include "lib/sigv4.h"
 
-#define CLOCK_SKEW_MS_MAX (15 * 60 * 1000)
-#define PRESIGNED_SECONDS_MAX (7 * 24 * 3600)
+#define CLOCK_SKEW_MS_MAX (15 * MS_PER_MINUTE)
+#define PRESIGNED_SECONDS_MAX (7 * SECONDS_PER_DAY)
 
 /* What differs between AWS services: the name in the scope, and the words for each refusal. */
 struct signed_service {

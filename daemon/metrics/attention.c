@@ -11,7 +11,7 @@
 /* Any more of one kind are only counted. */
 #define LISTED_PER_KIND_MAX 20
 #define CLAIM_OLD_MS 10000
-#define FAILURE_RECENT_MS (INT64_C(24) * 60 * 60 * 1000)
+#define FAILURE_RECENT_MS MS_PER_DAY
 
 enum kind {
     KIND_UNREACHABLE,

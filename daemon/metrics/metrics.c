@@ -3,15 +3,13 @@
 #include "daemon/errors.h"
 #include "lib/clock.h"
 
-#define MINUTE_MS (INT64_C(60) * 1000)
-
 struct metrics *metrics_new(void)
 {
     struct metrics *metrics = xcalloc(1, sizeof(*metrics));
     int64_t now_ms = clock_wall_ms();
 
-    series_init(&metrics->quarter_hour, 15 * MINUTE_MS, 5000, now_ms);
-    series_init(&metrics->day, MINUTE_MS * 60 * 24, 5 * MINUTE_MS, now_ms);
+    series_init(&metrics->quarter_hour, 15 * MS_PER_MINUTE, 5000, now_ms);
+    series_init(&metrics->day, MS_PER_DAY, 5 * MS_PER_MINUTE, now_ms);
     return metrics;
 }
 

@@ -5,10 +5,11 @@
 #include "daemon/commit/request.h"
 #include "daemon/maintenance/jobs/jobs.h"
 #include "daemon/metrics/series.h"
+#include "lib/clock.h"
 #include "lib/map.h"
 
 /* For how long a version written around deltad needs attention. */
-#define BYPASS_RECENT_MS (INT64_C(60) * 60 * 1000)
+#define BYPASS_RECENT_MS MS_PER_HOUR
 
 struct front_tally {
     struct latencies commits;

@@ -9,7 +9,7 @@
 
 #define RECORDS_PER_FILE_MAX 2000
 #define FILES_BETWEEN_REWRITES 100
-#define HOLD_MEMORY_MS (INT64_C(30) * 24 * 3600 * 1000)
+#define HOLD_MEMORY_MS (30 * MS_PER_DAY)
 
 struct pending_write {
     json_t *record;

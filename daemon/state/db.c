@@ -4,11 +4,11 @@
 #include <string.h>
 #include <time.h>
 
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/map.h"
 
-#define LAZY_DELAY_NS (100L * 1000 * 1000)
-#define NS_PER_SECOND (1000L * 1000 * 1000)
+#define LAZY_DELAY_NS (100 * NS_PER_MS)
 
 STAILQ_HEAD(op_queue, db_op);
 

@@ -13,7 +13,7 @@
 
 #define RECORD_FORMAT 1
 #define RECORD_BYTES_MAX 65536
-#define HANDOVER_MS_MAX (INT64_C(24) * 3600 * 1000)
+#define HANDOVER_MS_MAX MS_PER_DAY
 
 /* `_deltad/owner.json`. */
 struct record {

@@ -1,7 +1,8 @@
 #include "lib/parquet/values.h"
 
+#include "lib/clock.h"
+
 #define JULIAN_DAY_OF_EPOCH 2440588
-#define MICROS_PER_DAY UINT64_C(86400000000)
 
 int64_t parquet_int96_micros(const struct parquet_int96 *value)
 {
@@ -10,7 +11,7 @@ int64_t parquet_int96_micros(const struct parquet_int96 *value)
 
     memcpy(&nanos, value->bytes, sizeof(nanos));
     /* Spark wraps around when it writes the farthest dates, and wrapping again restores them. */
-    return (int64_t)((uint64_t)days * MICROS_PER_DAY +
+    return (int64_t)((uint64_t)days * (uint64_t)US_PER_DAY +
                      (uint64_t)(nanos / 1000 - (nanos % 1000 < 0)));
 }
 

@@ -7,9 +7,9 @@
 #include "lib/text.h"
 
 /* Credentials are renewed this long before they expire, or half-way if they are short-lived. */
-#define RENEW_AHEAD_MS (5 * 60 * 1000)
+#define RENEW_AHEAD_MS (5 * MS_PER_MINUTE)
 /* Keys without an expiry are read again this often, in case their file was rewritten. */
-#define REREAD_MS (5 * 60 * 1000)
+#define REREAD_MS (5 * MS_PER_MINUTE)
 /* The pause after a fetch: longer while old credentials still serve. */
 #define PAUSE_MS_MIN 250
 #define PAUSE_MS_MAX 30000

@@ -2,10 +2,11 @@
 
 #include <math.h>
 
+#include "lib/clock.h"
+
 #define INT32_DIGITS_MAX 9
 #define INT64_DIGITS_MAX 18
 #define LONG_DECIMAL_BYTES 16
-#define DAY_US INT64_C(86400000000)
 
 /* TYPE_STRUCT and the like have PARQUET_GROUP. */
 static enum parquet_type physical_type(struct data_type type)
@@ -171,7 +172,7 @@ bool typed_write(const struct domain *domain, enum scalar_use use, struct span t
     if (!read_number(domain, use, text, &number))
         return false;
     if (!type_is_real(kind))
-        return write_number(domain->type, kind == TYPE_DATE ? number / DAY_US : number, out);
+        return write_number(domain->type, kind == TYPE_DATE ? number / US_PER_DAY : number, out);
     if (number == RANK_NAN && use != SCALAR_PARTITION)
         return false;
     write_real(kind, (int64_t)number, text.data[0] == '-', out);

@@ -4,12 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/clock.h"
 #include "lib/text.h"
 
-#define MICROS_PER_DAY INT64_C(86400000000)
 /* From these on, Spark's old hybrid calendar agrees with today's: 1582-10-15 and 1900-01-01. */
 #define CALENDARS_AGREE_DAY (-141427)
-#define CALENDARS_AGREE_MICROS (-25567 * MICROS_PER_DAY)
+#define CALENDARS_AGREE_MICROS (-25567 * US_PER_DAY)
 
 static __int128_t power_of_ten(int exponent)
 {
@@ -266,7 +266,7 @@ static void choose_numbers(const struct parquet_file *file, struct data_type fro
     if (cast->from->logical.unit == PARQUET_MILLIS)
         cast->factor = 1000;
     if (from.kind == TYPE_DATE && to.kind != TYPE_DATE)
-        cast->factor = MICROS_PER_DAY;
+        cast->factor = US_PER_DAY;
 
     cast->old_calendar =
         (from.kind == TYPE_DATE || is_timestamp(from.kind)) && has_old_calendar(file, cast->from);

@@ -8,7 +8,6 @@
 
 #define MEASURED_COLUMNS_MAX 200
 #define STRING_BOUND_BYTES_MAX 64
-#define DAY_US INT64_C(86400000000)
 
 /* A column whose statistics are passed on. */
 struct measured {
@@ -135,7 +134,7 @@ static struct iceberg_value number_value(struct data_type type, __int128 number,
     if (type.kind == TYPE_DECIMAL)
         return decimal_value(type.precision, number, out);
     if (type.kind == TYPE_DATE)
-        number /= DAY_US;
+        number /= US_PER_DAY;
     if (number > highest || number < -highest - 1)
         return (struct iceberg_value){0};
 

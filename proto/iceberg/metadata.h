@@ -1,11 +1,12 @@
 /* An Iceberg v2 table's metadata file. */
 #pragma once
 
+#include "lib/clock.h"
 #include "proto/iceberg/manifest.h"
 
 /* Earlier snapshots are kept so far. The age is well within VACUUM's least safe retention. */
 #define SNAPSHOTS_MAX 10
-#define SNAPSHOT_AGE_MS_MAX (INT64_C(24) * 3600 * 1000)
+#define SNAPSHOT_AGE_MS_MAX MS_PER_DAY
 
 /* The id of the mapping's schema. `previous` is the last metadata, or NULL. */
 int64_t iceberg_schema_id(const struct iceberg_mapping *mapping, const json_t *previous);

@@ -15,12 +15,9 @@
 /* A writer that converts to a double, scales and prints keeps at least this many of the 53 bits. */
 #define DOUBLE_BITS_KEPT 49
 
-#define MILLISECOND_US 1000
-#define MINUTE_US INT64_C(60000000)
-#define DAY_US (24 * 60 * MINUTE_US)
-#define ZONE_OFFSET_US_MAX (18 * 60 * MINUTE_US)
+#define ZONE_OFFSET_US_MAX (18 * 60 * US_PER_MINUTE)
 /* Until 1973 some zones had offsets with seconds, which Spark leaves out of a bound. */
-#define ODD_OFFSETS_END_US (1096 * DAY_US)
+#define ODD_OFFSETS_END_US (1096 * US_PER_DAY)
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
@@ -185,7 +182,7 @@ static bool read_time_literal(enum type_kind type, enum literal_kind kind, const
     /* Some engines drop the digits beyond microseconds, and some drop a string's time of day. */
     ret_interval->high.above = point && strspn(point + 1, "0123456789") > strlen("ffffff");
     if (type == TYPE_DATE && kind == LITERAL_STRING)
-        ret_interval->low.number -= (time.epoch_us % DAY_US + DAY_US) % DAY_US;
+        ret_interval->low.number -= (time.epoch_us % US_PER_DAY + US_PER_DAY) % US_PER_DAY;
     return true;
 }
 
@@ -201,7 +198,7 @@ static bool read_stored_time(enum type_kind type, struct span text, struct inter
     if (type == TYPE_TIMESTAMP ? !time.has_zone : has_offset(scalar.text, &time))
         widen(ret_interval, ZONE_OFFSET_US_MAX);
     else if (time.epoch_us < ODD_OFFSETS_END_US && has_offset(scalar.text, &time))
-        widen(ret_interval, MINUTE_US);
+        widen(ret_interval, US_PER_MINUTE);
     return true;
 }
 
@@ -210,12 +207,12 @@ static bool read_timestamp_bound(enum type_kind type, struct span text,
 {
     if (!read_stored_time(type, text, ret_interval))
         return false;
-    if ((int64_t)ret_interval->high.number % MILLISECOND_US != 0)
+    if ((int64_t)ret_interval->high.number % US_PER_MS != 0)
         return true;
-    ret_interval->high.number += MILLISECOND_US - 1;
+    ret_interval->high.number += US_PER_MS - 1;
     /* A division cuts towards zero, which before 1970 is upwards. */
     if (ret_interval->low.number <= 0)
-        ret_interval->low.number -= MILLISECOND_US - 1;
+        ret_interval->low.number -= US_PER_MS - 1;
     return true;
 }
 

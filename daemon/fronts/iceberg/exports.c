@@ -16,7 +16,7 @@
 #include "lib/map.h"
 
 /* A commit ends it sooner. The limit is for causes outside the log, such as a damaged data file. */
-#define REFUSAL_LIFE_MS (INT64_C(5) * 60 * 1000)
+#define REFUSAL_LIFE_MS (5 * MS_PER_MINUTE)
 
 struct waiter {
     STAILQ_ENTRY(waiter) link;

@@ -8,9 +8,8 @@
 #include "lib/clock.h"
 #include "lib/random.h"
 
-#define DAY_SECONDS (INT64_C(24) * 3600)
-#define HOLD_SECONDS_MAX (30 * DAY_SECONDS)
-#define PIN_SECONDS_MAX (36500 * DAY_SECONDS)
+#define HOLD_SECONDS_MAX (30 * SECONDS_PER_DAY)
+#define PIN_SECONDS_MAX (36500 * SECONDS_PER_DAY)
 #define NAME_BYTES_MAX 200
 #define REASON_BYTES_MAX 1000
 

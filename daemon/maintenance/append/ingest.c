@@ -12,7 +12,7 @@
 
 /* While another request is creating or dropping a table of the name. */
 #define NAP_MS 20
-#define NAPPING_MS_MAX 60000
+#define NAPPING_MS_MAX MS_PER_MINUTE
 
 struct ingest {
     const struct services *services;

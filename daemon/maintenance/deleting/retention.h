@@ -5,9 +5,6 @@
 #include "daemon/maintenance/worker/task.h"
 #include "proto/table_config.h"
 
-#define MS_PER_HOUR (INT64_C(3600) * 1000)
-#define MS_PER_DAY (24 * MS_PER_HOUR)
-
 /* A table's log as a task that deletes found it. `{0}` is an empty one. */
 struct inventory {
     const struct task *task;

@@ -6,8 +6,9 @@
 #pragma once
 
 #include "daemon/maintenance/worker/task.h"
+#include "lib/clock.h"
 
-#define EXPORT_GRACE_MS (INT64_C(3600) * 1000)
+#define EXPORT_GRACE_MS MS_PER_HOUR
 
 /* Deletes nothing if the floor or the newest export cannot be read. Adds to *deleted. */
 int iceberg_expire(const struct task *task, int64_t *deleted, struct error *err);

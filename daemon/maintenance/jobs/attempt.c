@@ -9,6 +9,7 @@
 #include "daemon/maintenance/jobs/folders.h"
 #include "daemon/maintenance/jobs/relay.h"
 #include "daemon/maintenance/worker/process.h"
+#include "lib/clock.h"
 
 /* A worker that neither computes nor makes progress for so many times `store_timeout` has hung. */
 #define SILENT_TIMEOUTS_MAX 60
@@ -287,9 +288,9 @@ bool attempt_pause(struct attempt *attempt, int64_t duration_ms)
     int code = 0;
 
     clock_gettime(CLOCK_MONOTONIC, &deadline);
-    int64_t nanoseconds = deadline.tv_nsec + duration_ms * 1000000;
-    deadline =
-        (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    int64_t nanoseconds = deadline.tv_nsec + duration_ms * NS_PER_MS;
+    deadline = (struct timespec){deadline.tv_sec + nanoseconds / NS_PER_SECOND,
+                                 nanoseconds % NS_PER_SECOND};
     pthread_mutex_lock(&attempt->lock);
     while (!attempt->killed && code != ETIMEDOUT)
         code =

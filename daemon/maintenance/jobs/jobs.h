@@ -8,8 +8,6 @@
 #include "daemon/maintenance/worker/task.h"
 #include "daemon/services.h"
 
-#define SCHEDULER_PRINCIPAL "deltad"
-
 struct jobs;
 
 /* The numbers are stored. */

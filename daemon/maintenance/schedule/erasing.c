@@ -9,7 +9,7 @@
 #include "lib/location.h"
 #include "lib/log.h"
 
-#define RETRY_MS (INT64_C(3600) * 1000)
+#define RETRY_MS MS_PER_HOUR
 
 static void put_off(struct scheduler *scheduler, const char *location)
 {

@@ -5,8 +5,8 @@
 #include "daemon/maintenance/schedule/internal.h"
 #include "lib/clock.h"
 
-#define RETRY_MS_FIRST (INT64_C(60) * 1000)
-#define RETRY_MS_MAX (INT64_C(24) * 3600 * 1000)
+#define RETRY_MS_FIRST MS_PER_MINUTE
+#define RETRY_MS_MAX MS_PER_DAY
 
 int64_t backoff_ms(int64_t failures, int64_t first_ms, int64_t most_ms)
 {

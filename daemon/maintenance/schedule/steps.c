@@ -8,7 +8,6 @@
 #include "lib/clock.h"
 #include "proto/properties.h"
 
-#define MS_PER_HOUR 3600e3
 #define DELAY_REASON_BYTES_MAX 256
 #define THRESHOLD_DOUBLINGS_MAX 6
 #define EXPORT_SHARE_PERCENT 20

@@ -8,7 +8,7 @@
 #define REST_MS_MIN 1000
 /* A table rests for so many times as long as its survey took. */
 #define REST_FACTOR 10
-#define REST_MS_MAX (INT64_C(60) * 1000)
+#define REST_MS_MAX MS_PER_MINUTE
 /* For commits that cannot have made a checkpoint or an export due. */
 #define UNHURRIED_MS 10000
 #define RETRY_MS_FIRST 5000

@@ -8,12 +8,13 @@
 #include "daemon/maintenance/deleting/kept.h"
 #include "daemon/maintenance/deleting/territory.h"
 #include "daemon/maintenance/tasks/tasks.h"
+#include "lib/clock.h"
 #include "lib/location.h"
 
 #define KEYS_PER_BATCH 10000
 #define KEYS_PER_REQUEST 250
 /* For a commit that was in flight at the drop, and for the store's clock. */
-#define LATE_COMMIT_MS (INT64_C(5) * 60 * 1000)
+#define LATE_COMMIT_MS (5 * MS_PER_MINUTE)
 #define FOLDER_DEPTH_MAX 64
 
 struct erasure {

@@ -15,7 +15,7 @@
 #define COMMITS_MAX 10000
 #define ROUNDS_MAX 5
 /* The first export in each such period deletes old files. */
-#define EXPIRY_PERIOD_MS (INT64_C(10) * 60 * 1000)
+#define EXPIRY_PERIOD_MS (10 * MS_PER_MINUTE)
 
 /* One try at an export. */
 struct round {

@@ -7,7 +7,6 @@
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/properties.h"
 
-#define SCHEDULER_PRINCIPAL "deltad"
 #define NOT_SPECIFIED (-1)
 
 struct options {

@@ -9,6 +9,9 @@
 #include "daemon/config/config.h"
 #include "lib/json.h"
 
+/* The `principal` of a job that nobody asked for. */
+#define SCHEDULER_PRINCIPAL "deltad"
+
 struct task {
     /* The job's UUID. While the job has not ended, no file with this in its name is deleted. */
     const char *id;

@@ -74,6 +74,14 @@ const char *avro_get_bytes(struct avro_cursor *cursor, size_t *ret_length)
     return data;
 }
 
+struct span avro_get_span(struct avro_cursor *cursor)
+{
+    struct span span = {0};
+
+    span.data = avro_get_bytes(cursor, &span.length);
+    return span;
+}
+
 void avro_file_done(struct avro_file *file)
 {
     json_decref(file->header);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/json.h"
+#include "lib/span.h"
 
 /* Also an int, a union's branch, and the count of an array's block. */
 void avro_put_long(struct buf *out, int64_t value);
@@ -20,6 +21,7 @@ struct avro_cursor avro_cursor_of(const void *data, size_t length);
 int64_t avro_get_long(struct avro_cursor *cursor);
 const char *avro_get_fixed(struct avro_cursor *cursor, size_t length);
 const char *avro_get_bytes(struct avro_cursor *cursor, size_t *ret_length);
+struct span avro_get_span(struct avro_cursor *cursor);
 
 /* `{0}` is an empty one. */
 struct avro_file {

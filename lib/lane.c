@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -13,14 +12,14 @@
 
 #define THREAD_IDLE_SECONDS_MAX 60
 
-struct job {
-    STAILQ_ENTRY(job) link;
+struct lane_job {
+    STAILQ_ENTRY(lane_job) link;
     lane_fn *work;
     lane_fn *done;
     void *context;
 };
 
-STAILQ_HEAD(job_queue, job);
+STAILQ_HEAD(job_queue, lane_job);
 
 struct lane {
     uv_async_t wake_loop;
@@ -40,7 +39,7 @@ struct lane {
 };
 
 /* With the lock held. NULL tells the thread to end. */
-static struct job *await_job(struct lane *lane)
+static struct lane_job *await_job(struct lane *lane)
 {
     struct timespec deadline;
     int result = 0;
@@ -50,7 +49,7 @@ static struct job *await_job(struct lane *lane)
     while (STAILQ_EMPTY(&lane->waiting) && !lane->closing && result != ETIMEDOUT)
         result = pthread_cond_clockwait(&lane->changed, &lane->lock, CLOCK_MONOTONIC, &deadline);
 
-    struct job *job = STAILQ_FIRST(&lane->waiting);
+    struct lane_job *job = STAILQ_FIRST(&lane->waiting);
     if (job)
         STAILQ_REMOVE_HEAD(&lane->waiting, link);
     return job;
@@ -65,7 +64,7 @@ static void *serve(void *context)
         setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + lane->niceness);
 
     pthread_mutex_lock(&lane->lock);
-    for (struct job *job = await_job(lane); job; job = await_job(lane)) {
+    for (struct lane_job *job = await_job(lane); job; job = await_job(lane)) {
         pthread_mutex_unlock(&lane->lock);
         job->work(job->context);
         pthread_mutex_lock(&lane->lock);
@@ -93,7 +92,7 @@ static void report_finished(uv_async_t *handle)
     STAILQ_CONCAT(&finished, &lane->finished);
     pthread_mutex_unlock(&lane->lock);
 
-    for (struct job *job = STAILQ_FIRST(&finished), *next; job; job = next) {
+    for (struct lane_job *job = STAILQ_FIRST(&finished), *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
         lane->pending--;
         job->done(job->context);
@@ -119,10 +118,10 @@ struct lane *lane_new(uv_loop_t *loop, unsigned threads_max, int niceness)
 
 void lane_run(struct lane *lane, lane_fn *work, lane_fn *done, void *context)
 {
-    struct job *job = xmalloc(sizeof(*job));
+    struct lane_job *job = xmalloc(sizeof(*job));
     pthread_t thread;
 
-    *job = (struct job){.work = work, .done = done, .context = context};
+    *job = (struct lane_job){.work = work, .done = done, .context = context};
     lane->pending++;
 
     pthread_mutex_lock(&lane->lock);
@@ -162,35 +161,4 @@ void lane_free(struct lane *lane)
     if (lane->any_ended)
         pthread_join(lane->last_ended, NULL);
     uv_close((uv_handle_t *)&lane->wake_loop, free_closed);
-}
-
-struct parallel_run {
-    void (*work)(void *context, size_t index);
-    void *context;
-    size_t count;
-    atomic_size_t next;
-};
-
-static void *take_indices(void *context)
-{
-    struct parallel_run *run = context;
-
-    for (size_t index = run->next++; index < run->count; index = run->next++)
-        run->work(run->context, index);
-    return NULL;
-}
-
-void run_in_parallel(size_t count, unsigned threads_max, void (*work)(void *context, size_t index),
-                     void *context)
-{
-    struct parallel_run run = {.work = work, .context = context, .count = count};
-    CLEANUP(freep) pthread_t *helpers = xcalloc(threads_max, sizeof(*helpers));
-    size_t started = 0;
-
-    while (started + 1 < MIN(count, threads_max) &&
-           pthread_create(&helpers[started], NULL, take_indices, &run) == 0)
-        started++;
-    take_indices(&run);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
 }

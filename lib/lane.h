@@ -20,8 +20,3 @@ size_t lane_pending(const struct lane *lane);
 
 /* The lane must have nothing pending. Its memory goes when the loop next runs. */
 void lane_free(struct lane *lane);
-
-/* Calls `work(context, i)` for each i below `count` on up to `threads_max` threads, the caller's
- * among them, and waits for all. For blocking code that is already off the loop. */
-void run_in_parallel(size_t count, unsigned threads_max, void (*work)(void *context, size_t index),
-                     void *context);

@@ -1,7 +1,12 @@
-/* Parallel work that can fail, for blocking code that is already off the loop. */
+/* Work on several threads, for blocking code that is already off the loop. */
 #pragma once
 
 #include "lib/error.h"
+
+/* Calls `work(context, i)` for each i below `count` on up to `threads_max` threads, the caller's
+ * among them, and waits for all. */
+void run_in_parallel(size_t count, unsigned threads_max, void (*work)(void *context, size_t index),
+                     void *context);
 
 typedef int fallible_work(void *context, size_t index, struct error *err);
 

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "proto/path.h"
 
 /* The actions of one piece. */

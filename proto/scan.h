@@ -5,29 +5,9 @@
 #include <string.h>
 
 #include "lib/json.h"
+#include "lib/span.h"
 
 #define SCAN_DEPTH_MAX 512
-
-/* Borrowed bytes. `{0}` stands for a value that is absent. */
-struct span {
-    const char *data;
-    size_t length;
-};
-
-static inline struct span span_of(const char *text)
-{
-    return (struct span){text, strlen(text)};
-}
-
-static inline struct span span_of_buf(const struct buf *buf)
-{
-    return (struct span){buf_text(buf), buf->length};
-}
-
-static inline bool span_equal(struct span a, struct span b)
-{
-    return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
-}
 
 /* After the first problem every call returns false. */
 struct scan {

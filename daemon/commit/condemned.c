@@ -4,6 +4,7 @@
 
 #include "daemon/commit/ledger.h"
 #include "lib/clock.h"
+#include "lib/parallel.h"
 #include "proto/file_keys.h"
 
 /* Loading again forgets the marks that have expired. */

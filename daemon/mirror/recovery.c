@@ -9,6 +9,7 @@
 #include "lib/location.h"
 #include "lib/log.h"
 #include "lib/map.h"
+#include "lib/parallel.h"
 
 #define READ_THREADS_MAX 16
 /* Noted as a covered file. The mirror never has it, so it counts as incomplete until a rewrite. */

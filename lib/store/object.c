@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 
 #define OPENS_AT_ONCE_MAX 32
 /* Most objects of a series come whole in their one request. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "lib/lane.h"
 #include "lib/log.h"
+#include "lib/parallel.h"
 #include "lib/random.h"
 #include "lib/text.h"
 

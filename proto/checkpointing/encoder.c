@@ -2,7 +2,7 @@
  * others split the next pieces into columns. */
 #include "proto/checkpointing/encoder.h"
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "proto/checkpointing/shred.h"
 
 #define PIECE_BYTES (256 * KIB)

@@ -127,14 +127,6 @@ void iceberg_index_write(const struct iceberg_index *index, struct buf *out)
     avro_file_write(&file, false, out);
 }
 
-struct span avro_get_span(struct avro_cursor *cursor)
-{
-    struct span span = {0};
-
-    span.data = avro_get_bytes(cursor, &span.length);
-    return span;
-}
-
 static bool read_manifest(struct avro_cursor *cursor, struct iceberg_index *index)
 {
     struct iceberg_manifest manifest = {0};

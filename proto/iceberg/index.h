@@ -45,5 +45,3 @@ struct iceberg_totals iceberg_index_totals(const struct iceberg_index *index);
 void iceberg_index_write(const struct iceberg_index *index, struct buf *out);
 /* False if it is damaged. Either way, call iceberg_index_done(). */
 bool iceberg_index_read(const struct buf *bytes, struct iceberg_index *index);
-
-struct span avro_get_span(struct avro_cursor *cursor);

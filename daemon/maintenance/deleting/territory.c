@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "daemon/maintenance/deleting/kept.h"
-#include "lib/lane.h"
 #include "lib/location.h"
+#include "lib/parallel.h"
 
 #define LISTINGS_AT_ONCE 32
 
@@ -65,11 +65,9 @@ static bool note_any(void *found, UNUSED const struct store_entry *entry)
 struct examination {
     struct territory *territory;
     pthread_mutex_t lock;
-    _Atomic bool failed;
-    struct error err;
 };
 
-static void examine_folder(void *context, size_t index)
+static int examine_folder(void *context, size_t index, struct error *err)
 {
     struct examination *examination = context;
     struct territory *territory = examination->territory;
@@ -78,34 +76,25 @@ static void examine_folder(void *context, size_t index)
     CLEANUP(freep) char *log = xasprintf("%s/%s/" LOG_FOLDER, territory->log->table, folder);
     bool foreign = path && is_foreign_folder(path);
     const struct store_listing listing = {.folder = log, .visit = note_any, .context = &foreign};
-    struct error err;
 
-    if (examination->failed)
-        return;
-    bool failed = !path && store_list(territory->log->store, &listing, &err) < 0;
-
+    if (!path && store_list(territory->log->store, &listing, err) < 0)
+        return -1;
     pthread_mutex_lock(&examination->lock);
     if (foreign)
         map_put(&territory->foreign, folder, territory);
-    if (failed) {
-        examination->err = err;
-        examination->failed = true;
-    }
     pthread_mutex_unlock(&examination->lock);
+    return 0;
 }
 
 int territory_examine(struct territory *territory, struct error *err)
 {
     struct examination examination = {.territory = territory, .lock = PTHREAD_MUTEX_INITIALIZER};
+    unsigned threads = territory->log->store->is_local ? 1 : LISTINGS_AT_ONCE;
+    int result =
+        try_in_parallel(territory->unexamined.count, threads, examine_folder, &examination, err);
 
-    run_in_parallel(territory->unexamined.count,
-                    territory->log->store->is_local ? 1 : LISTINGS_AT_ONCE, examine_folder,
-                    &examination);
     text_list_done(&territory->unexamined);
-    if (!examination.failed)
-        return 0;
-    *err = examination.err;
-    return -1;
+    return result;
 }
 
 bool territory_owns(const struct territory *territory, const char *key)

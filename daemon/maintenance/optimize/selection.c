@@ -1,6 +1,6 @@
 #include "daemon/maintenance/optimize/selection.h"
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "proto/data/binding.h"
 #include "proto/predicate/predicate.h"
 

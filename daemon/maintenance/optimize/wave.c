@@ -2,7 +2,7 @@
 
 #include "daemon/maintenance/optimize/bin_reader.h"
 #include "daemon/maintenance/optimize/rewrite.h"
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "proto/data/stats.h"
 
 #define WAVE_BINS_MAX 256

@@ -7,9 +7,9 @@
 
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
-#include "lib/lane.h"
 #include "lib/location.h"
 #include "lib/map.h"
+#include "lib/parallel.h"
 #include "proto/data/hive.h"
 
 #define FOOTERS_AT_ONCE 16

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "lib/lane.h"
 #include "lib/location.h"
+#include "lib/parallel.h"
 #include "proto/vector_file.h"
 
 #define STATS_AT_ONCE 32

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "lib/parallel.h"
 #include "tests/unit/unit.h"
 
 #define JOBS 500

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 
 #define COPY_THREADS 2
 

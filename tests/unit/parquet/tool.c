@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "lib/text.h"
 #include "tests/unit/parquet/copy.h"
 #include "tests/unit/parquet/rows.h"

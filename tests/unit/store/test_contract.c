@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "lib/clock.h"
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "lib/store/probe.h"
 #include "lib/text.h"
 #include "tests/unit/store/fixture.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/json.h"
-#include "lib/lane.h"
+#include "lib/parallel.h"
 #include "lib/store/probe.h"
 #include "lib/store/s3_request.h"
 #include "lib/text.h"

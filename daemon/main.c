@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/catalog/name.h"
 #include "daemon/config/values.h"
 #include "daemon/daemon.h"
 #include "daemon/fronts/rest/rest.h"
@@ -84,9 +85,7 @@ static void print_policy(const struct policy_config *policy)
     printf("Policy:         %s for", policy->name);
     for (size_t i = 0; i < policy->tables.count; i++) {
         const char *pattern = policy->tables.items[i];
-        bool is_prefix = *pattern == '\0' || pattern[strlen(pattern) - 1] == '.';
-
-        printf("%s %s%s", i > 0 ? "," : "", pattern, is_prefix ? "*" : "");
+        printf("%s %s%s", i > 0 ? "," : "", pattern, table_pattern_is_prefix(pattern) ? "*" : "");
     }
     puts(policy->enabled ? "" : ", not enabled");
     if (!policy->enabled)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "lib/text.h"
 
 static bool too_deep(const char *text, size_t length)
 {

@@ -18,6 +18,13 @@ static const struct {
     {"/", "file:///"},
 };
 
+const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
 bool path_has_segment(const char *path, const char *segment)
 {
     size_t wanted = strlen(segment);

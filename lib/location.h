@@ -26,6 +26,8 @@ static inline bool location_overlaps(const char *a, const char *b)
     return location_contains(a, b) || location_contains(b, a);
 }
 
+/* The last segment of a `/`-separated path. */
+const char *path_base_name(const char *path);
 /* Whether a `/`-separated path has a segment equal to `segment`. */
 bool path_has_segment(const char *path, const char *segment);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/buf.h"
 
 bool text_equal(const char *a, const char *b)
 {
@@ -18,12 +19,28 @@ const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *text_after_uuid(const char *text)
+{
+    for (const char *shape = UUID_SHAPE; *shape; shape++, text++)
+        if (*shape == '-' ? *text != '-' : !isxdigit((unsigned char)*text))
+            return NULL;
+    return text;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);
     size_t suffix_length = strlen(suffix);
 
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_is_token(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
+            return false;
+    return *text != '\0';
 }
 
 char *text_trim(char *text)
@@ -141,6 +158,18 @@ void text_list_sort(struct text_list *list)
 {
     if (list->count > 1)
         qsort(list->items, list->count, sizeof(char *), compare_items);
+}
+
+void text_list_pack(const struct text_list *list, struct buf *out)
+{
+    for (size_t i = 0; i < list->count; i++)
+        buf_append(out, list->items[i], strlen(list->items[i]) + 1);
+}
+
+void text_list_unpack(const struct buf *packed, struct text_list *list)
+{
+    for (size_t at = 0; at < packed->length; at += strlen(packed->data + at) + 1)
+        text_list_add(list, xstrdup(packed->data + at));
 }
 
 void text_list_done(struct text_list *list)

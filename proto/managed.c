@@ -3,10 +3,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "lib/text.h"
 #include "proto/feature.h"
 #include "proto/properties.h"
-
-#define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 static bool has_feature(const json_t *protocol)
 {
@@ -83,15 +82,6 @@ int managed_check_commit(const struct snapshot *base, const struct outline *comm
                                 commit->metadata ? commit->metadata : before->metadata, err);
 }
 
-/* NULL unless `text` starts with one. */
-static const char *after_uuid(const char *text)
-{
-    for (const char *shape = UUID_SHAPE; *shape; shape++, text++)
-        if (*shape == '-' ? *text != '-' : !isxdigit((unsigned char)*text))
-            return NULL;
-    return text;
-}
-
 int managed_check_staged_name(const char *name, int64_t version, struct error *err)
 {
     CLEANUP(freep) char *prefix = xasprintf("%020" PRId64 ".", version);
@@ -100,7 +90,7 @@ int managed_check_staged_name(const char *name, int64_t version, struct error *e
     if (version < 1 || version == INT64_MAX)
         return error_set(err, ERR_INVALID_COMMIT,
                          "version %" PRId64 " cannot be staged; the first that can is 1", version);
-    if (!uuid || !text_equal(after_uuid(uuid), ".json"))
+    if (!uuid || !text_equal(text_after_uuid(uuid), ".json"))
         return error_set(err, ERR_INVALID_COMMIT,
                          "the staged file must be named %s<UUID>.json, not '%.100s'", prefix, name);
     return 0;

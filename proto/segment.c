@@ -135,6 +135,15 @@ bool segment_next_checkpoint(const struct log_files *files, int64_t version, siz
     return false;
 }
 
+int64_t segment_newest_checkpoint(const struct log_files *files, int64_t version)
+{
+    CLEANUP(log_choice_done) struct log_choice parts = {0};
+    size_t cursor = 0;
+
+    return segment_next_checkpoint(files, version, &cursor, &parts) ? parts.items[0]->name.version
+                                                                    : NO_VERSION;
+}
+
 static int64_t last_version_of(const struct log_file *file)
 {
     return file->name.kind == LOG_FILE_COMPACTION ? file->name.last_version : file->name.version;

@@ -48,6 +48,8 @@ void log_choice_done(struct log_choice *choice);
  * Start with *cursor = 0; each call gives the next older one, and false when there is none. */
 bool segment_next_checkpoint(const struct log_files *files, int64_t version, size_t *cursor,
                              struct log_choice *parts);
+/* The version of the first that it would give, or NO_VERSION. */
+int64_t segment_newest_checkpoint(const struct log_files *files, int64_t version);
 
 /* Sets `steps` to the commits, or if allowed the compactions in their place, that lead from version
  * `from` (NO_VERSION for nothing) to `to`. Returns the first version missing, or NO_VERSION. */

@@ -178,13 +178,6 @@ static void searched(void *context)
     advance(discovery);
 }
 
-static const struct table *table_at(const struct discovery *discovery, const char *location)
-{
-    const struct table *table = catalog_containing(discovery->services->catalog, location);
-
-    return table && strcmp(table->location, location) == 0 ? table : NULL;
-}
-
 static void start_searches(struct discovery *discovery)
 {
     struct lane *lane = discovery->storage->read_lane;
@@ -195,7 +188,7 @@ static void start_searches(struct discovery *discovery)
             return;
         if (folder->stage != FOLDER_WAITING)
             continue;
-        const struct table *known = table_at(discovery, folder->location);
+        const struct table *known = catalog_at(discovery->services->catalog, folder->location);
         struct search *search = xmalloc(sizeof(*search));
 
         *search = (struct search){.discovery = discovery,
@@ -245,7 +238,7 @@ static void registered(void *context, const struct table *table, const struct er
 static void settle_head(struct discovery *discovery, const struct folder *head)
 {
     const struct services *services = discovery->services;
-    const struct table *known = table_at(discovery, head->location);
+    const struct table *known = catalog_at(services->catalog, head->location);
     struct table *reserved = NULL;
     struct error err;
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/location.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "proto/managed.h"
@@ -93,9 +94,7 @@ static int open_sidecar(void *context, const char *name, struct byte_source *ret
                         struct error *err)
 {
     struct load *load = context;
-    const char *slash = strrchr(name, '/');
-    char *url =
-        xasprintf("%s/" LOG_FOLDER "/_sidecars/%s", load->log->table, slash ? slash + 1 : name);
+    char *url = xasprintf("%s/" LOG_FOLDER "/_sidecars/%s", load->log->table, path_base_name(name));
 
     stored_object_done(&load->sidecar);
     if (stored_object_open(&load->sidecar, load->log->store, url, SERIES_HEAD_BYTES_MIN, err) < 0)

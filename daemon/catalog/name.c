@@ -79,9 +79,14 @@ int table_pattern_parse(const char *text, char **ret_pattern, struct error *err)
     return 0;
 }
 
+bool table_pattern_is_prefix(const char *pattern)
+{
+    return *pattern == '\0' || text_ends_with(pattern, ".");
+}
+
 bool table_pattern_matches(const char *pattern, const char *name)
 {
-    if (*pattern == '\0' || text_ends_with(pattern, "."))
+    if (table_pattern_is_prefix(pattern))
         return text_after(name, pattern) != NULL;
     return strcmp(pattern, name) == 0;
 }

@@ -17,6 +17,8 @@ bool namespace_name_is_valid(const char *name);
 /* Reads a name, `catalog.schema.*`, `catalog.*` or `*`. A pattern with a star becomes the prefix
  * before it. The caller frees *ret_pattern. */
 int table_pattern_parse(const char *text, char **ret_pattern, struct error *err);
+/* Whether it was written with a star. */
+bool table_pattern_is_prefix(const char *pattern);
 bool table_pattern_matches(const char *pattern, const char *name);
 
 /* The name for a table at `path` inside the storage called `storage`. The caller frees it. */

@@ -59,14 +59,14 @@ static int find_store(struct sequencer_host *host, const char *table, struct sto
 
 static int check_open(struct sequencer_host *host, const char *location, struct error *err)
 {
-    const struct table *table = catalog_containing(live_of(host)->services->catalog, location);
+    const struct table *table = catalog_at(live_of(host)->services->catalog, location);
     struct storage *storage = NULL;
 
     if (storages_find(live_of(host)->services->storages, location, &storage, err) < 0 ||
         storage_check_recovered(storage, err) < 0 ||
         staging_check_open(live_of(host)->services->catalog, location, err) < 0)
         return -1;
-    return table && text_equal(table->location, location) ? table_check_open(table, err) : 0;
+    return table ? table_check_open(table, err) : 0;
 }
 
 static enum management management_of(struct sequencer_host *host, const char *location)

@@ -7,6 +7,7 @@
 
 #include "daemon/config/ini_file.h"
 #include "daemon/config/values.h"
+#include "lib/text.h"
 
 static int locate(const char *name, const char *beside, char **path, struct error *err)
 {

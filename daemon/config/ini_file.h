@@ -7,7 +7,6 @@
 #include "lib/buf.h"
 #include "lib/error.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define INI_FILE_BYTES_MAX (16 * MIB)
 #define INI_TITLE_BYTES_MAX 49 /* inih cuts a longer one without a word */
 

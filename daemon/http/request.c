@@ -6,6 +6,7 @@
 
 #include "daemon/http/internal.h"
 #include "lib/random.h"
+#include "lib/text.h"
 
 static enum MHD_Result copy_header(void *context, enum MHD_ValueKind kind UNUSED, const char *name,
                                    const char *value)
@@ -48,14 +49,6 @@ static void copy_request(struct http_exchange *exchange, const char *method)
     request->raw_path = exchange->target;
 }
 
-static bool is_token(const char *text)
-{
-    for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
-            return false;
-    return *text != '\0';
-}
-
 static bool has_control(const char *text)
 {
     for (; *text; text++)
@@ -72,7 +65,7 @@ static int read_framing(struct http_request *request, struct error *err)
     for (size_t i = 0; i < request->header_count; i++) {
         const struct http_header *header = &request->headers[i];
 
-        if (!is_token(header->name) || has_control(header->value))
+        if (!text_is_token(header->name) || has_control(header->value))
             return error_set(err, ERR_INVALID_ARGUMENT,
                              "a header has a character that HTTP does not allow there");
         if (strcasecmp(header->name, "Transfer-Encoding") == 0) {

@@ -1,5 +1,6 @@
 /* The [policy] sections, for an operator who has lost the configuration. deltad never reads them.
  * Each daemon has its own file, so a successor with a bare configuration overwrites nothing. */
+#include "daemon/catalog/name.h"
 #include "daemon/mirror/internal.h"
 
 #define FORMAT 1
@@ -10,9 +11,8 @@ static json_t *describe_tables(const struct text_list *patterns)
 
     for (size_t i = 0; i < patterns->count; i++) {
         const char *pattern = patterns->items[i];
-        bool is_prefix = !*pattern || text_ends_with(pattern, ".");
-
-        json_array_append_new(tables, json_sprintf("%s%s", pattern, is_prefix ? "*" : ""));
+        json_array_append_new(
+            tables, json_sprintf("%s%s", pattern, table_pattern_is_prefix(pattern) ? "*" : ""));
     }
     return tables;
 }

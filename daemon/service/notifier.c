@@ -21,14 +21,6 @@ struct notifier {
     char *status; /* the last one sent */
 };
 
-static bool is_starting(const struct storages *storages)
-{
-    for (size_t i = 0; i < storages->count; i++)
-        if (owner_status(storages->items[i].owner).ownership == OWNERSHIP_STARTING)
-            return true;
-    return false;
-}
-
 /* Every user of the machine can read it, so it quotes no error. */
 static char *describe(const struct services *services)
 {
@@ -76,7 +68,7 @@ static void tick(uv_timer_t *timer)
         return;
     if (notifier->ready) {
         send_status(notifier, false);
-    } else if (!is_starting(notifier->services->storages) ||
+    } else if (!storages_starting(notifier->services->storages) ||
                clock_steady_ms() >= notifier->ready_by_ms) {
         notifier->ready = true;
         send_status(notifier, true);

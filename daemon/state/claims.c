@@ -32,8 +32,7 @@ static int insert_claim(struct db *db, const struct claim *claim, struct error *
     const struct db_value previous = DB_DIGEST(claim->previous.mark);
     CLEANUP(buf_done) struct buf headers = {0};
 
-    for (size_t i = 0; i < claim->headers.count; i++)
-        buf_append(&headers, claim->headers.items[i], strlen(claim->headers.items[i]) + 1);
+    text_list_pack(&claim->headers, &headers);
     return db_execute(db, "INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?)",
                       DB_VALUES(DB_STRING(claim->table), DB_INT(claim->version),
                                 claim->previous.has_commit ? previous : (struct db_value){0},
@@ -222,17 +221,12 @@ static int find_receipts(struct journal *journal, struct receipt *receipts, size
                    &(struct receipt_search){receipts, count}, err);
 }
 
-static void note_found(void *found, UNUSED sqlite3_stmt *row)
-{
-    *(bool *)found = true;
-}
-
 static int has_receipt(struct journal *journal, const char *table, int64_t version,
                        const struct digest *commit, bool *ret_found, struct error *err)
 {
     const struct db_query query = {
         "SELECT 1 FROM receipts WHERE location = ? AND version = ? AND commit_digest = ? LIMIT 1",
-        DB_VALUES(DB_STRING(table), DB_INT(version), DB_DIGEST(*commit)), note_found, ret_found};
+        DB_VALUES(DB_STRING(table), DB_INT(version), DB_DIGEST(*commit)), db_row_exists, ret_found};
 
     *ret_found = false;
     return db_call_query(db_of(journal), DB_READ, &query, err);
@@ -332,8 +326,7 @@ static void read_claim(void *claims, sqlite3_stmt *row)
     claim->previous.mark = db_column_digest(row, 2);
     snprintf(claim->previous.info.etag, STORE_ETAG_BYTES_MAX, "%s", db_column_text(row, 3));
     read_column(row, 4, &headers);
-    for (size_t at = 0; at < headers.length; at += strlen(headers.data + at) + 1)
-        text_list_add(&claim->headers, xstrdup(headers.data + at));
+    text_list_unpack(&headers, &claim->headers);
     claim->digest = db_column_digest(row, 5);
     read_column(row, 6, &claim->bytes);
     claim_list_add(claims, claim);

@@ -94,6 +94,16 @@ int db_script(struct db *db, const char *sql, struct error *err)
     return sqlite3_exec(db->connection, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(db, err);
 }
 
+void db_row_integer(void *number, sqlite3_stmt *row)
+{
+    *(int64_t *)number = sqlite3_column_int64(row, 0);
+}
+
+void db_row_exists(void *exists, UNUSED sqlite3_stmt *row)
+{
+    *(bool *)exists = true;
+}
+
 const char *db_column_text(sqlite3_stmt *row, int column)
 {
     const char *text = (const char *)sqlite3_column_text(row, column);

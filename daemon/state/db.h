@@ -85,6 +85,10 @@ int db_script(struct db *db, const char *sql, struct error *err);
 int db_call_query(struct db *db, enum db_mode mode, const struct db_query *query,
                   struct error *err);
 
+/* Two `row` functions. They set an int64_t to the first column, and a bool to true. */
+void db_row_integer(void *number, sqlite3_stmt *row);
+void db_row_exists(void *exists, sqlite3_stmt *row);
+
 /* "" for NULL. */
 const char *db_column_text(sqlite3_stmt *row, int column);
 /* All zero unless the column has a digest's length. */

@@ -6,11 +6,6 @@
 
 #define INSIDE_FOLDER "(location = ?1 OR (location > ?1 || '/' AND location < ?1 || '0'))"
 
-static void note_row(void *seen, UNUSED sqlite3_stmt *row)
-{
-    *(bool *)seen = true;
-}
-
 static int keep_if_newer(struct db *db, const json_t *json, bool *ret_kept, struct error *err)
 {
     const struct record record = record_view(json);
@@ -23,7 +18,7 @@ static int keep_if_newer(struct db *db, const json_t *json, bool *ret_kept, stru
         "WHERE excluded.revision > revision RETURNING 1",
         DB_VALUES(DB_STRING(record.location), DB_STRING(record.kind), DB_STRING(record.key),
                   DB_INT(record.revision), DB_STRING(body.data)),
-        note_row, ret_kept};
+        db_row_exists, ret_kept};
 
     *ret_kept = false;
     return db_query(db, &query, err);
@@ -169,17 +164,12 @@ int state_load_mirror_files(struct state *state, const char *storage, struct tex
     return db_call_query(state_db(state), DB_READ, &query, err);
 }
 
-static void read_revision(void *revision, sqlite3_stmt *row)
-{
-    *(int64_t *)revision = sqlite3_column_int64(row, 0);
-}
-
 int state_mirror_revision(struct state *state, const char *folder, int64_t *ret_revision,
                           struct error *err)
 {
     const struct db_query query = {
         "SELECT ifnull(max(revision), -1) FROM mirror_records WHERE " INSIDE_FOLDER,
-        DB_VALUES(DB_STRING(folder)), read_revision, ret_revision};
+        DB_VALUES(DB_STRING(folder)), db_row_integer, ret_revision};
 
     return db_call_query(state_db(state), DB_READ, &query, err);
 }

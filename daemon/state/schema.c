@@ -164,17 +164,12 @@ static const char *const steps[] = {
 
 const struct migrations state_migrations = {steps, ARRAY_LEN(steps)};
 
-static void read_version(void *version, sqlite3_stmt *row)
-{
-    *(int64_t *)version = sqlite3_column_int64(row, 0);
-}
-
 static int take_steps(struct db *db, void *context, struct error *err)
 {
     const struct migrations *migrations = context;
     int64_t taken = 0;
 
-    if (db_query(db, &(struct db_query){"PRAGMA user_version", NULL, read_version, &taken}, err) <
+    if (db_query(db, &(struct db_query){"PRAGMA user_version", NULL, db_row_integer, &taken}, err) <
         0)
         return -1;
     if (taken < 0 || taken > (int64_t)migrations->count)

@@ -124,16 +124,11 @@ struct journal *state_journal(struct state *state)
     return &state->journal.journal;
 }
 
-static void read_time(void *epoch_ms, sqlite3_stmt *row)
-{
-    *(int64_t *)epoch_ms = sqlite3_column_int64(row, 0);
-}
-
 int state_receipts_since(struct state *state, int64_t *ret_epoch_ms, struct error *err)
 {
     /* Receipts go from the oldest, so while the first is there none has gone. */
     const struct db_query query = {
-        "SELECT iif(id = 1, 0, created_ms) FROM receipts ORDER BY id LIMIT 1", NULL, read_time,
+        "SELECT iif(id = 1, 0, created_ms) FROM receipts ORDER BY id LIMIT 1", NULL, db_row_integer,
         ret_epoch_ms};
 
     *ret_epoch_ms = 0;

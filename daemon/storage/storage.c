@@ -157,7 +157,7 @@ int storages_check_ready(const struct storages *storages, struct error *err)
     return 0;
 }
 
-static bool is_any_starting(const struct storages *storages)
+bool storages_starting(const struct storages *storages)
 {
     for (size_t i = 0; i < storages->count; i++)
         if (owner_status(storages->items[i].owner).ownership == OWNERSHIP_STARTING)
@@ -171,7 +171,7 @@ void storages_check_first(struct storages *storages)
 
     for (size_t i = 0; i < storages->count; i++)
         check_ownership(&storages->items[i].check_timer);
-    while (is_any_starting(storages) && clock_steady_ms() < deadline_ms)
+    while (storages_starting(storages) && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(1);
 }
 

@@ -44,6 +44,8 @@ int storages_open(uv_loop_t *loop, const struct config *config, const char *daem
 /* Starts to establish ownership in the background. It is for just before the loop first runs, and
  * waits up to a second, so that the first requests find their names confirmed. */
 void storages_check_first(struct storages *storages);
+/* Whether one has not been tried yet. */
+bool storages_starting(const struct storages *storages);
 /* Stops the background work; once the loop has run and storages_busy() is false, storages_free()
  * may follow. */
 void storages_stop(struct storages *storages);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/clock.h"
+#include "lib/text.h"
 
 #define CONNECT_MS_MAX 5000
 /* S3 closes a connection that has been idle for about this long. */
@@ -79,18 +80,10 @@ void transport_configure(CURL *curl, const char *method, const char *url, const 
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
 }
 
-static bool is_header_name(const char *name)
-{
-    for (const char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
-            return false;
-    return *name != '\0';
-}
-
 int transport_add_header(struct curl_slist **headers, const char *name, const char *value,
                          struct error *err)
 {
-    if (!is_header_name(name))
+    if (!text_is_token(name))
         return error_set(err, ERR_INVALID_ARGUMENT, "'%s' cannot be the name of a header", name);
     for (const char *at = value; *at; at++)
         if (iscntrl((unsigned char)*at) && *at != '\t')

@@ -4,7 +4,6 @@
 #include "proto/iceberg/avro_schemas.h"
 
 #define HEAD_START_MS 5000
-#define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 static json_int_t number_at(const json_t *object, const char *key)
 {
@@ -35,11 +34,8 @@ static json_t *table_uuid(const struct table_config *config)
 {
     const char *id = json_get_text(config->metadata_action, "id");
     char uuid[] = UUID_SHAPE;
-    bool is_uuid = id && strlen(id) == strlen(uuid);
 
-    for (size_t i = 0; is_uuid && uuid[i]; i++)
-        is_uuid = uuid[i] == '-' ? id[i] == '-' : hex_digit(id[i]) >= 0;
-    if (is_uuid)
+    if (id && text_equal(text_after_uuid(id), ""))
         return json_string(id);
 
     struct digest digest = digest_of_texts((const char *[]){id ? id : ""}, 1);

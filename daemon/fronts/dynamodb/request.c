@@ -8,7 +8,6 @@
 #include "proto/log_name.h"
 
 #define TARGET_PREFIX "DynamoDB_20120810."
-#define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 #define IF_ABSENT "attribute_not_exists(tablePath) and attribute_not_exists(fileName)"
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -154,12 +153,7 @@ static bool is_uuid_between(const char *text, const char *prefix, const char *su
 {
     const char *at = text_after(text, prefix);
 
-    if (!at)
-        return false;
-    for (const char *shape = UUID_SHAPE; *shape; shape++, at++)
-        if (*shape == '-' ? *at != '-' : !isxdigit((unsigned char)*at))
-            return false;
-    return text_equal(at, suffix);
+    return at && text_equal(text_after_uuid(at), suffix);
 }
 
 /* The file is deleted afterwards, so no name will do that could be anything else. */

@@ -37,14 +37,13 @@ static int count_commits_since_checkpoint(const struct table_log *log, int64_t v
 {
     for (int64_t last = version, span = FIRST_LISTED_VERSIONS; last >= 0;) {
         CLEANUP(log_files_done) struct log_files files = {0};
-        CLEANUP(log_choice_done) struct log_choice parts = {0};
         int64_t first = MAX(last - span, 0);
-        size_t cursor = 0;
 
         if (table_log_list(log, first, last, &files, err) < 0)
             return -1;
-        if (segment_next_checkpoint(&files, last, &cursor, &parts)) {
-            *ret_commits = version - parts.items[0]->name.version;
+        int64_t checkpoint = segment_newest_checkpoint(&files, last);
+        if (checkpoint != NO_VERSION) {
+            *ret_commits = version - checkpoint;
             return 0;
         }
         last = first - 1;

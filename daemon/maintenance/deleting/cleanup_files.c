@@ -1,5 +1,6 @@
 #include "daemon/maintenance/deleting/cleanup_files.h"
 
+#include "lib/location.h"
 #include "lib/map.h"
 
 #define SIDECARS "_sidecars/"
@@ -22,17 +23,10 @@ void litter_done(struct litter *litter)
     *litter = (struct litter){0};
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 /* Hadoop's hidden `.NAME.crc` shares the fate of NAME. Any other path stands for itself. */
 static char *subject_of(const char *path)
 {
-    const char *name = base_name(path);
+    const char *name = path_base_name(path);
     int length = (int)strlen(name) - (int)strlen("..crc");
 
     if (name[0] != '.' || length <= 0 || !text_ends_with(name, ".crc"))
@@ -62,7 +56,7 @@ static const char *name_in(const char *folder, const char *path)
 /* The file of a version that is not in the log yet may be all there is of that commit. */
 static bool is_leftover(const struct search *search, const char *path, int64_t modified_ms)
 {
-    const char *name = base_name(path);
+    const char *name = path_base_name(path);
     int64_t version = leading_version(name + (name[0] == '.'));
     bool is_staged =
         name_in("_staged_commits/", path) && version != NO_VERSION && text_ends_with(name, ".json");
@@ -174,7 +168,7 @@ static int spare_sidecars(const struct search *search, struct error *err)
     }
     for (size_t i = 0; i < litter->count; i++) {
         struct litter_file *file = &litter->files[i];
-        CLEANUP(freep) char *name = subject_of(base_name(file->key));
+        CLEANUP(freep) char *name = subject_of(path_base_name(file->key));
 
         if (file->kind == LITTER_SIDECAR &&
             (litter->sidecars_spared.kind || map_get(&in_use, name)))

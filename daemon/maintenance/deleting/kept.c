@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "daemon/catalog/loader.h"
+#include "lib/location.h"
 #include "lib/uri.h"
 #include "proto/feature.h"
 #include "proto/vector_file.h"
@@ -25,8 +26,7 @@ static uint64_t mark_of(enum mark_kind kind, const void *data, size_t length)
 
 static uint64_t name_mark(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *name = path_base_name(path);
 
     return mark_of(MARK_NAME, name, strlen(name));
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/maintenance/tasks/presence.h"
+#include "lib/location.h"
 #include "lib/uri.h"
 
 #define CHANGE_DATA_FOLDER "_change_data/"
@@ -71,10 +72,8 @@ static bool may_go(struct sweep *sweep, const char *key, int64_t modified_ms)
 /* However short the retention, it must not take the file of a write that is under way. */
 static bool is_abandoned_write(const struct sweep *sweep, const struct store_entry *entry)
 {
-    const char *slash = strrchr(entry->name, '/');
-
     return sweep->inventory->task->log.store->is_local &&
-           text_after(slash ? slash + 1 : entry->name, STORE_TEMPORARY_PREFIX) &&
+           text_after(path_base_name(entry->name), STORE_TEMPORARY_PREFIX) &&
            entry->info.modified_ms <= sweep->inventory->now_ms - WRITE_ABANDONED_MS;
 }
 

@@ -24,8 +24,8 @@ static void pack_for_spark(const struct config *config, struct buf *command, str
     CLEANUP(text_list_done) struct text_list list = {0};
 
     config_list_secrets(config, &list);
-    keys_pack(&list, secrets);
-    keys_pack(&config->spark.command, command);
+    text_list_pack(&list, secrets);
+    text_list_pack(&config->spark.command, command);
 }
 
 static int send_start(const struct attempt *attempt, int socket, const char *scratch)

@@ -133,11 +133,11 @@ static void check_open(void *context)
 {
     struct relay *relay = context;
     const char *location = relay->order->job->location;
-    const struct table *table = catalog_containing(relay->order->services->catalog, location);
+    const struct table *table = catalog_at(relay->order->services->catalog, location);
 
     if (!admit(relay))
         return;
-    if (table && text_equal(table->location, location))
+    if (table)
         table_check_open(table, &relay->err);
     attempt_errand_done(relay->attempt);
 }
@@ -187,7 +187,7 @@ static void submit_condemnation(void *context)
 
 static int condemn(struct relay *relay)
 {
-    keys_unpack(&relay->request->parts[0], &relay->keys);
+    text_list_unpack(&relay->request->parts[0], &relay->keys);
     if (!(relay->order->job->type->traits & TASK_DELETES) || relay->keys.count > CONDEMN_KEYS_MAX ||
         !message_value(relay->request, 1, &relay->plan, sizeof(relay->plan)))
         return error_set(&relay->err, ERR_INTERNAL, "the worker may not ask to delete that");
@@ -221,7 +221,7 @@ int relay_worker_request(struct attempt *attempt, const struct message *request,
 
     if (serve(&relay) < 0)
         return wire_send_error(socket, &relay.err);
-    keys_pack(&relay.keys, &keys);
+    text_list_pack(&relay.keys, &keys);
     return wire_send(socket, &(struct outgoing){MESSAGE_GRANTED,
                                                 {PART_VALUE(relay.version), part_of_buf(&keys)}});
 }

@@ -207,17 +207,15 @@ int survey_run(struct survey *survey, struct error *err)
 {
     struct log_facts *facts = &survey->facts;
     CLEANUP(log_files_done) struct log_files files = {0};
-    CLEANUP(log_choice_done) struct log_choice parts = {0};
-    size_t cursor = 0;
 
     if (list_log(survey, &files, err) < 0)
         return -1;
     survey->lacks_terms = survey->started_over;
     if (read_new_commits(survey, &files, err) < 0)
         return -1;
-    if (segment_next_checkpoint(&files, facts->version, &cursor, &parts) &&
-        parts.items[0]->name.version > facts->checkpoint) {
-        facts->checkpoint = parts.items[0]->name.version;
+    int64_t checkpoint = segment_newest_checkpoint(&files, facts->version);
+    if (checkpoint > facts->checkpoint) {
+        facts->checkpoint = checkpoint;
         survey->recut |= facts->cut_version == NO_VERSION;
     }
     return survey->recut ? find_cut(survey, err) : 0;

@@ -141,14 +141,6 @@ static int check_version(struct check *check, struct error *err)
 }
 
 /* The newest one up to version `last` that has all its parts, or NO_VERSION. */
-static int64_t checkpoint_up_to(const struct log_files *files, int64_t last)
-{
-    CLEANUP(log_choice_done) struct log_choice parts = {0};
-    size_t cursor = 0;
-
-    return segment_next_checkpoint(files, last, &cursor, &parts) ? parts.items[0]->name.version
-                                                                 : NO_VERSION;
-}
 
 static void note_gap(struct check *check, int64_t first, int64_t last)
 {
@@ -171,7 +163,7 @@ static void find_gaps(struct check *check)
         if (next != NO_VERSION)
             note_gap(check, next, name->version - 1);
         else if (log_files_oldest(files) == NO_VERSION)
-            note_gap(check, checkpoint_up_to(files, name->version) + 1, name->version - 1);
+            note_gap(check, segment_newest_checkpoint(files, name->version) + 1, name->version - 1);
         next = name->version + 1;
     }
     if (next != NO_VERSION)
@@ -298,7 +290,7 @@ static int check_table(struct check *check, struct error *err)
         return -1;
 
     /* deltad has passed over it, but engines stop there. */
-    int64_t checkpoint = checkpoint_up_to(&check->files, check->version);
+    int64_t checkpoint = segment_newest_checkpoint(&check->files, check->version);
     if (origin.version < checkpoint)
         list_text(check->problems, xasprintf("the checkpoint of version %" PRId64
                                              " cannot be read; run a checkpoint job",

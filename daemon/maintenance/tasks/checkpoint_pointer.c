@@ -8,14 +8,6 @@
 
 /* Of the checkpoints that have all their parts, up to version `last`; NO_VERSION if there is none.
  */
-static int64_t newest_checkpoint(const struct log_files *files, int64_t last)
-{
-    CLEANUP(log_choice_done) struct log_choice parts = {0};
-    size_t cursor = 0;
-
-    return segment_next_checkpoint(files, last, &cursor, &parts) ? parts.items[0]->name.version
-                                                                 : NO_VERSION;
-}
 
 int checkpoint_find(const struct table_log *log, int64_t version,
                     struct checkpoint_facts *ret_facts, struct error *err)
@@ -26,7 +18,7 @@ int checkpoint_find(const struct table_log *log, int64_t version,
 
     if (table_log_list(log, version, version, &files, err) < 0)
         return -1;
-    if (newest_checkpoint(&files, version) != version)
+    if (segment_newest_checkpoint(&files, version) != version)
         return 0;
     if (table_load_with_origin(log, version, &state, &origin, err) < 0)
         return -1;
@@ -71,20 +63,20 @@ static int point_once(const struct task *task, struct checkpoint_facts *facts, b
         table_log_list(log, facts->version, INT64_MAX, &before, err) < 0)
         return -1;
     int64_t named = last_checkpoint_version(buf_text(&text), text.length);
-    int64_t newest = newest_checkpoint(&before, INT64_MAX);
+    int64_t newest = segment_newest_checkpoint(&before, INT64_MAX);
 
-    if (named > facts->version && newest_checkpoint(&before, named) == named)
+    if (named > facts->version && segment_newest_checkpoint(&before, named) == named)
         return 0;
     if (newest > facts->version && checkpoint_find(log, newest, facts, err) < 0)
         return -1;
-    if (newest_checkpoint(&before, facts->version) != facts->version)
+    if (segment_newest_checkpoint(&before, facts->version) != facts->version)
         return error_set(err, ERR_STORE_UNAVAILABLE, "the checkpoint is no longer in the log");
     if (!is_new && last_checkpoint_agrees(span_of_buf(&text), facts))
         return 0;
     if (write_pointer(task, url, facts, err) < 0 ||
         table_log_list(log, facts->version, INT64_MAX, &after, err) < 0)
         return -1;
-    return newest_checkpoint(&after, INT64_MAX) > newest;
+    return segment_newest_checkpoint(&after, INT64_MAX) > newest;
 }
 
 int checkpoint_point(const struct task *task, const struct checkpoint_facts *facts, bool is_new,

@@ -163,13 +163,13 @@ int task_condemn(UNUSED const struct task *task, const struct log_anchor *plan,
     CLEANUP(message_done) struct message answer = {0};
     CLEANUP(buf_done) struct buf packed = {0};
 
-    keys_pack(keys, &packed);
+    text_list_pack(keys, &packed);
     if (ask(&(struct outgoing){MESSAGE_CONDEMN, {part_of_buf(&packed), PART_VALUE(*plan)}}, &answer,
             err) < 0)
         return -1;
     text_list_done(keys);
     *keys = (struct text_list){0};
-    keys_unpack(&answer.parts[1], keys);
+    text_list_unpack(&answer.parts[1], keys);
     return 0;
 }
 

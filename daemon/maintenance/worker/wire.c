@@ -127,18 +127,6 @@ int wire_receive(int socket, struct message *message)
     return 0;
 }
 
-void keys_pack(const struct text_list *keys, struct buf *out)
-{
-    for (size_t i = 0; i < keys->count; i++)
-        buf_append(out, keys->items[i], strlen(keys->items[i]) + 1);
-}
-
-void keys_unpack(const struct buf *packed, struct text_list *keys)
-{
-    for (size_t at = 0; at < packed->length; at += strlen(packed->data + at) + 1)
-        text_list_add(keys, xstrdup(packed->data + at));
-}
-
 static const struct error_kind *make_kind(const char *code, unsigned status)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -108,9 +108,5 @@ int wire_send_error(int socket, const struct error *err);
 /* `message` starts as `{0}`, and needs message_done() even after a failure. */
 int wire_receive(int socket, struct message *message);
 
-/* A list as one part. */
-void keys_pack(const struct text_list *keys, struct buf *out);
-void keys_unpack(const struct buf *packed, struct text_list *keys);
-
 /* The kind with that code. One that no shared table lists is made, and lasts for ever. */
 const struct error_kind *error_kind_find(const char *code, unsigned status);

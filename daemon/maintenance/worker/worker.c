@@ -90,8 +90,8 @@ static int run_task(const struct message *start, const struct start_terms *terms
             0 ||
         open_store(start, terms, &store, err) < 0 || channel_open(store, err) < 0)
         return -1;
-    keys_unpack(&parts[START_SPARK_COMMAND], &command);
-    keys_unpack(&parts[START_SECRETS], &secrets);
+    text_list_unpack(&parts[START_SPARK_COMMAND], &command);
+    text_list_unpack(&parts[START_SECRETS], &secrets);
     const struct spark_config spark = {command, terms->spark_timeout_ms};
     const struct task task = {
         .id = parts[START_ID].data,

@@ -1,4 +1,4 @@
-/* What the fronts work with. main.c makes one, which outlives them all. */
+/* What the fronts work with. daemon.c makes one, which outlives them all. */
 #pragma once
 
 #include <uv.h>

@@ -3,11 +3,8 @@
 #pragma once
 
 #include "daemon/commit/submission.h"
-#include "lib/clock.h"
 #include "lib/mark_set.h"
 
-/* Long after any writer that saw the file has committed or given up. */
-#define CONDEMNED_MS MS_PER_DAY
 /* In one commit. Each costs a request to the store while the table's other commits wait. */
 #define CONDEMNED_LOOKUPS_MAX 1000
 

@@ -10,6 +10,8 @@
 #define RECEIPT_AGE_MS_MAX (7 * MS_PER_DAY)
 #define RECEIPT_AGE_MS_MIN (15 * MS_PER_MINUTE)
 #define RECEIPTS_MAX 1000000
+/* A file stays condemned until long after any writer that saw it has committed or given up. */
+#define CONDEMNED_MS MS_PER_DAY
 
 /* The right to write one version of a table, with all that is needed to finish doing so. A table
  * has at most one. */

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "daemon/commit/condemned.h"
 #include "lib/clock.h"
 
 struct journal_write {

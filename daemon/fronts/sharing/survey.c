@@ -3,7 +3,7 @@
 
 #include "daemon/catalog/cache.h"
 #include "daemon/fronts/sharing/reading.h"
-#include "daemon/maintenance/tasks/presence.h"
+#include "daemon/maintenance/data/presence.h"
 #include "proto/schema_change.h"
 #include "proto/snapshot_state.h"
 #include "proto/vector_file.h"

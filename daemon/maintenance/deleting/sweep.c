@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "daemon/maintenance/tasks/presence.h"
+#include "daemon/maintenance/data/presence.h"
 #include "lib/location.h"
 #include "lib/uri.h"
 

@@ -3,13 +3,13 @@
  * Times are milliseconds since the epoch, and 0 for what has not happened. */
 #pragma once
 
+#include "daemon/maintenance/schedule/tally.h"
 #include "lib/json.h"
 #include "proto/segment.h"
 
 #define NEVER INT64_MAX
 /* For a duration that a table's property gives wrongly. */
 #define UNREADABLE_MS (-1)
-#define TALLY_BUCKETS_MAX 12
 
 /* The order is stored: add to the end. */
 enum step {
@@ -45,23 +45,6 @@ struct log_facts {
     int64_t cut_ms;
     struct table_terms terms;
 };
-
-/* Amounts by their time, ascending. `{0}` has none. */
-struct tally {
-    struct tally_bucket {
-        int64_t latest_ms;
-        int64_t amount;
-    } * buckets; /* only as many as it has needed, since every table has tallies */
-    size_t count;
-};
-
-/* Leaves it empty. */
-void tally_done(struct tally *tally);
-/* Where buckets run out, an amount counts as later than it was, never earlier. */
-void tally_add(struct tally *tally, int64_t at_ms, int64_t amount);
-void tally_merge(struct tally *tally, const struct tally *other);
-void tally_forget(struct tally *tally, int64_t until_ms);
-int64_t tally_sum(const struct tally *tally, int64_t until_ms);
 
 /* The last job of one step. */
 struct step_run {

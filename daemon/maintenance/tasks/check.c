@@ -1,8 +1,8 @@
 /* Finds out how much of a table can really be read. Damage is the job's result, not its failure. */
 #include <inttypes.h>
 
+#include "daemon/maintenance/data/presence.h"
 #include "daemon/maintenance/deleting/commit_walk.h"
-#include "daemon/maintenance/tasks/presence.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/vector_file.h"
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 #include "daemon/catalog/time_travel.h"
-#include "daemon/maintenance/tasks/presence.h"
+#include "daemon/maintenance/data/presence.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/presence.h"
+#include "daemon/maintenance/data/presence.h"
 
 #include <pthread.h>
 

@@ -13,7 +13,7 @@
 #include "lib/location.h"
 #include "lib/random.h"
 
-struct attempt {
+struct enrolling {
     const struct services *services;
     const struct principal *principal;
     const struct table_definition *definition;
@@ -32,130 +32,133 @@ struct attempt {
     void *context;
 };
 
-static void reserve(struct attempt *attempt, const char *location);
+static void reserve(struct enrolling *enrolling, const char *location);
 
 static void finish(void *context, const struct table *table, const struct error *err)
 {
-    struct attempt *attempt = context;
+    struct enrolling *enrolling = context;
 
-    if (attempt->reserved)
-        catalog_cancel(attempt->services->catalog, attempt->reserved);
-    attempt->done(attempt->context, err ? NULL : table, err);
-    free(attempt->name);
-    free(attempt);
+    if (enrolling->reserved)
+        catalog_cancel(enrolling->services->catalog, enrolling->reserved);
+    enrolling->done(enrolling->context, err ? NULL : table, err);
+    free(enrolling->name);
+    free(enrolling);
 }
 
 /* `<first storage>/catalog/schema/table`, then `suffix`. */
-static void reserve_default(struct attempt *attempt, const char *suffix)
+static void reserve_default(struct enrolling *enrolling, const char *suffix)
 {
-    const char *root = attempt->services->config->storages[0].url;
-    CLEANUP(freep) char *location = xasprintf("%s/%s%s", root, attempt->name, suffix);
+    const char *root = enrolling->services->config->storages[0].url;
+    CLEANUP(freep) char *location = xasprintf("%s/%s%s", root, enrolling->name, suffix);
 
     for (char *dot = location + strlen(root); (dot = strchr(dot, '.'));)
         *dot = '/';
-    reserve(attempt, location);
+    reserve(enrolling, location);
 }
 
 /* The usual folder may hold a dropped table of the same name, which stays as it is. */
-static bool relocate(struct attempt *attempt)
+static bool relocate(struct enrolling *enrolling)
 {
-    if (attempt->location_given || attempt->relocated)
+    if (enrolling->location_given || enrolling->relocated)
         return false;
     CLEANUP(freep) char *suffix = xasprintf("-%.8s", random_uuid().text);
 
-    attempt->relocated = true;
-    if (attempt->reserved)
-        catalog_cancel(attempt->services->catalog, TAKE(attempt->reserved));
-    reserve_default(attempt, suffix);
+    enrolling->relocated = true;
+    if (enrolling->reserved)
+        catalog_cancel(enrolling->services->catalog, TAKE(enrolling->reserved));
+    reserve_default(enrolling, suffix);
     return true;
 }
 
-static int table_exists(struct attempt *attempt)
+static int table_exists(struct enrolling *enrolling)
 {
-    return error_set(&attempt->err, ERR_TABLE_ALREADY_EXISTS,
+    return error_set(&enrolling->err, ERR_TABLE_ALREADY_EXISTS,
                      "there is already a Delta table at %s; leave out the schema to register it",
-                     attempt->reserved->location);
+                     enrolling->reserved->location);
 }
 
 static void created(void *context, const struct commit_answer *answer)
 {
-    struct attempt *attempt = context;
+    struct enrolling *enrolling = context;
 
     if (!answer->err) {
         /* A scheduled VACUUM would take what was there before for a failed writer's files. */
-        attempt->reserved->created_here = !attempt->occupied;
-        catalog_register(attempt->services->catalog, TAKE(attempt->reserved), 0, finish, attempt);
+        enrolling->reserved->created_here = !enrolling->occupied;
+        catalog_register(enrolling->services->catalog, TAKE(enrolling->reserved), 0, finish,
+                         enrolling);
     } else if (answer->err->kind != ERR_VERSION_EXISTS) {
-        finish(attempt, NULL, answer->err);
-    } else if (!relocate(attempt)) {
-        table_exists(attempt);
-        finish(attempt, NULL, &attempt->err);
+        finish(enrolling, NULL, answer->err);
+    } else if (!relocate(enrolling)) {
+        table_exists(enrolling);
+        finish(enrolling, NULL, &enrolling->err);
     }
 }
 
 static bool note_occupant(void *context, const struct store_entry *entry)
 {
-    struct attempt *attempt = context;
+    struct enrolling *enrolling = context;
     const char *in_log = text_after(entry->name, LOG_FOLDER "/");
     struct log_name name = log_name_parse(in_log ? in_log : "");
 
     /* A lone version 0 may be this request's own: the sequencer can tell. */
-    attempt->occupied = name.kind != LOG_FILE_COMMIT || name.version != 0;
-    return !attempt->occupied;
+    enrolling->occupied = name.kind != LOG_FILE_COMMIT || name.version != 0;
+    return !enrolling->occupied;
 }
 
 static void inspect(void *context)
 {
-    struct attempt *attempt = context;
-    const struct table_log log = {attempt->storage->store, attempt->reserved->location};
+    struct enrolling *enrolling = context;
+    const struct table_log log = {enrolling->storage->store, enrolling->reserved->location};
     const struct store_listing listing = {
-        .folder = log.table, .recursive = true, .visit = note_occupant, .context = attempt};
+        .folder = log.table, .recursive = true, .visit = note_occupant, .context = enrolling};
 
-    attempt->occupied = false;
-    attempt->version = NO_VERSION;
-    attempt->result = attempt->definition ? store_list(log.store, &listing, &attempt->err) : 0;
-    if (attempt->result == 0 && (attempt->occupied || !attempt->definition))
-        attempt->result = table_log_newest(&log, NO_VERSION, &attempt->version, &attempt->err);
-    if (attempt->result == 0 && attempt->version == NO_VERSION && !attempt->definition)
-        attempt->result = table_not_found(log.table, &attempt->err);
+    enrolling->occupied = false;
+    enrolling->version = NO_VERSION;
+    enrolling->result =
+        enrolling->definition ? store_list(log.store, &listing, &enrolling->err) : 0;
+    if (enrolling->result == 0 && (enrolling->occupied || !enrolling->definition))
+        enrolling->result =
+            table_log_newest(&log, NO_VERSION, &enrolling->version, &enrolling->err);
+    if (enrolling->result == 0 && enrolling->version == NO_VERSION && !enrolling->definition)
+        enrolling->result = table_not_found(log.table, &enrolling->err);
 }
 
 static void inspected(void *context)
 {
-    struct attempt *attempt = context;
-    const struct services *services = attempt->services;
-    const struct commit_request request = {.principal = attempt->principal,
-                                           .table = attempt->reserved->location};
+    struct enrolling *enrolling = context;
+    const struct services *services = enrolling->services;
+    const struct commit_request request = {.principal = enrolling->principal,
+                                           .table = enrolling->reserved->location};
 
-    if (attempt->result == 0 && attempt->occupied) {
-        if (relocate(attempt))
+    if (enrolling->result == 0 && enrolling->occupied) {
+        if (relocate(enrolling))
             return;
-        if (attempt->version > 0)
-            attempt->result = table_exists(attempt);
+        if (enrolling->version > 0)
+            enrolling->result = table_exists(enrolling);
         /* The name's grants would come to cover what is there. */
-        else if (authorize(services, request.principal, VERB_ADMIN, request.table, &attempt->err) <
-                 0)
-            attempt->result = error_wrap(&attempt->err, "the location is not empty");
+        else if (authorize(services, request.principal, VERB_ADMIN, request.table,
+                           &enrolling->err) < 0)
+            enrolling->result = error_wrap(&enrolling->err, "the location is not empty");
     }
-    if (attempt->result < 0)
-        finish(attempt, NULL, &attempt->err);
-    else if (attempt->definition)
-        intake_create(services, &request, attempt->definition, created, attempt);
+    if (enrolling->result < 0)
+        finish(enrolling, NULL, &enrolling->err);
+    else if (enrolling->definition)
+        intake_create(services, &request, enrolling->definition, created, enrolling);
     else
-        catalog_register(services->catalog, TAKE(attempt->reserved), attempt->version, finish,
-                         attempt);
+        catalog_register(services->catalog, TAKE(enrolling->reserved), enrolling->version, finish,
+                         enrolling);
 }
 
-static int check_location(struct attempt *attempt, const char *location, struct error *err)
+static int check_location(struct enrolling *enrolling, const char *location, struct error *err)
 {
-    const struct services *services = attempt->services;
-    enum verb verb = attempt->definition ? VERB_WRITE : VERB_ADMIN;
+    const struct services *services = enrolling->services;
+    enum verb verb = enrolling->definition ? VERB_WRITE : VERB_ADMIN;
 
-    if (storages_find(services->storages, location, &attempt->storage, err) < 0 ||
-        (attempt->location_given &&
-         authorize(services, attempt->principal, verb, location, err) < 0))
+    if (storages_find(services->storages, location, &enrolling->storage, err) < 0 ||
+        (enrolling->location_given &&
+         authorize(services, enrolling->principal, verb, location, err) < 0))
         return -1;
-    if (storage_is_private(attempt->storage, location) || path_has_segment(location, LOG_FOLDER))
+    if (storage_is_private(enrolling->storage, location) || path_has_segment(location, LOG_FOLDER))
         return error_set(err, ERR_INVALID_ARGUMENT,
                          "%s is inside " STORAGE_PRIVATE_FOLDER " or a table's " LOG_FOLDER
                          "; a table's location is the folder that holds its " LOG_FOLDER,
@@ -163,23 +166,24 @@ static int check_location(struct attempt *attempt, const char *location, struct 
     return 0;
 }
 
-static void reserve(struct attempt *attempt, const char *location)
+static void reserve(struct enrolling *enrolling, const char *location)
 {
-    struct catalog *catalog = attempt->services->catalog;
+    struct catalog *catalog = enrolling->services->catalog;
 
-    if (check_location(attempt, location, &attempt->err) == 0 &&
-        catalog_reserve(catalog, attempt->name, location, &attempt->reserved, &attempt->err) == 0)
-        lane_run(attempt->storage->read_lane, inspect, inspected, attempt);
-    else if (attempt->err.kind != ERR_LOCATION_OVERLAP || !relocate(attempt))
-        finish(attempt, NULL, &attempt->err);
+    if (check_location(enrolling, location, &enrolling->err) == 0 &&
+        catalog_reserve(catalog, enrolling->name, location, &enrolling->reserved,
+                        &enrolling->err) == 0)
+        lane_run(enrolling->storage->read_lane, inspect, inspected, enrolling);
+    else if (enrolling->err.kind != ERR_LOCATION_OVERLAP || !relocate(enrolling))
+        finish(enrolling, NULL, &enrolling->err);
 }
 
 void table_enrol(const struct services *services, const struct enrolment *enrolment,
                  catalog_done_fn *done, void *context)
 {
-    struct attempt *attempt = xmalloc(sizeof(*attempt));
+    struct enrolling *enrolling = xmalloc(sizeof(*enrolling));
 
-    *attempt = (struct attempt){
+    *enrolling = (struct enrolling){
         .services = services,
         .principal = enrolment->principal,
         .definition = enrolment->definition,
@@ -188,12 +192,12 @@ void table_enrol(const struct services *services, const struct enrolment *enrolm
         .done = done,
         .context = context,
     };
-    if (authorize_name(attempt->principal, VERB_WRITE, attempt->name, &attempt->err) < 0)
-        finish(attempt, NULL, &attempt->err);
+    if (authorize_name(enrolling->principal, VERB_WRITE, enrolling->name, &enrolling->err) < 0)
+        finish(enrolling, NULL, &enrolling->err);
     else if (enrolment->location)
-        reserve(attempt, enrolment->location);
+        reserve(enrolling, enrolment->location);
     else
-        reserve_default(attempt, "");
+        reserve_default(enrolling, "");
 }
 
 static int authorize_rename(const struct principal *principal, const struct table *table,

@@ -19,12 +19,12 @@ struct waiter {
 STAILQ_HEAD(waiters, waiter);
 
 /* The fetches of one query, one after another. */
-struct flight {
+struct shared_fetch {
     struct readers *readers;
     char *key;
     char *table;
     struct snapshot_query query;
-    struct waiters aboard;
+    struct waiters served;
     /* The running fetch may have listed the log before these came, so they get the next. */
     struct waiters next;
 
@@ -36,7 +36,7 @@ struct flight {
 
 struct readers {
     const struct services *services;
-    struct map flights;
+    struct map fetches;
 };
 
 struct readers *readers_new(const struct services *services)
@@ -51,7 +51,7 @@ void readers_free(struct readers *readers)
 {
     if (!readers)
         return;
-    map_done(&readers->flights);
+    map_done(&readers->fetches);
     free(readers);
 }
 
@@ -72,81 +72,82 @@ static int fetch(struct snapshot_cache *cache, const struct snapshot_query *quer
 
 static void work(void *context)
 {
-    struct flight *flight = context;
+    struct shared_fetch *shared = context;
 
-    flight->result =
-        fetch(flight->readers->services->cache, &flight->query, &flight->state, &flight->err);
+    shared->result =
+        fetch(shared->readers->services->cache, &shared->query, &shared->state, &shared->err);
 }
 
-static void take_off(struct flight *flight);
+static void start_fetch(struct shared_fetch *shared);
 
-static int check_management(const struct flight *flight, struct error *err)
+static int check_management(const struct shared_fetch *shared, struct error *err)
 {
-    if (managed_check_absent(snapshot_summary(flight->state.snapshot)->protocol, err) == 0 ||
-        catalog_managed_at(flight->readers->services->catalog, flight->table))
+    if (managed_check_absent(snapshot_summary(shared->state.snapshot)->protocol, err) == 0 ||
+        catalog_managed_at(shared->readers->services->catalog, shared->table))
         return 0;
-    return error_wrap(err, "table %s", flight->table);
+    return error_wrap(err, "table %s", shared->table);
 }
 
-static void land(void *context)
+static void finish_fetch(void *context)
 {
-    struct flight *flight = context;
-    bool found = flight->result == 0 && check_management(flight, &flight->err) == 0;
+    struct shared_fetch *shared = context;
+    bool found = shared->result == 0 && check_management(shared, &shared->err) == 0;
 
-    if (found && !flight->query.by_time && flight->query.at == NEWEST_VERSION)
-        catalog_note_listing(flight->readers->services->catalog, flight->table,
-                             flight->catalog_version, flight->state.anchor.version);
-    for (struct waiter *waiter; (waiter = STAILQ_FIRST(&flight->aboard));) {
-        STAILQ_REMOVE_HEAD(&flight->aboard, link);
-        waiter->ready(waiter->context, found ? &flight->state : NULL, found ? NULL : &flight->err);
+    if (found && !shared->query.by_time && shared->query.at == NEWEST_VERSION)
+        catalog_note_listing(shared->readers->services->catalog, shared->table,
+                             shared->catalog_version, shared->state.anchor.version);
+    for (struct waiter *waiter; (waiter = STAILQ_FIRST(&shared->served));) {
+        STAILQ_REMOVE_HEAD(&shared->served, link);
+        waiter->ready(waiter->context, found ? &shared->state : NULL, found ? NULL : &shared->err);
         free(waiter);
     }
-    table_state_done(&flight->state);
+    table_state_done(&shared->state);
 
-    if (!STAILQ_EMPTY(&flight->next)) {
-        take_off(flight);
+    if (!STAILQ_EMPTY(&shared->next)) {
+        start_fetch(shared);
         return;
     }
-    map_remove(&flight->readers->flights, flight->key);
-    free(flight->key);
-    free(flight->table);
-    free(flight);
+    map_remove(&shared->readers->fetches, shared->key);
+    free(shared->key);
+    free(shared->table);
+    free(shared);
 }
 
-static void take_off(struct flight *flight)
+static void start_fetch(struct shared_fetch *shared)
 {
-    const struct services *services = flight->readers->services;
-    const struct snapshot_query *query = &flight->query;
-    const struct table *table = catalog_containing(services->catalog, flight->table);
-    bool cached = !query->by_time && cache_has(services->cache, flight->table, query->at);
+    const struct services *services = shared->readers->services;
+    const struct snapshot_query *query = &shared->query;
+    const struct table *table = catalog_containing(services->catalog, shared->table);
+    bool cached = !query->by_time && cache_has(services->cache, shared->table, query->at);
 
-    flight->catalog_version = table ? table->version : NO_VERSION;
-    STAILQ_CONCAT(&flight->aboard, &flight->next);
-    lane_run(cached ? query->storage->read_lane : query->storage->replay_lane, work, land, flight);
+    shared->catalog_version = table ? table->version : NO_VERSION;
+    STAILQ_CONCAT(&shared->served, &shared->next);
+    lane_run(cached ? query->storage->read_lane : query->storage->replay_lane, work, finish_fetch,
+             shared);
 }
 
-static void join_flight(struct readers *readers, const struct snapshot_query *query,
-                        snapshot_ready_fn *ready, void *context)
+static void join_fetch(struct readers *readers, const struct snapshot_query *query,
+                       snapshot_ready_fn *ready, void *context)
 {
     CLEANUP(freep)
     char *key = xasprintf("%d %" PRId64 " %s", query->by_time, query->at, query->table);
-    struct flight *flight = map_get(&readers->flights, key);
+    struct shared_fetch *shared = map_get(&readers->fetches, key);
     struct waiter *waiter = xmalloc(sizeof(*waiter));
-    bool running = flight != NULL;
+    bool running = shared != NULL;
 
-    if (!flight) {
-        flight = xmalloc(sizeof(*flight));
-        *flight = (struct flight){
+    if (!shared) {
+        shared = xmalloc(sizeof(*shared));
+        *shared = (struct shared_fetch){
             .readers = readers, .key = TAKE(key), .table = xstrdup(query->table), .query = *query};
-        flight->query.table = flight->table;
-        STAILQ_INIT(&flight->aboard);
-        STAILQ_INIT(&flight->next);
-        map_put(&readers->flights, flight->key, flight);
+        shared->query.table = shared->table;
+        STAILQ_INIT(&shared->served);
+        STAILQ_INIT(&shared->next);
+        map_put(&readers->fetches, shared->key, shared);
     }
     *waiter = (struct waiter){.ready = ready, .context = context};
-    STAILQ_INSERT_TAIL(&flight->next, waiter, link);
+    STAILQ_INSERT_TAIL(&shared->next, waiter, link);
     if (!running)
-        take_off(flight);
+        start_fetch(shared);
 }
 
 /* A query by time starts from the newest snapshot. It waits for that here, not on a thread. */
@@ -165,7 +166,7 @@ static void newest_ready(void *context, UNUSED const struct table_state *state,
     if (err)
         later->ready(later->context, NULL, err);
     else
-        join_flight(later->readers, &later->query, later->ready, later->context);
+        join_fetch(later->readers, &later->query, later->ready, later->context);
     free((char *)later->query.table);
     free(later);
 }
@@ -174,13 +175,13 @@ void readers_get(struct readers *readers, const struct snapshot_query *query,
                  snapshot_ready_fn *ready, void *context)
 {
     if (!query->by_time) {
-        join_flight(readers, query, ready, context);
+        join_fetch(readers, query, ready, context);
         return;
     }
     struct time_query *later = xmalloc(sizeof(*later));
     *later = (struct time_query){readers, *query, ready, context};
     later->query.table = xstrdup(query->table);
-    join_flight(readers,
-                &(struct snapshot_query){query->storage, query->table, false, NEWEST_VERSION},
-                newest_ready, later);
+    join_fetch(readers,
+               &(struct snapshot_query){query->storage, query->table, false, NEWEST_VERSION},
+               newest_ready, later);
 }

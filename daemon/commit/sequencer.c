@@ -15,11 +15,10 @@
 
 TAILQ_HEAD(submissions, submission);
 
-/* One table's queue. */
-struct line {
+struct table_queue {
     struct sequencer *sequencer;
     char *table;
-    struct submissions queue;
+    struct submissions waiting;
     size_t queued;
     struct turns turns;
 
@@ -38,80 +37,80 @@ struct line {
     uint64_t published;
     uint64_t bypassed;
 
-    TAILQ_ENTRY(line) link;
+    TAILQ_ENTRY(table_queue) link;
     bool busy; /* which of the two lists it is on */
     int64_t idle_from_ms;
 };
 
-TAILQ_HEAD(lines, line);
+TAILQ_HEAD(table_queues, table_queue);
 
 struct sequencer {
     struct sequencer_host *host;
-    struct map lines;
-    struct lines busy;
-    struct lines idle; /* the longest idle first */
+    struct map queues;
+    struct table_queues busy;
+    struct table_queues idle; /* the longest idle first */
     size_t queued_bytes;
     struct sequencer_stats stats;
     bool stopping;
 };
 
-static void advance(struct line *line);
+static void advance(struct table_queue *queue);
 
 static int64_t now_ms(const struct sequencer *sequencer)
 {
     return sequencer->host->steady_ms(sequencer->host);
 }
 
-static void line_free(struct line *line)
+static void queue_free(struct table_queue *queue)
 {
-    assert(!line->running && line->queued == 0);
-    claim_free(line->ledger.claim);
-    condemned_done(&line->ledger.condemned);
-    free(line->table);
-    free(line);
+    assert(!queue->running && queue->queued == 0);
+    claim_free(queue->ledger.claim);
+    condemned_done(&queue->ledger.condemned);
+    free(queue->table);
+    free(queue);
 }
 
-static void forget_idle_lines(struct sequencer *sequencer)
+static void forget_idle_queues(struct sequencer *sequencer)
 {
     int64_t cutoff_ms = now_ms(sequencer) - IDLE_MS_MAX;
 
-    for (struct line *line; (line = TAILQ_FIRST(&sequencer->idle));) {
-        if (line->idle_from_ms > cutoff_ms)
+    for (struct table_queue *queue; (queue = TAILQ_FIRST(&sequencer->idle));) {
+        if (queue->idle_from_ms > cutoff_ms)
             break;
-        TAILQ_REMOVE(&sequencer->idle, line, link);
-        map_remove(&sequencer->lines, line->table);
-        line_free(line);
+        TAILQ_REMOVE(&sequencer->idle, queue, link);
+        map_remove(&sequencer->queues, queue->table);
+        queue_free(queue);
     }
 }
 
-static struct line *find_line(struct sequencer *sequencer, const char *table)
+static struct table_queue *find_queue(struct sequencer *sequencer, const char *table)
 {
-    struct line *line = map_get(&sequencer->lines, table);
+    struct table_queue *queue = map_get(&sequencer->queues, table);
 
-    if (line)
-        return line;
-    forget_idle_lines(sequencer);
-    line = xcalloc(1, sizeof(*line));
-    line->sequencer = sequencer;
-    line->table = xstrdup(table);
-    TAILQ_INIT(&line->queue);
-    line->ledger = (struct ledger){.host = sequencer->host, .log.table = line->table};
-    line->idle_from_ms = now_ms(sequencer);
-    map_put(&sequencer->lines, table, line);
-    TAILQ_INSERT_TAIL(&sequencer->idle, line, link);
-    return line;
+    if (queue)
+        return queue;
+    forget_idle_queues(sequencer);
+    queue = xcalloc(1, sizeof(*queue));
+    queue->sequencer = sequencer;
+    queue->table = xstrdup(table);
+    TAILQ_INIT(&queue->waiting);
+    queue->ledger = (struct ledger){.host = sequencer->host, .log.table = queue->table};
+    queue->idle_from_ms = now_ms(sequencer);
+    map_put(&sequencer->queues, table, queue);
+    TAILQ_INSERT_TAIL(&sequencer->idle, queue, link);
+    return queue;
 }
 
-static void file_line(struct line *line)
+static void list_as_busy_or_idle(struct table_queue *queue)
 {
-    struct sequencer *sequencer = line->sequencer;
-    bool busy = line->running || line->queued > 0 || line->claim_pending;
+    struct sequencer *sequencer = queue->sequencer;
+    bool busy = queue->running || queue->queued > 0 || queue->claim_pending;
 
-    if (busy != line->busy) {
-        TAILQ_REMOVE(line->busy ? &sequencer->busy : &sequencer->idle, line, link);
-        TAILQ_INSERT_TAIL(busy ? &sequencer->busy : &sequencer->idle, line, link);
-        line->busy = busy;
-        line->idle_from_ms = now_ms(sequencer);
+    if (busy != queue->busy) {
+        TAILQ_REMOVE(queue->busy ? &sequencer->busy : &sequencer->idle, queue, link);
+        TAILQ_INSERT_TAIL(busy ? &sequencer->busy : &sequencer->idle, queue, link);
+        queue->busy = busy;
+        queue->idle_from_ms = now_ms(sequencer);
     }
     if (busy)
         sequencer->host->request_tick(sequencer->host);
@@ -123,23 +122,23 @@ static size_t size_of(const struct submission *submission)
                                    : submission->bytes.length;
 }
 
-static void enqueue(struct line *line, struct submission *submission, bool at_front)
+static void enqueue(struct table_queue *queue, struct submission *submission, bool at_front)
 {
     if (at_front)
-        TAILQ_INSERT_HEAD(&line->queue, submission, link);
+        TAILQ_INSERT_HEAD(&queue->waiting, submission, link);
     else
-        TAILQ_INSERT_TAIL(&line->queue, submission, link);
-    line->queued++;
-    line->sequencer->stats.queued++;
-    line->sequencer->queued_bytes += size_of(submission);
+        TAILQ_INSERT_TAIL(&queue->waiting, submission, link);
+    queue->queued++;
+    queue->sequencer->stats.queued++;
+    queue->sequencer->queued_bytes += size_of(submission);
 }
 
-static struct submission *dequeue(struct line *line, struct submission *submission)
+static struct submission *dequeue(struct table_queue *queue, struct submission *submission)
 {
-    TAILQ_REMOVE(&line->queue, submission, link);
-    line->queued--;
-    line->sequencer->stats.queued--;
-    line->sequencer->queued_bytes -= size_of(submission);
+    TAILQ_REMOVE(&queue->waiting, submission, link);
+    queue->queued--;
+    queue->sequencer->stats.queued--;
+    queue->sequencer->queued_bytes -= size_of(submission);
     return submission;
 }
 
@@ -163,14 +162,14 @@ static void turn_away(struct submission *submission, const struct error *err)
 }
 
 /* Refuses those in the queue that arrived by `cutoff_ms`. An answer may submit anew. */
-static void refuse_queued(struct line *line, int64_t cutoff_ms, const struct error *err)
+static void refuse_queued(struct table_queue *queue, int64_t cutoff_ms, const struct error *err)
 {
     struct submissions refused = TAILQ_HEAD_INITIALIZER(refused);
 
-    for (struct submission *at = TAILQ_FIRST(&line->queue), *next; at; at = next) {
+    for (struct submission *at = TAILQ_FIRST(&queue->waiting), *next; at; at = next) {
         next = TAILQ_NEXT(at, link);
         if (at->arrived_ms <= cutoff_ms) {
-            dequeue(line, at);
+            dequeue(queue, at);
             TAILQ_INSERT_TAIL(&refused, at, link);
         }
     }
@@ -180,38 +179,39 @@ static void refuse_queued(struct line *line, int64_t cutoff_ms, const struct err
     }
 }
 
-static void note_claim(struct line *line)
+static void note_claim(struct table_queue *queue)
 {
-    struct sequencer *sequencer = line->sequencer;
-    bool pending = line->ledger.claim != NULL;
+    struct sequencer *sequencer = queue->sequencer;
+    bool pending = queue->ledger.claim != NULL;
 
-    if (pending && (!line->claim_pending || line->claim_version != line->ledger.claim->version)) {
-        line->claim_version = line->ledger.claim->version;
-        line->claim_pending_from_ms = now_ms(sequencer);
+    if (pending &&
+        (!queue->claim_pending || queue->claim_version != queue->ledger.claim->version)) {
+        queue->claim_version = queue->ledger.claim->version;
+        queue->claim_pending_from_ms = now_ms(sequencer);
     }
-    if (pending != line->claim_pending) {
+    if (pending != queue->claim_pending) {
         sequencer->stats.pending_claims += pending ? 1 : (size_t)-1;
-        line->claim_pending = pending;
-        line->roll_forward_delay_ms = ROLL_FORWARD_DELAY_MS_MIN;
+        queue->claim_pending = pending;
+        queue->roll_forward_delay_ms = ROLL_FORWARD_DELAY_MS_MIN;
     }
-    line->roll_forward_at_ms = now_ms(sequencer) + line->roll_forward_delay_ms;
-    line->roll_forward_delay_ms = MIN(line->roll_forward_delay_ms * 2, ROLL_FORWARD_DELAY_MS_MAX);
+    queue->roll_forward_at_ms = now_ms(sequencer) + queue->roll_forward_delay_ms;
+    queue->roll_forward_delay_ms = MIN(queue->roll_forward_delay_ms * 2, ROLL_FORWARD_DELAY_MS_MAX);
 }
 
-static void collect_ledger(struct line *line)
+static void collect_ledger(struct table_queue *queue)
 {
-    struct sequencer *sequencer = line->sequencer;
-    const struct ledger *ledger = &line->ledger;
+    struct sequencer *sequencer = queue->sequencer;
+    const struct ledger *ledger = &queue->ledger;
 
-    sequencer->stats.versions += ledger->published - line->published;
-    sequencer->stats.bypassed += ledger->bypassed - line->bypassed;
-    if (ledger->bypassed > line->bypassed && sequencer->host->bypass_seen)
-        sequencer->host->bypass_seen(sequencer->host, line->table, ledger->bypassed_version);
-    line->published = ledger->published;
-    line->bypassed = ledger->bypassed;
-    note_claim(line);
+    sequencer->stats.versions += ledger->published - queue->published;
+    sequencer->stats.bypassed += ledger->bypassed - queue->bypassed;
+    if (ledger->bypassed > queue->bypassed && sequencer->host->bypass_seen)
+        sequencer->host->bypass_seen(sequencer->host, queue->table, ledger->bypassed_version);
+    queue->published = ledger->published;
+    queue->bypassed = ledger->bypassed;
+    note_claim(queue);
     if (ledger->head_known && ledger->head.version != NO_VERSION)
-        sequencer->host->head_seen(sequencer->host, line->table, ledger->head.version);
+        sequencer->host->head_seen(sequencer->host, queue->table, ledger->head.version);
 }
 
 static bool is_overdue(const struct sequencer *sequencer, const struct submission *submission)
@@ -219,9 +219,9 @@ static bool is_overdue(const struct sequencer *sequencer, const struct submissio
     return now_ms(sequencer) - submission->arrived_ms >= TURN_WAIT_MS_MAX;
 }
 
-static void deliver_verdict(struct line *line, struct submission *submission)
+static void deliver_verdict(struct table_queue *queue, struct submission *submission)
 {
-    struct sequencer *sequencer = line->sequencer;
+    struct sequencer *sequencer = queue->sequencer;
     const struct error *err = submission->verdict == VERDICT_REFUSED ? &submission->refusal : NULL;
 
     if (submission->done &&
@@ -231,201 +231,201 @@ static void deliver_verdict(struct line *line, struct submission *submission)
         /* The loser of a create does not try the next version. */
         if (err && err->kind == ERR_VERSION_EXISTS && submission->version > 0 &&
             !is_overdue(sequencer, submission))
-            turns_refused(&line->turns, &submission->outline.writer, now_ms(sequencer));
+            turns_refused(&queue->turns, &submission->outline.writer, now_ms(sequencer));
     }
     turn_away(submission, err);
 }
 
 static void finish_round(void *context)
 {
-    struct line *line = context;
-    struct round *round = &line->round;
+    struct table_queue *queue = context;
+    struct round *round = &queue->round;
     size_t count = round->count;
 
-    collect_ledger(line);
+    collect_ledger(queue);
     round->count = 0;
     for (size_t i = count; i-- > 0;)
         if (round->items[i]->verdict == VERDICT_OPEN && round->items[i]->done)
-            enqueue(line, TAKE(round->items[i]), !round->yields);
+            enqueue(queue, TAKE(round->items[i]), !round->yields);
     if (round->outage) {
         if (count > 0)
             log_warning("%s", round->err.message);
-        refuse_queued(line, INT64_MAX, &round->err);
+        refuse_queued(queue, INT64_MAX, &round->err);
     }
     for (size_t i = 0; i < count; i++)
         if (round->items[i])
-            deliver_verdict(line, round->items[i]);
+            deliver_verdict(queue, round->items[i]);
     free(TAKE(round->items));
-    line->running = false;
-    advance(line);
+    queue->running = false;
+    advance(queue);
 }
 
 static void work_round(void *context)
 {
-    round_run(&((struct line *)context)->round);
+    round_run(&((struct table_queue *)context)->round);
 }
 
 /* Moves `first` into the round, and with it the queue's other blind appends if it is one. */
-static void gather(struct line *line, struct submission *first)
+static void gather(struct table_queue *queue, struct submission *first)
 {
-    struct round *round = &line->round;
-    size_t room = submission_is_batchable(first) ? MIN(line->queued, BATCH_COMMITS_MAX) : 1;
+    struct round *round = &queue->round;
+    size_t room = submission_is_batchable(first) ? MIN(queue->queued, BATCH_COMMITS_MAX) : 1;
     size_t bytes = size_of(first);
 
     round->items = xcalloc(room, sizeof(*round->items));
-    round->items[round->count++] = dequeue(line, first);
-    for (struct submission *at = TAILQ_FIRST(&line->queue), *next; at && round->count < room;
+    round->items[round->count++] = dequeue(queue, first);
+    for (struct submission *at = TAILQ_FIRST(&queue->waiting), *next; at && round->count < room;
          at = next) {
         next = TAILQ_NEXT(at, link);
         if (submission_is_batchable(at) && bytes + size_of(at) <= BATCH_BYTES_MAX) {
             bytes += size_of(at);
-            round->items[round->count++] = dequeue(line, at);
+            round->items[round->count++] = dequeue(queue, at);
         }
     }
 }
 
 /* `first` is NULL for a round that only rolls the claim forward. */
-static void start_round(struct line *line, struct submission *first)
+static void start_round(struct table_queue *queue, struct submission *first)
 {
-    struct sequencer_host *host = line->sequencer->host;
+    struct sequencer_host *host = queue->sequencer->host;
 
-    line->round = (struct round){.ledger = &line->ledger};
-    host->check_open(host, line->table, &line->round.closed);
+    queue->round = (struct round){.ledger = &queue->ledger};
+    host->check_open(host, queue->table, &queue->round.closed);
     if (host->management_of)
-        line->round.management = host->management_of(host, line->table);
+        queue->round.management = host->management_of(host, queue->table);
     bool needs_snapshot =
         first &&
-        (first->transaction || (first->by_catalog && line->round.management == MANAGEMENT_FULL));
-    bool replays = needs_snapshot && !cache_has(host->cache, line->table, NEWEST_VERSION);
-    line->round.deleting = host->is_deleting(host, line->table);
+        (first->transaction || (first->by_catalog && queue->round.management == MANAGEMENT_FULL));
+    bool replays = needs_snapshot && !cache_has(host->cache, queue->table, NEWEST_VERSION);
+    queue->round.deleting = host->is_deleting(host, queue->table);
     if (first)
-        gather(line, first);
-    if (line->distrusted)
-        line->ledger.trusted_until_ms = 0;
-    line->distrusted = false;
-    line->running = true;
-    host->run(host, line->table, replays, work_round, finish_round, line);
+        gather(queue, first);
+    if (queue->distrusted)
+        queue->ledger.trusted_until_ms = 0;
+    queue->distrusted = false;
+    queue->running = true;
+    host->run(host, queue->table, replays, work_round, finish_round, queue);
 }
 
 /* Whose turn it is, if anyone's. */
-static struct submission *next_up(struct line *line)
+static struct submission *next_up(struct table_queue *queue)
 {
-    struct submission *first = TAILQ_FIRST(&line->queue);
+    struct submission *first = TAILQ_FIRST(&queue->waiting);
 
-    if (!first || !turns_must_wait(&line->turns, now_ms(line->sequencer)))
+    if (!first || !turns_must_wait(&queue->turns, now_ms(queue->sequencer)))
         return first;
-    while (first && !is_overdue(line->sequencer, first))
+    while (first && !is_overdue(queue->sequencer, first))
         first = TAILQ_NEXT(first, link);
     return first;
 }
 
-static void advance(struct line *line)
+static void advance(struct table_queue *queue)
 {
-    struct sequencer *sequencer = line->sequencer;
+    struct sequencer *sequencer = queue->sequencer;
     struct error err;
 
     if (sequencer->stopping) {
         error_format(&err, ERR_UNAVAILABLE, "deltad is stopping");
-        refuse_queued(line, INT64_MAX, &err);
-    } else if (!line->running) {
-        struct submission *first = next_up(line);
-        if (first || (line->claim_pending && now_ms(sequencer) >= line->roll_forward_at_ms))
-            start_round(line, first);
+        refuse_queued(queue, INT64_MAX, &err);
+    } else if (!queue->running) {
+        struct submission *first = next_up(queue);
+        if (first || (queue->claim_pending && now_ms(sequencer) >= queue->roll_forward_at_ms))
+            start_round(queue, first);
     }
-    file_line(line);
+    list_as_busy_or_idle(queue);
 }
 
-static int check_room(const struct line *line, const struct submission *submission,
+static int check_room(const struct table_queue *queue, const struct submission *submission,
                       struct error *err)
 {
-    if (line->queued >= QUEUED_PER_TABLE_MAX)
+    if (queue->queued >= QUEUED_PER_TABLE_MAX)
         return error_set(err, ERR_UNAVAILABLE, "%d commits are already waiting for %s",
-                         QUEUED_PER_TABLE_MAX, line->table);
-    if (line->sequencer->queued_bytes + size_of(submission) > QUEUED_BYTES_MAX)
+                         QUEUED_PER_TABLE_MAX, queue->table);
+    if (queue->sequencer->queued_bytes + size_of(submission) > QUEUED_BYTES_MAX)
         return error_set(err, ERR_UNAVAILABLE, "%zu MiB of commits are already waiting",
-                         line->sequencer->queued_bytes / MIB);
+                         queue->sequencer->queued_bytes / MIB);
     return 0;
 }
 
-static int open_line(struct sequencer *sequencer, const char *table, struct line **ret_line,
-                     struct error *err)
+static int open_queue(struct sequencer *sequencer, const char *table,
+                      struct table_queue **ret_queue, struct error *err)
 {
     struct store *store = NULL;
 
     if (sequencer->host->find_store(sequencer->host, table, &store, err) < 0)
         return -1;
-    *ret_line = find_line(sequencer, table);
-    if (!(*ret_line)->ledger.log.store)
-        (*ret_line)->ledger.log.store = store;
+    *ret_queue = find_queue(sequencer, table);
+    if (!(*ret_queue)->ledger.log.store)
+        (*ret_queue)->ledger.log.store = store;
     return 0;
 }
 
 void sequencer_submit(struct sequencer *sequencer, struct submission *submission,
                       commit_done_fn *done, void *context)
 {
-    struct line *line = NULL;
+    struct table_queue *queue = NULL;
     struct error err;
 
     submission->done = done;
     submission->context = context;
     submission->arrived_ms = now_ms(sequencer);
-    if (open_line(sequencer, submission->table, &line, &err) < 0 ||
-        check_room(line, submission, &err) < 0) {
+    if (open_queue(sequencer, submission->table, &queue, &err) < 0 ||
+        check_room(queue, submission, &err) < 0) {
         turn_away(submission, &err);
         return;
     }
     bool has_turn =
         submission->kind == SUBMISSION_PUT &&
-        turns_arrived(&line->turns, &submission->outline.writer, submission->arrived_ms);
-    enqueue(line, submission, has_turn);
-    advance(line);
+        turns_arrived(&queue->turns, &submission->outline.writer, submission->arrived_ms);
+    enqueue(queue, submission, has_turn);
+    advance(queue);
 }
 
 void sequencer_distrust(struct sequencer *sequencer, const char *table)
 {
-    struct line *line = map_get(&sequencer->lines, table);
+    struct table_queue *queue = map_get(&sequencer->queues, table);
 
-    if (line)
-        line->distrusted = true;
+    if (queue)
+        queue->distrusted = true;
 }
 
-static void enforce_deadlines(struct line *line)
+static void enforce_deadlines(struct table_queue *queue)
 {
     static const struct error err = {
         ERR_COMMIT_OUTCOME_UNKNOWN,
         "the commit has not finished in time; send the same request again to learn its outcome"};
-    int64_t cutoff_ms = now_ms(line->sequencer) - ANSWER_MS_MAX;
+    int64_t cutoff_ms = now_ms(queue->sequencer) - ANSWER_MS_MAX;
 
-    for (size_t i = 0; i < line->round.count; i++)
-        if (line->round.items[i]->arrived_ms <= cutoff_ms)
-            answer(line->round.items[i], &err);
-    refuse_queued(line, cutoff_ms, &err);
+    for (size_t i = 0; i < queue->round.count; i++)
+        if (queue->round.items[i]->arrived_ms <= cutoff_ms)
+            answer(queue->round.items[i], &err);
+    refuse_queued(queue, cutoff_ms, &err);
 }
 
 void sequencer_tick(struct sequencer *sequencer)
 {
-    for (struct line *line = TAILQ_FIRST(&sequencer->busy), *next; line; line = next) {
-        enforce_deadlines(line);
-        next = TAILQ_NEXT(line, link);
-        advance(line);
+    for (struct table_queue *queue = TAILQ_FIRST(&sequencer->busy), *next; queue; queue = next) {
+        enforce_deadlines(queue);
+        next = TAILQ_NEXT(queue, link);
+        advance(queue);
     }
 }
 
 static void recover_claim(struct sequencer *sequencer, struct claim *claim)
 {
-    struct line *line = NULL;
+    struct table_queue *queue = NULL;
     struct error err;
 
-    if (open_line(sequencer, claim->table, &line, &err) < 0) {
+    if (open_queue(sequencer, claim->table, &queue, &err) < 0) {
         log_warning("a commit stays pending until its storage is configured again: %s",
                     err.message);
         claim_free(claim);
         return;
     }
-    ledger_recover(&line->ledger, claim);
-    note_claim(line);
-    line->roll_forward_at_ms = 0;
-    file_line(line);
+    ledger_recover(&queue->ledger, claim);
+    note_claim(queue);
+    queue->roll_forward_at_ms = 0;
+    list_as_busy_or_idle(queue);
 }
 
 int sequencer_open(struct sequencer_host *host, struct sequencer **ret_sequencer, struct error *err)
@@ -454,12 +454,12 @@ const struct sequencer_stats *sequencer_stats(const struct sequencer *sequencer)
 
 void sequencer_visit_claims(const struct sequencer *sequencer, claim_visitor *visit, void *context)
 {
-    const struct line *line;
+    const struct table_queue *queue;
 
-    TAILQ_FOREACH (line, &sequencer->busy, link)
-        if (line->claim_pending)
-            visit(context, line->table, line->claim_version,
-                  now_ms(sequencer) - line->claim_pending_from_ms);
+    TAILQ_FOREACH (queue, &sequencer->busy, link)
+        if (queue->claim_pending)
+            visit(context, queue->table, queue->claim_version,
+                  now_ms(sequencer) - queue->claim_pending_from_ms);
 }
 
 void sequencer_stop(struct sequencer *sequencer)
@@ -474,8 +474,8 @@ void sequencer_free(struct sequencer *sequencer)
 
     if (!sequencer)
         return;
-    for (struct line *line; (line = map_next(&sequencer->lines, &cursor));)
-        line_free(line);
-    map_done(&sequencer->lines);
+    for (struct table_queue *queue; (queue = map_next(&sequencer->queues, &cursor));)
+        queue_free(queue);
+    map_done(&sequencer->queues);
     free(sequencer);
 }

@@ -139,7 +139,7 @@ static void *add_policy(struct config *config, const char *name)
     return &config->policies[at];
 }
 
-static int check_server(const struct reader *reader, const void *record, struct error *err)
+static int check_server(const struct section_reader *reader, const void *record, struct error *err)
 {
     const struct config *config = record;
 
@@ -150,7 +150,7 @@ static int check_server(const struct reader *reader, const void *record, struct 
     return 0;
 }
 
-static int check_storage(const struct reader *reader, const void *record, struct error *err)
+static int check_storage(const struct section_reader *reader, const void *record, struct error *err)
 {
     const struct storage_config *storage = record;
     const struct ini_section *section = reader->section;
@@ -177,7 +177,8 @@ static bool has_secret(const struct principal *principal, const char *secret)
                       text_equal(principal->previous_secret, secret));
 }
 
-static int check_principal(const struct reader *reader, const void *record, struct error *err)
+static int check_principal(const struct section_reader *reader, const void *record,
+                           struct error *err)
 {
     const struct principal *principal = record;
     const struct ini_section *section = reader->section;
@@ -202,7 +203,7 @@ static int check_principal(const struct reader *reader, const void *record, stru
     return 0;
 }
 
-static int check_policy(const struct reader *reader, const void *record, struct error *err)
+static int check_policy(const struct section_reader *reader, const void *record, struct error *err)
 {
     const struct policy_config *policy = record;
 
@@ -215,7 +216,7 @@ static int check_policy(const struct reader *reader, const void *record, struct 
                   "optimize_with: there is no [spark] section to give the command");
 }
 
-static int check_webhook(const struct reader *reader, const void *record, struct error *err)
+static int check_webhook(const struct section_reader *reader, const void *record, struct error *err)
 {
     const char *url = ((const struct config *)record)->webhook.url;
 

@@ -41,7 +41,7 @@ struct key {
 };
 
 /* The section being read. */
-struct reader {
+struct section_reader {
     const struct ini_file *file;
     const struct ini_section *section;
     struct config *config;
@@ -53,7 +53,7 @@ struct section_kind {
     /* Adds a named section's record. Without it the section has no name and fills the config. */
     void *(*add)(struct config *config, const char *name);
     /* The rules between keys, once all are read; may be NULL. */
-    int (*check)(const struct reader *reader, const void *record, struct error *err);
+    int (*check)(const struct section_reader *reader, const void *record, struct error *err);
 };
 
 /* Ends with a NULL name. */

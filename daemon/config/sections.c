@@ -106,7 +106,7 @@ static bool looks_like_key(const struct ini_entry *entry)
            *entry->value != '\0' && *entry->value != '=';
 }
 
-static int refuse_unknown_key(const struct reader *reader, const struct section_kind *kind,
+static int refuse_unknown_key(const struct section_reader *reader, const struct section_kind *kind,
                               const struct ini_entry *entry, struct error *err)
 {
     CLEANUP(buf_done) struct buf known = {0};
@@ -120,7 +120,7 @@ static int refuse_unknown_key(const struct reader *reader, const struct section_
                   kind->name, buf_text(&known));
 }
 
-static void note_setting(const struct reader *reader, const struct section_kind *kind,
+static void note_setting(const struct section_reader *reader, const struct section_kind *kind,
                          const char *key, const char *value)
 {
     struct config *config = reader->config;
@@ -133,8 +133,8 @@ static void note_setting(const struct reader *reader, const struct section_kind 
         digest_of(value, strlen(value))};
 }
 
-static int read_keys(const struct reader *reader, const struct section_kind *kind, void *record,
-                     struct error *err)
+static int read_keys(const struct section_reader *reader, const struct section_kind *kind,
+                     void *record, struct error *err)
 {
     const struct ini_section *section = reader->section;
 
@@ -162,7 +162,7 @@ static int read_keys(const struct reader *reader, const struct section_kind *kin
     return 0;
 }
 
-static int check_title(const struct reader *reader, const struct section_kind *kind,
+static int check_title(const struct section_reader *reader, const struct section_kind *kind,
                        struct error *err)
 {
     const struct ini_section *section = reader->section;
@@ -181,7 +181,7 @@ static int check_title(const struct reader *reader, const struct section_kind *k
     return 0;
 }
 
-static int read_section(const struct reader *reader, struct error *err)
+static int read_section(const struct section_reader *reader, struct error *err)
 {
     const struct ini_section *section = reader->section;
 
@@ -204,7 +204,7 @@ static int read_section(const struct reader *reader, struct error *err)
 int sections_apply(const struct ini_file *file, struct config *config, struct error *err)
 {
     for (size_t i = 0; i < file->count; i++)
-        if (read_section(&(struct reader){file, &file->sections[i], config}, err) < 0)
+        if (read_section(&(struct section_reader){file, &file->sections[i], config}, err) < 0)
             return -1;
     return 0;
 }

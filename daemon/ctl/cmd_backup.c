@@ -102,7 +102,7 @@ static void print_restoration(const json_t *reply)
 
 static int run_restore_backup(const struct invocation *invocation, struct error *err)
 {
-    struct restoration restoration;
+    struct restored_backup restoration;
 
     if (backup_restore(operand(invocation, 0), operand(invocation, 1), &restoration, err) < 0)
         return -1;

@@ -12,7 +12,7 @@ int backup_make(struct state *state, const char *data_dir, int *ret_file, struct
  */
 int backup_verify(int file, int copy, struct error *err);
 
-struct restoration {
+struct restored_backup {
     char *replaced; /* the folder that now has the former database, or NULL; the caller frees it */
     int64_t cancelled_jobs;
     int64_t dropped_claims;
@@ -20,5 +20,5 @@ struct restoration {
 
 /* Makes the backup at `path` the database of a data directory that no daemon is using. What it had
  * in hand is not taken up again, and it is a new daemon's, which must take its storages over. */
-int backup_restore(const char *path, const char *data_dir, struct restoration *ret_restoration,
+int backup_restore(const char *path, const char *data_dir, struct restored_backup *ret_restoration,
                    struct error *err);

@@ -22,7 +22,7 @@ struct restore {
     int backup;
     int directory; /* holds the lock */
     int staged;
-    struct restoration outcome;
+    struct restored_backup outcome;
 };
 
 static void restore_done(struct restore *restore)
@@ -82,7 +82,7 @@ static int check_integrity(struct db *db, struct error *err)
  * of the daemon before. The numbers are of enum job_state. */
 static int disarm(struct db *db, void *context, struct error *err)
 {
-    struct restoration *outcome = context;
+    struct restored_backup *outcome = context;
 
     if (db_execute(db,
                    "UPDATE receipts SET standing = ?"
@@ -156,7 +156,7 @@ static int move_aside(struct restore *restore, struct error *err)
     return fsync(restore->directory) < 0 ? failed(restore->data_dir, err) : 0;
 }
 
-int backup_restore(const char *path, const char *data_dir, struct restoration *ret_restoration,
+int backup_restore(const char *path, const char *data_dir, struct restored_backup *ret_restoration,
                    struct error *err)
 {
     CLEANUP(restore_done)

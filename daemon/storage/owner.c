@@ -16,7 +16,7 @@
 #define HANDOVER_MS_MAX MS_PER_DAY
 
 /* `_deltad/owner.json`. */
-struct record {
+struct owner_record {
     bool exists;
     char daemon_id[64]; /* "" if the record cannot be understood */
     char host[256];
@@ -35,7 +35,7 @@ struct owner {
     void *catch_up_context;
 
     pthread_mutex_t checking; /* held through a check's I/O; guards the next four */
-    struct record ours;
+    struct owner_record ours;
     bool caught_up;
     bool announced;            /* this run has written the record */
     int64_t rival_handover_ms; /* of the last other owner seen, or 0 */
@@ -84,7 +84,7 @@ void owner_set_catch_up(struct owner *owner, owner_catch_up_fn *catch_up, void *
     owner->catch_up_context = context;
 }
 
-static void parse_record(const struct buf *bytes, struct record *record)
+static void parse_record(const struct buf *bytes, struct owner_record *record)
 {
     json_auto_t *json = NULL;
     const char *daemon_id = "";
@@ -108,12 +108,12 @@ static void parse_record(const struct buf *bytes, struct record *record)
     record->writes_from_ms = writes_from;
 }
 
-static int read_record(struct owner *owner, struct record *ret_record, struct error *err)
+static int read_record(struct owner *owner, struct owner_record *ret_record, struct error *err)
 {
     const struct store_range range = {0, RECORD_BYTES_MAX};
     CLEANUP(buf_done) struct buf bytes = {0};
 
-    *ret_record = (struct record){0};
+    *ret_record = (struct owner_record){0};
     if (store_get(owner->store, owner->url, &range, &bytes, NULL, err) < 0)
         return err->kind == ERR_NOT_FOUND ? 0 : -1;
     ret_record->exists = true;
@@ -137,9 +137,9 @@ static int probe_once(struct owner *owner, struct error *err)
 }
 
 /* Writes our record in place of *record, then reads into it what is there. */
-static int write_record(struct owner *owner, struct record *record, struct error *err)
+static int write_record(struct owner *owner, struct owner_record *record, struct error *err)
 {
-    const struct record *ours = &owner->ours;
+    const struct owner_record *ours = &owner->ours;
     CLEANUP(buf_done) struct buf bytes = {0};
     json_auto_t *json = json_pack(
         "{si ss ss sI sI sI}", "format", RECORD_FORMAT, "daemon_id", ours->daemon_id, "host",
@@ -160,19 +160,19 @@ static int write_record(struct owner *owner, struct record *record, struct error
     return read_record(owner, record, err);
 }
 
-static bool is_rival(const struct owner *owner, const struct record *record)
+static bool is_rival(const struct owner *owner, const struct owner_record *record)
 {
     return record->exists && (strcmp(record->daemon_id, owner->ours.daemon_id) != 0 ||
                               (owner->announced && record->started_ms > owner->ours.started_ms));
 }
 
-static bool is_current(const struct owner *owner, const struct record *record)
+static bool is_current(const struct owner *owner, const struct owner_record *record)
 {
     return record->exists && !is_rival(owner, record) &&
            record->started_ms == owner->ours.started_ms;
 }
 
-static enum ownership yield_to_rival(struct owner *owner, const struct record *rival,
+static enum ownership yield_to_rival(struct owner *owner, const struct owner_record *rival,
                                      struct error *err)
 {
     owner->rival_handover_ms = MAX(rival->handover_ms, owner->ours.handover_ms);
@@ -189,9 +189,9 @@ static enum ownership yield_to_rival(struct owner *owner, const struct record *r
 }
 
 /* Makes the record ours. Whoever had it last may write until its handover has passed. */
-static int assume(struct owner *owner, struct record *record, struct error *err)
+static int assume(struct owner *owner, struct owner_record *record, struct error *err)
 {
-    struct record *ours = &owner->ours;
+    struct owner_record *ours = &owner->ours;
 
     owner->caught_up = false;
     if (probe_once(owner, err) < 0)
@@ -228,7 +228,7 @@ static enum ownership catch_up(struct owner *owner, struct error *err)
 
 static enum ownership establish(struct owner *owner, bool take_over, struct error *err)
 {
-    struct record record;
+    struct owner_record record;
 
     if (read_record(owner, &record, err) < 0)
         return OWNERSHIP_UNREACHABLE;

@@ -34,7 +34,7 @@ static enum s3_verdict verdict_of(const struct error *err)
 }
 
 static enum s3_verdict send_once(struct s3_store *s3, const struct credentials *credentials,
-                                 struct s3_call *call, bool *ret_sent, struct error *err)
+                                 struct s3_store_call *call, bool *ret_sent, struct error *err)
 {
     CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
     CLEANUP(buf_done) struct buf document = {0};
@@ -72,12 +72,12 @@ static enum s3_verdict send_once(struct s3_store *s3, const struct credentials *
     return verdict;
 }
 
-static enum s3_verdict attempt(struct s3_store *s3, struct s3_call *call, bool *ret_sent,
+static enum s3_verdict attempt(struct s3_store *s3, struct s3_store_call *call, bool *ret_sent,
                                struct error *err)
 {
     CLEANUP(credentials_done) struct credentials credentials = {0};
 
-    s3_call_done(call);
+    s3_store_call_done(call);
     call->status = 0;
     call->code[0] = '\0';
     if (keyring_refresh(s3->keyring, call->deadline_ms, err) < 0)
@@ -92,7 +92,7 @@ static enum s3_verdict attempt(struct s3_store *s3, struct s3_call *call, bool *
     return verdict;
 }
 
-int s3_call_run(struct s3_store *s3, struct s3_call *call, struct error *err)
+int s3_store_call_run(struct s3_store *s3, struct s3_store_call *call, struct error *err)
 {
     struct digest hash = digest_of(call->body_length > 0 ? call->body : "", call->body_length);
     struct digest_text hash_text = digest_hex(&hash);
@@ -127,7 +127,7 @@ int s3_call_run(struct s3_store *s3, struct s3_call *call, struct error *err)
     return verdict == S3_SUCCEEDED ? 0 : -1;
 }
 
-void s3_call_done(struct s3_call *call)
+void s3_store_call_done(struct s3_store_call *call)
 {
     xml_free(TAKE(call->xml));
 }

@@ -42,7 +42,7 @@ int s3_request_sign(const struct s3_store *s3, const struct credentials *credent
                     struct error *err);
 
 /* One request, with its retries. */
-struct s3_call {
+struct s3_store_call {
     struct s3_request request; /* the payload's hash is filled in */
     const void *body;
     size_t body_length;
@@ -62,8 +62,8 @@ struct s3_call {
 };
 
 /* Succeeds on a 2xx that holds no error. */
-int s3_call_run(struct s3_store *s3, struct s3_call *call, struct error *err);
-void s3_call_done(struct s3_call *call);
+int s3_store_call_run(struct s3_store *s3, struct s3_store_call *call, struct error *err);
+void s3_store_call_done(struct s3_store_call *call);
 
 enum s3_verdict {
     S3_SUCCEEDED,
@@ -75,7 +75,7 @@ enum s3_verdict {
 /* Reads a complete reply into `call`, and fills `err` unless it is a success. */
 enum s3_verdict s3_reply_read(const struct s3_store *s3, const struct credentials *credentials,
                               struct channel *channel, const char *body, size_t length,
-                              struct s3_call *call, struct error *err);
+                              struct s3_store_call *call, struct error *err);
 /* Copies an ETag without its quotes. `etag` may be NULL. */
 void s3_set_etag(struct store_info *info, const char *etag);
 

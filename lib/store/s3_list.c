@@ -117,14 +117,14 @@ static int list_page(struct s3_store *s3, struct pager *pager, struct error *err
 {
     CLEANUP(uri_query_done) struct uri_query query = {0};
     CLEANUP(page_done) struct page page = {0};
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "GET", .key = "", .query = &query},
         .document = "ListBucketResult",
     };
 
     build_query(pager, &query);
-    if (s3_call_run(s3, &call, err) < 0 || read_page(call.xml, &page, err) < 0)
+    if (s3_store_call_run(s3, &call, err) < 0 || read_page(call.xml, &page, err) < 0)
         return -1;
     for (size_t i = 0; i < page.count && !pager->ended; i++)
         if (visit_item(pager, &page.items[i], err) < 0)

@@ -10,16 +10,16 @@
 #define DELETE_KEYS_MAX 1000
 
 /* S3 refuses a range that starts past the end, and then does not describe the object. */
-static int describe_past_end(struct s3_store *s3, const struct s3_call *refused, int64_t offset,
-                             struct store_info *ret_info, struct error *err)
+static int describe_past_end(struct s3_store *s3, const struct s3_store_call *refused,
+                             int64_t offset, struct store_info *ret_info, struct error *err)
 {
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "HEAD", .key = refused->request.key},
         .deadline_ms = refused->deadline_ms,
     };
 
-    if (s3_call_run(s3, &call, err) < 0 && call.status != 404)
+    if (s3_store_call_run(s3, &call, err) < 0 && call.status != 404)
         return -1;
     if (call.status == 404 || call.info.size < 0 || call.info.size > offset)
         return error_set(err, ERR_STORE_UNAVAILABLE, "the object changed while it was read");
@@ -45,8 +45,8 @@ int s3_get(struct store *store, const char *url, const struct store_range *range
     char wanted[64] = "";
     const struct sigv4_header header = {"Range", wanted};
     size_t start = out->length;
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "GET", .key = s3_key(store, url), .headers = &header},
         .object = out,
     };
@@ -56,7 +56,7 @@ int s3_get(struct store *store, const char *url, const struct store_range *range
         snprintf(wanted, sizeof(wanted), "bytes=%" PRId64 "-%" PRId64, range->offset, last);
         call.request.header_count = 1;
     }
-    if (s3_call_run(s3_of(store), &call, err) < 0)
+    if (s3_store_call_run(s3_of(store), &call, err) < 0)
         return range && call.status == 416
                    ? describe_past_end(s3_of(store), &call, range->offset, ret_info, err)
                    : -1;
@@ -106,13 +106,13 @@ int s3_put(struct store *store, struct store_write *write, struct error *err)
     if (write->if_absent)
         headers[count++] = (struct sigv4_header){"If-None-Match", "*"};
 
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {"PUT", s3_key(store, write->url), .headers = headers, .header_count = count},
         .body = write->data,
         .body_length = write->length,
     };
-    int result = s3_call_run(s3_of(store), &call, err);
+    int result = s3_store_call_run(s3_of(store), &call, err);
     write->unanswered = call.unanswered;
     if (result < 0)
         return -1;
@@ -124,10 +124,10 @@ int s3_put(struct store *store, struct store_write *write, struct error *err)
 
 static int remove_one(struct store *store, const char *url, struct error *err)
 {
-    CLEANUP(s3_call_done)
-    struct s3_call call = {.request = {.method = "DELETE", .key = s3_key(store, url)}};
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {.request = {.method = "DELETE", .key = s3_key(store, url)}};
 
-    if (s3_call_run(s3_of(store), &call, err) < 0 && err->kind != ERR_NOT_FOUND)
+    if (s3_store_call_run(s3_of(store), &call, err) < 0 && err->kind != ERR_NOT_FOUND)
         return error_wrap(err, "%s", url);
     return 0;
 }
@@ -156,14 +156,14 @@ static int remove_batch(struct store *store, const char *const *urls, size_t cou
 
     const struct sigv4_header headers[] = {{"Content-MD5", md5_text},
                                            {"Content-Type", "application/xml"}};
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {"POST", "", &query, headers, .header_count = ARRAY_LEN(headers)},
         .body = body.data,
         .body_length = body.length,
         .document = "DeleteResult",
     };
-    return s3_call_run(s3_of(store), &call, err);
+    return s3_store_call_run(s3_of(store), &call, err);
 }
 
 /* XML cannot carry every key, and a server that trims its text would delete another one. */

@@ -41,7 +41,7 @@ static const struct {
     {"XMinioInvalidObjectName", {ERR_INVALID_ARGUMENT, S3_FAILED}},
 };
 
-static struct meaning meaning_of(const struct s3_call *call)
+static struct meaning meaning_of(const struct s3_store_call *call)
 {
     long status = call->status;
 
@@ -65,7 +65,7 @@ void s3_set_etag(struct store_info *info, const char *etag)
 }
 
 /* `bytes FIRST-LAST/SIZE` */
-static void read_content_range(const char *header, struct s3_call *call)
+static void read_content_range(const char *header, struct s3_store_call *call)
 {
     CLEANUP(freep) char *copy = xstrdup(header ? text_after(header, "bytes ") : NULL);
     char *rest = copy;
@@ -75,7 +75,7 @@ static void read_content_range(const char *header, struct s3_call *call)
         text_to_int64(first, &call->range_offset);
 }
 
-static void read_headers(struct channel *channel, struct s3_call *call)
+static void read_headers(struct channel *channel, struct s3_store_call *call)
 {
     curl_off_t length = -1;
 
@@ -119,7 +119,7 @@ static void mask_signatures(char *text)
 
 /* An error's other elements echo the signed request, token included, so they are never quoted. */
 static void describe(struct buf *out, const struct s3_store *s3, struct channel *channel,
-                     const struct s3_call *call, const struct xml_node *error)
+                     const struct s3_store_call *call, const struct xml_node *error)
 {
     const char *message = xml_text(error, "Message");
     const char *key = error != call->xml ? xml_text(error, "Key") : NULL;
@@ -142,7 +142,7 @@ static void describe(struct buf *out, const struct s3_store *s3, struct channel 
 
 enum s3_verdict s3_reply_read(const struct s3_store *s3, const struct credentials *credentials,
                               struct channel *channel, const char *body, size_t length,
-                              struct s3_call *call, struct error *err)
+                              struct s3_store_call *call, struct error *err)
 {
     bool is_2xx = call->status >= 200 && call->status < 300;
     CLEANUP(buf_done) struct buf text = {0};

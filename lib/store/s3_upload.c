@@ -28,22 +28,22 @@ static struct s3_upload *upload_of(struct store_upload *base)
 }
 
 /* Runs `call` on the upload's object, and within the multipart upload if one is open. */
-static int run(const struct s3_upload *upload, struct s3_call *call, struct uri_query *query,
+static int run(const struct s3_upload *upload, struct s3_store_call *call, struct uri_query *query,
                struct error *err)
 {
     if (query && upload->id)
         uri_query_add(query, "uploadId", upload->id);
     call->request.key = s3_key(upload->upload.store, upload->url);
     call->request.query = query;
-    return s3_call_run(s3_of(upload->upload.store), call, err);
+    return s3_store_call_run(s3_of(upload->upload.store), call, err);
 }
 
 static int open_multipart(struct s3_upload *upload, struct error *err)
 {
     const struct sigv4_header mark = {S3_UPLOAD_MARK_HEADER, upload->mark.text};
     CLEANUP(uri_query_done) struct uri_query query = {0};
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "POST", .headers = &mark, .header_count = 1},
         .document = "InitiateMultipartUploadResult",
     };
@@ -63,8 +63,8 @@ static int open_multipart(struct s3_upload *upload, struct error *err)
 static int send_part(struct s3_upload *upload, struct error *err)
 {
     CLEANUP(uri_query_done) struct uri_query query = {0};
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "PUT"},
         .body = upload->part.data,
         .body_length = upload->part.length,
@@ -90,7 +90,7 @@ static int send_part(struct s3_upload *upload, struct error *err)
 
 static bool has_landed(const struct s3_upload *upload)
 {
-    CLEANUP(s3_call_done) struct s3_call call = {.request = {.method = "HEAD"}};
+    CLEANUP(s3_store_call_done) struct s3_store_call call = {.request = {.method = "HEAD"}};
     struct error ignored;
 
     return run(upload, &call, NULL, &ignored) == 0 &&
@@ -103,8 +103,8 @@ static int complete(struct s3_upload *upload, struct error *err)
     CLEANUP(uri_query_done) struct uri_query query = {0};
 
     buf_puts(&upload->manifest, "</CompleteMultipartUpload>");
-    CLEANUP(s3_call_done)
-    struct s3_call call = {
+    CLEANUP(s3_store_call_done)
+    struct s3_store_call call = {
         .request = {.method = "POST", .headers = &type, .header_count = 1},
         .body = upload->manifest.data,
         .body_length = upload->manifest.length,
@@ -165,7 +165,7 @@ void s3_upload_free(struct store_upload *base)
 
     if (upload->id) {
         CLEANUP(uri_query_done) struct uri_query query = {0};
-        CLEANUP(s3_call_done) struct s3_call call = {.request = {.method = "DELETE"}};
+        CLEANUP(s3_store_call_done) struct s3_store_call call = {.request = {.method = "DELETE"}};
         struct error err;
 
         if (run(upload, &call, &query, &err) < 0 && call.status != 404)

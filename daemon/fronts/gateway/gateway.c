@@ -5,10 +5,10 @@
 #include "daemon/fronts/gateway/bucket.h"
 #include "daemon/fronts/gateway/caller.h"
 #include "daemon/fronts/gateway/commit_key.h"
+#include "daemon/fronts/gateway/commit_upload.h"
 #include "daemon/fronts/gateway/delete.h"
 #include "daemon/fronts/gateway/probe.h"
 #include "daemon/fronts/gateway/relay.h"
-#include "daemon/fronts/gateway/staging.h"
 #include "lib/location.h"
 #include "proto/log_name.h"
 
@@ -19,7 +19,7 @@ static void complete_upload(struct s3_call *call)
 {
     payload_ignore_checksum(&call->payload);
     s3_call_read_body(call, REQUEST_XML_BYTES_MAX,
-                      call->staged_key ? staging_complete : relay_with_body);
+                      call->staged_key ? commit_upload_complete : relay_with_body);
 }
 
 static const struct {
@@ -33,14 +33,14 @@ static const struct {
     [OP_HEAD_BUCKET] = {bucket_head, NULL},
     [OP_CREATE_BUCKET] = {bucket_create, NULL},
     [OP_DELETE_OBJECTS] = {delete_objects, NULL},
-    [OP_LIST_PARTS] = {relay_request, staging_describe},
+    [OP_LIST_PARTS] = {relay_request, commit_upload_describe},
     [OP_GET_OBJECT] = {relay_download, NULL},
     [OP_HEAD_OBJECT] = {relay_request, NULL},
     [OP_COPY_PART] = {relay_request, NULL},
     [OP_UPLOAD_PART] = {relay_upload, NULL},
     [OP_COPY_OBJECT] = {relay_request, commit_key_copy},
     [OP_PUT_OBJECT] = {relay_upload, commit_key_put},
-    [OP_CREATE_UPLOAD] = {relay_request, staging_describe},
+    [OP_CREATE_UPLOAD] = {relay_request, commit_upload_describe},
     [OP_COMPLETE_UPLOAD] = {complete_upload, NULL},
     [OP_ABORT_UPLOAD] = {relay_request, NULL},
     [OP_DELETE_OBJECT] = {delete_object, NULL},
@@ -114,7 +114,7 @@ static int admit_change(struct s3_call *call, struct error *err)
                          call->target.key);
     if (commit_key_check(call, err) < 0)
         return -1;
-    return id == OP_PUT_OBJECT || id == OP_COPY_OBJECT ? 0 : staging_redirect(call, err);
+    return id == OP_PUT_OBJECT || id == OP_COPY_OBJECT ? 0 : commit_upload_redirect(call, err);
 }
 
 static int admit_object(struct s3_call *call, struct error *err)

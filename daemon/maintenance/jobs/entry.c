@@ -2,11 +2,13 @@
 #include "daemon/maintenance/jobs/internal.h"
 #include "daemon/maintenance/tasks/tasks.h"
 
-struct entry *entry_new(struct jobs *jobs, const struct job *job, bool direct, const char *token)
+struct job_entry *entry_new(struct jobs *jobs, const struct job *job, bool direct,
+                            const char *token)
 {
-    struct entry *entry = xmalloc(sizeof(*entry));
+    struct job_entry *entry = xmalloc(sizeof(*entry));
 
-    *entry = (struct entry){.job = *job, .jobs = jobs, .direct = direct, .token = xstrdup(token)};
+    *entry =
+        (struct job_entry){.job = *job, .jobs = jobs, .direct = direct, .token = xstrdup(token)};
     STAILQ_INIT(&entry->listeners);
     map_put(&jobs->by_id, job->id, entry);
     if (token)
@@ -20,7 +22,7 @@ struct entry *entry_new(struct jobs *jobs, const struct job *job, bool direct, c
     return entry;
 }
 
-void entry_free(struct entry *entry)
+void entry_free(struct job_entry *entry)
 {
     struct jobs *jobs = entry->jobs;
 
@@ -44,7 +46,7 @@ void entry_free(struct entry *entry)
     free(entry);
 }
 
-void entry_listen(struct entry *entry, job_fn *done, void *context, int64_t deadline_ms)
+void entry_listen(struct job_entry *entry, job_fn *done, void *context, int64_t deadline_ms)
 {
     struct listener *listener = xmalloc(sizeof(*listener));
 
@@ -52,7 +54,7 @@ void entry_listen(struct entry *entry, job_fn *done, void *context, int64_t dead
     STAILQ_INSERT_TAIL(&entry->listeners, listener, link);
 }
 
-void entry_tell(struct entry *entry, int64_t now_ms, const struct error *err)
+void entry_tell(struct job_entry *entry, int64_t now_ms, const struct error *err)
 {
     struct listener *next = STAILQ_FIRST(&entry->listeners);
 

@@ -36,11 +36,11 @@ struct listener {
 
 STAILQ_HEAD(listeners, listener);
 
-struct entry {
+struct job_entry {
     struct job job;
     struct jobs *jobs;
-    TAILQ_ENTRY(entry) in_open;
-    TAILQ_ENTRY(entry) in_history;
+    TAILQ_ENTRY(job_entry) in_open;
+    TAILQ_ENTRY(job_entry) in_history;
     enum stage stage;
     char *token; /* stands for the submitter and the idempotency key; or NULL */
     struct listeners listeners;
@@ -56,7 +56,7 @@ struct entry {
     int64_t deleting_until_ms; /* by the wall clock */
 };
 
-TAILQ_HEAD(entries, entry);
+TAILQ_HEAD(entries, job_entry);
 
 struct jobs {
     const struct services *services;
@@ -87,21 +87,22 @@ static inline bool error_may_pass(const struct error *err)
 /* entry.c */
 
 /* Takes `job`, whose texts and JSON are the entry's from now on. */
-struct entry *entry_new(struct jobs *jobs, const struct job *job, bool direct, const char *token);
-void entry_free(struct entry *entry);
-void entry_listen(struct entry *entry, job_fn *done, void *context, int64_t deadline_ms);
+struct job_entry *entry_new(struct jobs *jobs, const struct job *job, bool direct,
+                            const char *token);
+void entry_free(struct job_entry *entry);
+void entry_listen(struct job_entry *entry, job_fn *done, void *context, int64_t deadline_ms);
 /* Calls, and forgets, the listeners whose deadline is no later than `now_ms`. */
-void entry_tell(struct entry *entry, int64_t now_ms, const struct error *err);
+void entry_tell(struct job_entry *entry, int64_t now_ms, const struct error *err);
 /* Fails if the job is for a named table, and that is no longer where it was. */
 int job_check_table(const struct services *services, const struct job *job, struct error *err);
 
 /* records.c */
 
 /* `err` is NULL if the record is durable. */
-typedef void saved_fn(struct entry *entry, const struct job *saved, const struct error *err);
+typedef void saved_fn(struct job_entry *entry, const struct job *saved, const struct error *err);
 
 /* Writes the entry's record as if its job were `job`, of which `done` gets a shallow copy. */
-void records_save(struct entry *entry, const struct job *job, saved_fn *done);
+void records_save(struct job_entry *entry, const struct job *job, saved_fn *done);
 /* Makes an entry of each record. It blocks. */
 int records_load(struct jobs *jobs, struct error *err);
 /* Forgets the jobs and the result files that are too old or too many. */
@@ -114,8 +115,8 @@ void records_discard_file(struct jobs *jobs, const char *path);
 /* Starts whatever may start now. */
 void queue_dispatch(struct jobs *jobs);
 /* Ends a queued job, or kills its worker, for the reason that the entry's flags give. */
-void queue_halt(struct entry *entry);
+void queue_halt(struct job_entry *entry);
 /* Ends a queued job. */
-void queue_fail(struct entry *entry, const struct error *err);
+void queue_fail(struct job_entry *entry, const struct error *err);
 void queue_note_deleting(struct jobs *jobs, const char *location, int64_t duration_ms);
 void queue_forget_deleting(struct jobs *jobs, int64_t now_ms);

@@ -25,7 +25,7 @@ const char *job_state_name(enum job_state state)
 
 static void tell_overdue(struct jobs *jobs, int64_t now_ms)
 {
-    struct entry *entry;
+    struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (!entry->direct && entry->stage != STAGE_SUBMITTING)
@@ -58,7 +58,7 @@ int jobs_open(const struct services *services, struct jobs **ret_jobs, struct er
 {
     const struct maintenance_config *config = &services->config->maintenance;
     struct jobs *jobs = xcalloc(1, sizeof(*jobs));
-    struct entry *entry;
+    struct job_entry *entry;
 
     jobs->services = services;
     jobs->next_number = 1;
@@ -100,7 +100,7 @@ void jobs_stop(struct jobs *jobs)
     jobs_quiesce(jobs);
     jobs->stopped = true;
     uv_timer_stop(&jobs->timer);
-    for (struct entry *entry = TAILQ_FIRST(&jobs->open), *next; entry; entry = next) {
+    for (struct job_entry *entry = TAILQ_FIRST(&jobs->open), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, in_open);
         if (entry->direct) {
             entry->interrupted = true;
@@ -124,7 +124,7 @@ void jobs_free(struct jobs *jobs)
 {
     if (!jobs)
         return;
-    for (struct entry *entry = TAILQ_FIRST(&jobs->history), *next; entry; entry = next) {
+    for (struct job_entry *entry = TAILQ_FIRST(&jobs->history), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, in_history);
         entry_free(entry);
     }
@@ -150,7 +150,7 @@ static const char *submitter(const struct job_order *order)
 static int admit(const struct jobs *jobs, const struct job_order *order, bool direct,
                  struct error *err)
 {
-    const struct entry *entry;
+    const struct job_entry *entry;
     size_t count = 0;
 
     if (direct ? jobs->stopped : jobs->quiesced)
@@ -186,9 +186,9 @@ static bool asks_the_same(const struct job *job, const struct job_order *order)
                            : json_object_size(job->request) == 0);
 }
 
-static struct entry *find_queued(const struct jobs *jobs, const struct job_order *order)
+static struct job_entry *find_queued(const struct jobs *jobs, const struct job_order *order)
 {
-    struct entry *entry;
+    struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (!entry->direct && entry->stage <= STAGE_QUEUED && asks_the_same(&entry->job, order))
@@ -196,7 +196,8 @@ static struct entry *find_queued(const struct jobs *jobs, const struct job_order
     return NULL;
 }
 
-static void submitted(struct entry *entry, UNUSED const struct job *saved, const struct error *err)
+static void submitted(struct job_entry *entry, UNUSED const struct job *saved,
+                      const struct error *err)
 {
     entry->stage = err ? STAGE_SUBMITTING : STAGE_QUEUED;
     entry_tell(entry, 0, err);
@@ -205,7 +206,7 @@ static void submitted(struct entry *entry, UNUSED const struct job *saved, const
         entry_free(entry);
 }
 
-static int submit(struct jobs *jobs, const struct job_order *order, struct entry **ret_entry,
+static int submit(struct jobs *jobs, const struct job_order *order, struct job_entry **ret_entry,
                   struct error *err)
 {
     const char *key = order->idempotency_key;
@@ -213,7 +214,7 @@ static int submit(struct jobs *jobs, const struct job_order *order, struct entry
         digest_of_texts((const char *[]){submitter(order), order->location, key ? key : ""}, 3);
     const struct digest_text token = digest_hex(&digest);
     /* A new key gets a job of its own, since a job remembers only one. */
-    struct entry *entry = key ? map_get(&jobs->by_token, token.text) : find_queued(jobs, order);
+    struct job_entry *entry = key ? map_get(&jobs->by_token, token.text) : find_queued(jobs, order);
 
     if (entry && !asks_the_same(&entry->job, order))
         return error_set(err, ERR_IDEMPOTENCY_KEY_REUSED,
@@ -233,7 +234,7 @@ static int submit(struct jobs *jobs, const struct job_order *order, struct entry
 
 void jobs_submit(struct jobs *jobs, const struct job_order *order, job_fn *done, void *context)
 {
-    struct entry *entry = NULL;
+    struct job_entry *entry = NULL;
     struct error err;
 
     if (submit(jobs, order, &entry, &err) < 0)
@@ -255,7 +256,7 @@ void jobs_run(struct jobs *jobs, const struct job_order *order, job_fn *done, vo
         return;
     }
     struct job job = job_of(order);
-    struct entry *entry = entry_new(jobs, &job, true, NULL);
+    struct job_entry *entry = entry_new(jobs, &job, true, NULL);
     entry->stage = STAGE_QUEUED;
     entry->principal = order->principal;
     entry->input_path = xstrdup(order->input_path);
@@ -275,7 +276,7 @@ struct lane *jobs_file_lane(const struct jobs *jobs)
 
 bool jobs_any(const struct jobs *jobs, job_filter *filter, void *context)
 {
-    const struct entry *entry;
+    const struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (filter(context, &entry->job))
@@ -285,15 +286,15 @@ bool jobs_any(const struct jobs *jobs, job_filter *filter, void *context)
 
 const struct job *jobs_find(const struct jobs *jobs, const char *id)
 {
-    const struct entry *entry = map_get(&jobs->by_id, id);
+    const struct job_entry *entry = map_get(&jobs->by_id, id);
 
     return entry && !entry->direct && entry->stage != STAGE_SUBMITTING ? &entry->job : NULL;
 }
 
 const struct job *jobs_older(const struct jobs *jobs, const struct job *job)
 {
-    const struct entry *entry =
-        job ? TAILQ_PREV(CONTAINER_OF(job, const struct entry, job), entries, in_history)
+    const struct job_entry *entry =
+        job ? TAILQ_PREV(CONTAINER_OF(job, const struct job_entry, job), entries, in_history)
             : TAILQ_LAST(&jobs->history, entries);
 
     while (entry && entry->stage == STAGE_SUBMITTING)
@@ -312,7 +313,7 @@ void jobs_await(struct jobs *jobs, const struct job *job, int64_t wait_ms, job_f
 
 void jobs_cancel(struct jobs *jobs, const struct job *job)
 {
-    struct entry *entry = map_get(&jobs->by_id, job->id);
+    struct job_entry *entry = map_get(&jobs->by_id, job->id);
 
     entry->cancelled = true;
     queue_halt(entry);
@@ -323,7 +324,7 @@ static json_t *describe_time(int64_t epoch_ms)
     return epoch_ms == 0 ? NULL : json_integer(epoch_ms);
 }
 
-static json_t *describe_progress(const struct entry *entry)
+static json_t *describe_progress(const struct job_entry *entry)
 {
     if (!entry->attempt)
         return NULL;
@@ -345,7 +346,7 @@ json_t *job_describe(const struct job *job)
                      "attempts", (int)job->attempts, "created", (json_int_t)job->created_ms,
                      "started", describe_time(job->started_ms), "finished",
                      describe_time(job->finished_ms), "progress",
-                     describe_progress(CONTAINER_OF(job, const struct entry, job)), "waiting",
+                     describe_progress(CONTAINER_OF(job, const struct job_entry, job)), "waiting",
                      job->state == JOB_QUEUED ? job->waiting : NULL, "result", job->result, "error",
                      failure->kind ? json_pack("{ss ss}", "code", failure->kind->code, "message",
                                                failure->message)

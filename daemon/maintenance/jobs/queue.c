@@ -36,7 +36,7 @@ static json_t *fields_of(const struct job *job)
                      job->table, "principal", job->principal, "request_id", job->request_id);
 }
 
-static bool is_active(const struct entry *entry)
+static bool is_active(const struct job_entry *entry)
 {
     return entry->stage == STAGE_STARTING || entry->stage == STAGE_WORKING;
 }
@@ -73,7 +73,7 @@ void queue_forget_deleting(struct jobs *jobs, int64_t now_ms)
 bool jobs_may_be_deleting(const struct jobs *jobs, const char *location)
 {
     const int64_t *until_ms = map_get(&jobs->deleting, location);
-    const struct entry *entry;
+    const struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (is_active(entry) && entry->job.type->traits & TASK_DELETES &&
@@ -82,7 +82,7 @@ bool jobs_may_be_deleting(const struct jobs *jobs, const char *location)
     return until_ms && *until_ms > clock_steady_ms();
 }
 
-static void end(struct entry *entry)
+static void end(struct job_entry *entry)
 {
     struct jobs *jobs = entry->jobs;
     const struct job *job = &entry->job;
@@ -108,7 +108,7 @@ static void end(struct entry *entry)
     entry_tell(entry, INT64_MAX, NULL);
 }
 
-static void settled(struct entry *entry, const struct job *saved, const struct error *err)
+static void settled(struct job_entry *entry, const struct job *saved, const struct error *err)
 {
     /* At worst the job runs once more after a restart, which every task allows for. */
     if (err)
@@ -125,7 +125,7 @@ static void settled(struct entry *entry, const struct job *saved, const struct e
         queue_halt(entry);
 }
 
-static void settle(struct entry *entry, struct job *next, enum job_state state)
+static void settle(struct job_entry *entry, struct job *next, enum job_state state)
 {
     next->state = state;
     if (job_has_ended(next))
@@ -137,7 +137,7 @@ static void settle(struct entry *entry, struct job *next, enum job_state state)
         records_save(entry, next, settled);
 }
 
-void queue_fail(struct entry *entry, const struct error *err)
+void queue_fail(struct job_entry *entry, const struct error *err)
 {
     struct job next = entry->job;
 
@@ -145,7 +145,7 @@ void queue_fail(struct entry *entry, const struct error *err)
     settle(entry, &next, JOB_FAILED);
 }
 
-static int64_t retry_delay_ms(const struct entry *entry)
+static int64_t retry_delay_ms(const struct job_entry *entry)
 {
     int64_t delay_ms = entry->jobs->services->config->store_timeout_ms / FIRST_RETRY_DIVISOR;
 
@@ -155,7 +155,7 @@ static int64_t retry_delay_ms(const struct entry *entry)
 }
 
 /* For a job that gave no result. `err` may be NULL if it was halted. */
-static void settle_unfinished(struct entry *entry, const struct error *err)
+static void settle_unfinished(struct job_entry *entry, const struct error *err)
 {
     struct job next = entry->job;
 
@@ -180,7 +180,7 @@ static void settle_unfinished(struct entry *entry, const struct error *err)
 
 static void finish_interruptions(struct jobs *jobs)
 {
-    const struct entry *entry;
+    const struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (entry->interrupted && entry->attempt)
@@ -196,7 +196,7 @@ static void finish_interruptions(struct jobs *jobs)
 
 static void attempt_ended(void *context)
 {
-    struct entry *entry = context;
+    struct job_entry *entry = context;
     struct jobs *jobs = entry->jobs;
     struct attempt *attempt = TAKE(entry->attempt);
     struct job next = entry->job;
@@ -237,7 +237,7 @@ static int find_principal(const struct services *services, const struct job *job
     return authorize(services, *ret_principal, verb, job->location, err);
 }
 
-static int start_worker(struct entry *entry, struct error *err)
+static int start_worker(struct job_entry *entry, struct error *err)
 {
     const struct services *services = entry->jobs->services;
     const struct job_overseer *overseer = &entry->jobs->overseer;
@@ -262,7 +262,8 @@ static int start_worker(struct entry *entry, struct error *err)
     return 0;
 }
 
-static void started(struct entry *entry, UNUSED const struct job *saved, const struct error *err)
+static void started(struct job_entry *entry, UNUSED const struct job *saved,
+                    const struct error *err)
 {
     struct error refusal;
 
@@ -272,7 +273,7 @@ static void started(struct entry *entry, UNUSED const struct job *saved, const s
         settle_unfinished(entry, &refusal);
 }
 
-static void start(struct entry *entry)
+static void start(struct job_entry *entry)
 {
     entry->stage = STAGE_STARTING;
     entry->job.state = JOB_RUNNING;
@@ -292,7 +293,7 @@ static struct map *table_turns(struct load *load, const struct job *job)
     return is_checkpoint(job) ? &load->checkpointing : &load->changing;
 }
 
-static void load_add(struct load *load, struct entry *entry)
+static void load_add(struct load *load, struct job_entry *entry)
 {
     if (entry->direct) {
         load->direct++;
@@ -311,7 +312,7 @@ static void load_done(struct load *load)
     map_done(&load->exporting);
 }
 
-static const char *reason_to_wait(const struct entry *entry, struct load *load)
+static const char *reason_to_wait(const struct job_entry *entry, struct load *load)
 {
     const struct job_overseer *overseer = &entry->jobs->overseer;
     const struct maintenance_config *config = &entry->jobs->services->config->maintenance;
@@ -335,7 +336,7 @@ static const char *reason_to_wait(const struct entry *entry, struct load *load)
     return NULL;
 }
 
-static void consider(struct entry *entry, struct load *load)
+static void consider(struct job_entry *entry, struct load *load)
 {
     struct error err;
 
@@ -354,13 +355,13 @@ static void consider(struct entry *entry, struct load *load)
 void queue_dispatch(struct jobs *jobs)
 {
     CLEANUP(load_done) struct load load = {0};
-    struct entry *entry;
+    struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open)
         if (is_active(entry))
             load_add(&load, entry);
     for (int scheduled = 0; scheduled <= 1; scheduled++) {
-        for (struct entry *next = TAILQ_FIRST(&jobs->open); (entry = next);) {
+        for (struct job_entry *next = TAILQ_FIRST(&jobs->open); (entry = next);) {
             next = TAILQ_NEXT(entry, in_open);
             if (entry->stage == STAGE_QUEUED && entry->job.scheduled == scheduled)
                 consider(entry, &load);
@@ -368,7 +369,7 @@ void queue_dispatch(struct jobs *jobs)
     }
 }
 
-void queue_halt(struct entry *entry)
+void queue_halt(struct job_entry *entry)
 {
     if (entry->attempt)
         attempt_kill(entry->attempt);
@@ -379,7 +380,7 @@ void queue_halt(struct entry *entry)
 void jobs_interrupt(struct jobs *jobs, job_filter *filter, void (*done)(void *context),
                     void *context)
 {
-    struct entry *entry;
+    struct job_entry *entry;
 
     TAILQ_FOREACH (entry, &jobs->open, in_open) {
         if (!entry->direct && is_active(entry) && filter(context, &entry->job)) {

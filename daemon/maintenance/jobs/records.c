@@ -13,7 +13,7 @@
 #define RESULT_FILES_MAX 100
 
 struct saving {
-    struct entry *entry;
+    struct job_entry *entry;
     struct job job;
     struct state *state;
     struct job_record record;
@@ -46,7 +46,7 @@ static void saved(void *context)
     free(saving);
 }
 
-void records_save(struct entry *entry, const struct job *job, saved_fn *done)
+void records_save(struct job_entry *entry, const struct job *job, saved_fn *done)
 {
     const struct error_kind *failure = job->failure.kind;
     struct saving *saving = xmalloc(sizeof(*saving));
@@ -120,7 +120,7 @@ static void load(void *context, const struct job_record *record)
         error_format(&job.failure, error_kind_find(record->error_code, record->error_status), "%s",
                      record->error_message);
 
-    struct entry *entry = entry_new(jobs, &job, false, *record->token ? record->token : NULL);
+    struct job_entry *entry = entry_new(jobs, &job, false, *record->token ? record->token : NULL);
     entry->deleting_until_ms = record->deleting_until_ms;
     if (record->state == JOB_RUNNING && job.type->traits & TASK_DELETES)
         entry->deleting_until_ms = clock_wall_ms() + request_life_ms;
@@ -165,7 +165,8 @@ void records_prune(struct jobs *jobs)
     int64_t files = 0;
 
     pruning->state = catalog_state(jobs->services->catalog);
-    for (struct entry *entry = TAILQ_LAST(&jobs->history, entries), *older; entry; entry = older) {
+    for (struct job_entry *entry = TAILQ_LAST(&jobs->history, entries), *older; entry;
+         entry = older) {
         struct job *job = &entry->job;
         older = TAILQ_PREV(entry, entries, in_history);
         if (entry->stage != STAGE_ENDED)

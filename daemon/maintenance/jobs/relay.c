@@ -160,7 +160,7 @@ static bool names_open_job(const struct jobs *jobs, const char *key)
         if (key[at + 8] != '-' || key[at + 13] != '-' || key[at + 18] != '-')
             continue;
         memcpy(id.text, key + at, ID_LENGTH);
-        const struct entry *entry = map_get(&jobs->by_id, id.text);
+        const struct job_entry *entry = map_get(&jobs->by_id, id.text);
         if (entry && entry->stage != STAGE_ENDED)
             return true;
     }

@@ -98,8 +98,9 @@ static bool may_erase(struct scheduler *scheduler, const struct table *table, in
     return (!put_off_ms || *put_off_ms <= now_ms) && table->standing == TABLE_REGISTERED &&
            table->mode != TABLE_RELEASED &&
            storages_find(services->storages, table->location, &storage, &err) == 0 &&
-           scheduler->moods[storage - services->storages->items].usable && !storage->recovering &&
-           !jobs_any(services->jobs, erases_in, storage) && is_allocated(storage, table) &&
+           scheduler->storage_health[storage - services->storages->items].usable &&
+           !storage->recovering && !jobs_any(services->jobs, erases_in, storage) &&
+           is_allocated(storage, table) &&
            mirrors_check_whole(services->mirrors, storage, &err) == 0 &&
            !restraints_next(scheduler->restraints, table->location, RESTRAINT_PIN, NULL) &&
            !restraints_next(scheduler->restraints, table->location, RESTRAINT_HOLD, NULL);

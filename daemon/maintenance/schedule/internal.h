@@ -22,7 +22,7 @@ enum room {
 #define SURVEYS_PER_ROOM 2
 
 /* A registered table that has a policy, or had one before a reload. */
-struct ward {
+struct tracked_table {
     struct scheduler *scheduler;
     char *location;
     const struct policy_config *policy;
@@ -34,7 +34,7 @@ struct ward {
     bool dropped;        /* it is freed once nothing is under way */
 
     bool surveying;
-    bool stirred;   /* it has changed, or been asked about, since the last survey began */
+    bool touched;   /* it has changed, or been asked about, since the last survey began */
     bool wanted;    /* a plan waits for a survey to begin */
     bool answering; /* or for this one to end */
     bool recut;     /* see struct survey */
@@ -45,7 +45,7 @@ struct ward {
     char *survey_failure;
 };
 
-struct storage_mood {
+struct storage_health {
     bool usable;
     int64_t throttled_since_ms; /* by the steady clock; 0 while it is not throttling */
 };
@@ -53,12 +53,12 @@ struct storage_mood {
 struct scheduler {
     const struct services *services;
     struct restraints *restraints;
-    struct map wards;           /* by location */
-    struct storage_mood *moods; /* one for each storage */
-    struct lane *lane;          /* for surveys */
+    struct map tracked_tables;             /* by location */
+    struct storage_health *storage_health; /* one for each storage */
+    struct lane *lane;                     /* for surveys */
     size_t taken[ROOM_COUNT];
     size_t under_way; /* surveys and submissions */
-    size_t cursor;    /* where in `wards` the next pass starts */
+    size_t cursor;    /* where in `tracked_tables` the next pass starts */
     uv_timer_t pass_timer;
     uv_timer_t pulse_timer;
     LIST_HEAD(, refresh) refreshes;
@@ -70,18 +70,18 @@ struct scheduler {
 
 /* scheduler.c */
 
-/* Has the ward considered again shortly. */
-void ward_wake(struct ward *ward);
-/* A survey or a submission has ended. The ward may be gone afterwards. */
-void ward_release(struct ward *ward);
-void ward_save(const struct ward *ward);
+/* Has the tracked table considered again shortly. */
+void tracked_wake(struct tracked_table *tracked);
+/* A survey or a submission has ended. The tracked table may be gone afterwards. */
+void tracked_release(struct tracked_table *tracked);
+void tracked_save(const struct tracked_table *tracked);
 
 /* surveying.c */
 
 /* When the table should next be surveyed, unless a plan wants it sooner. */
-int64_t ward_next_survey_ms(const struct ward *ward, const struct table *table);
-bool ward_is_stale(const struct ward *ward, const struct table *table);
-void ward_survey(struct ward *ward, const struct table *table, enum room room);
+int64_t tracked_next_survey_ms(const struct tracked_table *tracked, const struct table *table);
+bool tracked_is_stale(const struct tracked_table *tracked, const struct table *table);
+void tracked_survey(struct tracked_table *tracked, const struct table *table, enum room room);
 /* Answers the calls of scheduler_refresh() that have no more to wait for. */
 void refreshes_settle(struct scheduler *scheduler);
 
@@ -103,9 +103,10 @@ bool plan_find_obstacle(const struct scheduler *scheduler, const struct table *t
 /* The same for a job that the scheduler has submitted, to which its step's rules apply too. */
 bool plan_bars(const struct scheduler *scheduler, const struct job *job, struct buf *reason);
 /* Fills a `{0}` need, with the policy's switch and window and with past failures taken in. */
-void plan_step(const struct ward *ward, enum step step, int64_t now_ms, struct need *need);
+void plan_step(const struct tracked_table *tracked, enum step step, int64_t now_ms,
+               struct need *need);
 /* The job of that step which has not ended, whoever asked for it, or NULL. */
-const struct job *plan_find_job(const struct ward *ward, enum step step);
+const struct job *plan_find_job(const struct tracked_table *tracked, enum step step);
 
 /* Doubles from `first_ms` with each failure in a row, up to `most_ms`. */
 int64_t backoff_ms(int64_t failures, int64_t first_ms, int64_t most_ms);

@@ -15,8 +15,8 @@
 
 struct change {
     struct restraints *restraints;
-    struct kept *kept;
-    struct kept *replaced; /* by a renewal, which takes its place once it is durable */
+    struct restraint_node *node;
+    struct restraint_node *replaced; /* by a renewal, which takes its place once it is durable */
     bool is_renewal;
     char *table;
     int result; /* of the last write */
@@ -27,14 +27,14 @@ struct change {
     LIST_ENTRY(change) in_parked;
 };
 
-static struct change *change_new(struct restraints *restraints, struct kept *kept,
+static struct change *change_new(struct restraints *restraints, struct restraint_node *node,
                                  restraint_fn *done, void *context)
 {
     struct change *change = xmalloc(sizeof(*change));
 
     *change =
-        (struct change){.restraints = restraints, .kept = kept, .done = done, .context = context};
-    kept->changing = true;
+        (struct change){.restraints = restraints, .node = node, .done = done, .context = context};
+    node->changing = true;
     restraints->changes++;
     return change;
 }
@@ -42,16 +42,16 @@ static struct change *change_new(struct restraints *restraints, struct kept *kep
 static void finish(struct change *change, bool stays, const struct error *err)
 {
     struct restraints *restraints = change->restraints;
-    struct kept *kept = change->kept;
+    struct restraint_node *node = change->node;
 
-    kept->changing = false;
+    node->changing = false;
     if (!stays)
-        kept_unlink(restraints, kept);
-    restraints->changed(restraints->context, kept->restraint.location);
+        restraint_node_unlink(restraints, node);
+    restraints->changed(restraints->context, node->restraint.location);
     if (change->done)
-        change->done(change->context, err ? NULL : &kept->restraint, err);
+        change->done(change->context, err ? NULL : &node->restraint, err);
     if (!stays)
-        free(kept);
+        free(node);
     restraints->changes--;
     free(change->table);
     free(change);
@@ -59,7 +59,7 @@ static void finish(struct change *change, bool stays, const struct error *err)
 
 static void write_record(struct change *change, bool removed)
 {
-    json_auto_t *record = record_of_restraint(&change->kept->restraint, removed);
+    json_auto_t *record = record_of_restraint(&change->node->restraint, removed);
 
     change->result = mirrors_write(change->restraints->services->mirrors, record, &change->err);
 }
@@ -74,7 +74,7 @@ static void write_expiry(void *context)
     struct change *change = context;
 
     change->result = state_expire_restraint(catalog_state(change->restraints->services->catalog),
-                                            &change->kept->restraint, &change->err);
+                                            &change->node->restraint, &change->err);
 }
 
 static void removed(void *context)
@@ -85,9 +85,9 @@ static void removed(void *context)
     finish(change, change->result < 0, change->refusal.kind ? &change->refusal : err);
 }
 
-void placing_expire(struct restraints *restraints, struct kept *kept)
+void placing_expire(struct restraints *restraints, struct restraint_node *node)
 {
-    lane_run(restraints->lane, write_expiry, removed, change_new(restraints, kept, NULL, NULL));
+    lane_run(restraints->lane, write_expiry, removed, change_new(restraints, node, NULL, NULL));
 }
 
 /* A pin that stood before stays, since it may be keeping what is left. */
@@ -95,7 +95,7 @@ static void refuse_pin(struct change *change, const struct error *err)
 {
     change->refusal = *err;
     error_prefix(&change->refusal, "version %" PRId64 " cannot be pinned",
-                 change->kept->restraint.version);
+                 change->node->restraint.version);
     if (change->is_renewal)
         finish(change, true, &change->refusal);
     else
@@ -135,7 +135,7 @@ static void checked(void *context, const struct job *job, const struct error *er
 static void check_version(struct change *change)
 {
     const struct services *services = change->restraints->services;
-    const struct restraint *pin = &change->kept->restraint;
+    const struct restraint *pin = &change->node->restraint;
     json_auto_t *request = json_pack("{sI}", "version", (json_int_t)pin->version);
     const struct job_order order = {.type = task_type_find("check"),
                                     .table = change->table,
@@ -152,7 +152,7 @@ static void check_or_park(struct change *change)
     if (restraints->stopping) {
         error_format(&change->err, ERR_UNAVAILABLE, "deltad is stopping");
         refuse_pin(change, &change->err);
-    } else if (jobs_may_be_deleting(restraints->services->jobs, change->kept->restraint.location)) {
+    } else if (jobs_may_be_deleting(restraints->services->jobs, change->node->restraint.location)) {
         LIST_INSERT_HEAD(&restraints->parked, change, in_parked);
     } else {
         check_version(change);
@@ -178,7 +178,7 @@ static void drained(void *context, const struct commit_answer *answer)
         change->err = *answer->err;
         error_prefix(&change->err,
                      "the hold '%s' stands, but a job's commit may be in flight; ask again",
-                     change->kept->restraint.name);
+                     change->node->restraint.name);
     }
     finish(change, true, answer->err ? &change->err : NULL);
 }
@@ -186,7 +186,7 @@ static void drained(void *context, const struct commit_answer *answer)
 static void interrupted(void *context)
 {
     struct change *change = context;
-    const struct restraint *restraint = &change->kept->restraint;
+    const struct restraint *restraint = &change->node->restraint;
 
     if (restraint->kind == RESTRAINT_PIN)
         check_or_park(change);
@@ -199,7 +199,7 @@ static bool is_in_the_way(void *context, const struct job *job)
     const struct change *change = context;
     CLEANUP(buf_done) struct buf reason = {0};
 
-    return text_equal(job->location, change->kept->restraint.location) &&
+    return text_equal(job->location, change->node->restraint.location) &&
            restraints_bar(change->restraints, job, &reason);
 }
 
@@ -214,12 +214,12 @@ static void recorded(void *context)
     struct restraints *restraints = change->restraints;
 
     if (change->replaced && change->result < 0) {
-        free(change->kept);
-        change->kept = TAKE(change->replaced);
+        free(change->node);
+        change->node = TAKE(change->replaced);
     } else if (change->replaced) {
-        kept_unlink(restraints, change->replaced);
+        restraint_node_unlink(restraints, change->replaced);
         free(TAKE(change->replaced));
-        kept_link(restraints, change->kept);
+        restraint_node_link(restraints, change->node);
     }
     if (change->result < 0)
         finish(change, change->is_renewal, &change->err);
@@ -227,11 +227,11 @@ static void recorded(void *context)
         jobs_interrupt(restraints->services->jobs, is_in_the_way, interrupted, change);
 }
 
-static int check_settled(const struct kept *kept, struct error *err)
+static int check_settled(const struct restraint_node *node, struct error *err)
 {
-    if (kept->changing)
+    if (node->changing)
         return error_set(err, ERR_UNAVAILABLE, "the %s '%s' is being changed",
-                         restraint_kind_name(kept->restraint.kind), kept->restraint.name);
+                         restraint_kind_name(node->restraint.kind), node->restraint.name);
     return 0;
 }
 
@@ -261,7 +261,7 @@ static int check_placement(const struct restraints *restraints, const struct res
 void restraints_place(struct restraints *restraints, const char *table,
                       const struct restraint *wanted, restraint_fn *done, void *context)
 {
-    struct kept *old = kept_find(restraints, wanted);
+    struct restraint_node *old = restraint_node_find(restraints, wanted);
     bool is_renewal = old && !restraint_has_expired(&old->restraint, clock_wall_ms());
     struct error err;
 
@@ -270,40 +270,41 @@ void restraints_place(struct restraints *restraints, const char *table,
         done(context, NULL, &err);
         return;
     }
-    struct change *change = change_new(restraints, kept_new(wanted), done, context);
+    struct change *change = change_new(restraints, restraint_node_new(wanted), done, context);
     change->table = xstrdup(table);
     change->is_renewal = is_renewal;
     change->replaced = old;
     if (old)
         old->changing = true;
     else
-        kept_link(restraints, change->kept);
+        restraint_node_link(restraints, change->node);
     lane_run(restraints->lane, write_placement, recorded, change);
 }
 
 static int check_lifting(const struct restraints *restraints, const struct principal *principal,
-                         const struct restraint *which, const struct kept *kept, struct error *err)
+                         const struct restraint *which, const struct restraint_node *node,
+                         struct error *err)
 {
     const char *kind = restraint_kind_name(which->kind);
 
-    if (!kept || restraint_has_expired(&kept->restraint, clock_wall_ms()))
+    if (!node || restraint_has_expired(&node->restraint, clock_wall_ms()))
         return error_set(err, ERR_NOT_FOUND, "the table has no %s '%.200s'", kind, which->name);
-    if (!text_equal(kept->restraint.principal, principal->name) &&
+    if (!text_equal(node->restraint.principal, principal->name) &&
         authorize(restraints->services, principal, VERB_ADMIN, which->location, err) < 0)
         return error_wrap(err, "the %s '%s' belongs to %s", kind, which->name,
-                          kept->restraint.principal);
-    return check_settled(kept, err);
+                          node->restraint.principal);
+    return check_settled(node, err);
 }
 
 void restraints_lift(struct restraints *restraints, const struct principal *principal,
                      const struct restraint *which, restraint_fn *done, void *context)
 {
-    struct kept *kept = kept_find(restraints, which);
+    struct restraint_node *node = restraint_node_find(restraints, which);
     struct error err;
 
-    if (check_lifting(restraints, principal, which, kept, &err) < 0)
+    if (check_lifting(restraints, principal, which, node, &err) < 0)
         done(context, NULL, &err);
     else
         lane_run(restraints->lane, write_removal, removed,
-                 change_new(restraints, kept, done, context));
+                 change_new(restraints, node, done, context));
 }

@@ -28,7 +28,7 @@ bool storage_is_throttling(const struct scheduler *scheduler, const struct stora
                                   scheduler->services->config->maintenance.throttle_pause_ms);
 }
 
-/* It may not last until the next pulse, which has to know that wards wait for its end. */
+/* It may not last until the next pulse, which has to know that tracked tables wait for its end. */
 static bool is_unusable(const struct scheduler *scheduler, const struct storage *storage,
                         struct buf *reason)
 {
@@ -39,7 +39,7 @@ static bool is_unusable(const struct scheduler *scheduler, const struct storage 
         buf_printf(reason, "storage %s is throttling requests", storage->config->name);
     else
         return false;
-    scheduler->moods[storage - scheduler->services->storages->items].usable = false;
+    scheduler->storage_health[storage - scheduler->services->storages->items].usable = false;
     return true;
 }
 
@@ -91,8 +91,9 @@ bool plan_bars(const struct scheduler *scheduler, const struct job *job, struct 
     const struct policy_config *policy = policy_for(scheduler->services->config, table);
     if (plan_find_obstacle(scheduler, table, reason) || is_switched_off(step, policy, reason))
         return true;
-    const struct ward *ward = map_get(&scheduler->wards, job->location);
-    if (step == STEP_OPTIMIZE && ward && quiet_from_ms(policy, &ward->dossier.facts) > now_ms) {
+    const struct tracked_table *tracked = map_get(&scheduler->tracked_tables, job->location);
+    if (step == STEP_OPTIMIZE && tracked &&
+        quiet_from_ms(policy, &tracked->dossier.facts) > now_ms) {
         buf_puts(reason, "it waits for quiet after a MERGE, UPDATE or DELETE");
         return true;
     }
@@ -102,19 +103,21 @@ bool plan_bars(const struct scheduler *scheduler, const struct job *job, struct 
     return true;
 }
 
-void plan_step(const struct ward *ward, enum step step, int64_t now_ms, struct need *need)
+void plan_step(const struct tracked_table *tracked, enum step step, int64_t now_ms,
+               struct need *need)
 {
-    const struct step_run *last = &ward->dossier.runs[step];
+    const struct step_run *last = &tracked->dossier.runs[step];
 
     need->at_ms = NEVER;
-    if (is_switched_off(step, ward->policy, &need->reason))
+    if (is_switched_off(step, tracked->policy, &need->reason))
         return;
-    if (ward->dossier.facts.version == NO_VERSION) {
+    if (tracked->dossier.facts.version == NO_VERSION) {
         buf_puts(&need->reason, "the table's log has not been read yet");
         return;
     }
-    json_auto_t *pins = restraints_pinned_versions(ward->scheduler->restraints, ward->location);
-    const struct outlook outlook = {ward->policy, &ward->dossier, pins, now_ms};
+    json_auto_t *pins =
+        restraints_pinned_versions(tracked->scheduler->restraints, tracked->location);
+    const struct outlook outlook = {tracked->policy, &tracked->dossier, pins, now_ms};
 
     step_types[step].assess(&outlook, need);
     if (last->failures > 0) {
@@ -124,9 +127,9 @@ void plan_step(const struct ward *ward, enum step step, int64_t now_ms, struct n
         buf_printf(&need->reason, "; it has failed %" PRId64 " time%s in a row: %s", last->failures,
                    last->failures == 1 ? "" : "s", last->failure ? last->failure : "");
     }
-    if (need->at_ms != NEVER && ward->policy->window.text)
-        need_delay(need, &outlook, next_start_ms(step, ward->policy, MAX(need->at_ms, now_ms)),
-                   "it waits for the window %s UTC", ward->policy->window.text);
+    if (need->at_ms != NEVER && tracked->policy->window.text)
+        need_delay(need, &outlook, next_start_ms(step, tracked->policy, MAX(need->at_ms, now_ms)),
+                   "it waits for the window %s UTC", tracked->policy->window.text);
 }
 
 struct job_search {
@@ -144,20 +147,20 @@ static bool is_sought(void *context, const struct job *job)
     return search->found != NULL;
 }
 
-const struct job *plan_find_job(const struct ward *ward, enum step step)
+const struct job *plan_find_job(const struct tracked_table *tracked, enum step step)
 {
-    struct job_search search = {ward->location, step, NULL};
+    struct job_search search = {tracked->location, step, NULL};
 
-    jobs_any(ward->scheduler->services->jobs, is_sought, &search);
+    jobs_any(tracked->scheduler->services->jobs, is_sought, &search);
     return search.found;
 }
 
-static json_t *describe_step(const struct ward *ward, enum step step, int64_t now_ms)
+static json_t *describe_step(const struct tracked_table *tracked, enum step step, int64_t now_ms)
 {
     CLEANUP(need_done) struct need need = {0};
-    const struct job *job = plan_find_job(ward, step);
+    const struct job *job = plan_find_job(tracked, step);
 
-    plan_step(ward, step, now_ms, &need);
+    plan_step(tracked, step, now_ms, &need);
     if (job)
         buf_printf(&need.reason, "; a job is %s", job_state_name(job->state));
     utf8_repair(need.reason.data);
@@ -170,17 +173,17 @@ static json_t *describe_step(const struct ward *ward, enum step step, int64_t no
 json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *table)
 {
     const struct policy_config *policy = policy_for(scheduler->services->config, table);
-    const struct ward *ward =
-        policy && policy->enabled ? map_get(&scheduler->wards, table->location) : NULL;
+    const struct tracked_table *tracked =
+        policy && policy->enabled ? map_get(&scheduler->tracked_tables, table->location) : NULL;
     CLEANUP(buf_done) struct buf reason = {0};
     json_t *steps = json_array();
     int64_t now_ms = clock_wall_ms();
 
-    if (!plan_find_obstacle(scheduler, table, &reason) && ward && ward->survey_failure)
-        buf_printf(&reason, "the table's log cannot be read: %s", ward->survey_failure);
-    for (enum step step = 0; ward && step < STEP_COUNT; step++)
-        if (step_is_shown(step, ward->policy))
-            json_array_append_new(steps, describe_step(ward, step, now_ms));
+    if (!plan_find_obstacle(scheduler, table, &reason) && tracked && tracked->survey_failure)
+        buf_printf(&reason, "the table's log cannot be read: %s", tracked->survey_failure);
+    for (enum step step = 0; tracked && step < STEP_COUNT; step++)
+        if (step_is_shown(step, tracked->policy))
+            json_array_append_new(steps, describe_step(tracked, step, now_ms));
     return json_pack("{ss ss? sb ss? so}", "table", table->name, "policy",
                      policy ? policy->name : NULL, "scheduled", reason.length == 0, "reason",
                      reason.data, "steps", steps);
@@ -188,13 +191,13 @@ json_t *scheduler_plan(const struct scheduler *scheduler, const struct table *ta
 
 json_t *scheduler_failures(const struct scheduler *scheduler, const struct table *table)
 {
-    const struct ward *ward = map_get(&scheduler->wards, table->location);
+    const struct tracked_table *tracked = map_get(&scheduler->tracked_tables, table->location);
     json_t *failing = json_array();
 
-    for (enum step step = 0; ward && step < STEP_COUNT; step++) {
-        const struct step_run *last = &ward->dossier.runs[step];
+    for (enum step step = 0; tracked && step < STEP_COUNT; step++) {
+        const struct step_run *last = &tracked->dossier.runs[step];
 
-        if (last->failures > 0 && step_is_shown(step, ward->policy))
+        if (last->failures > 0 && step_is_shown(step, tracked->policy))
             json_array_append_new(failing,
                                   json_pack("{ss sI ss}", "type", step_types[step].name, "failures",
                                             (json_int_t)last->failures, "message",

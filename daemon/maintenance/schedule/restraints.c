@@ -18,33 +18,34 @@ bool restraint_has_expired(const struct restraint *restraint, int64_t now_ms)
     return restraint->expires_ms != 0 && restraint->expires_ms <= now_ms;
 }
 
-struct kept *kept_new(const struct restraint *restraint)
+struct restraint_node *restraint_node_new(const struct restraint *restraint)
 {
     struct restraint copy = *restraint;
     const char **texts[] = {&copy.location, &copy.name, &copy.principal, &copy.reason};
-    size_t size = sizeof(struct kept);
+    size_t size = sizeof(struct restraint_node);
 
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         size += strlen(*texts[i]) + 1;
-    struct kept *kept = xcalloc(1, size);
-    char *at = kept->texts;
+    struct restraint_node *node = xcalloc(1, size);
+    char *at = node->texts;
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         size_t text_size = strlen(*texts[i]) + 1;
         *texts[i] = memcpy(at, *texts[i], text_size);
         at += text_size;
     }
-    kept->restraint = copy;
-    return kept;
+    node->restraint = copy;
+    return node;
 }
 
-struct kept *kept_find(const struct restraints *restraints, const struct restraint *which)
+struct restraint_node *restraint_node_find(const struct restraints *restraints,
+                                           const struct restraint *which)
 {
-    struct kept *kept = map_get(&restraints->by_location, which->location);
+    struct restraint_node *node = map_get(&restraints->by_location, which->location);
 
-    while (kept &&
-           (kept->restraint.kind != which->kind || !text_equal(kept->restraint.name, which->name)))
-        kept = kept->next;
-    return kept;
+    while (node &&
+           (node->restraint.kind != which->kind || !text_equal(node->restraint.name, which->name)))
+        node = node->next;
+    return node;
 }
 
 static void note_expiry(struct restraints *restraints, const struct restraint *restraint)
@@ -53,34 +54,34 @@ static void note_expiry(struct restraints *restraints, const struct restraint *r
         restraints->next_expiry_ms = MIN(restraints->next_expiry_ms, restraint->expires_ms);
 }
 
-void kept_link(struct restraints *restraints, struct kept *kept)
+void restraint_node_link(struct restraints *restraints, struct restraint_node *node)
 {
-    struct kept *first = map_get(&restraints->by_location, kept->restraint.location);
-    struct kept **link = &first;
+    struct restraint_node *first = map_get(&restraints->by_location, node->restraint.location);
+    struct restraint_node **link = &first;
 
-    while (*link && strcmp((*link)->restraint.name, kept->restraint.name) < 0)
+    while (*link && strcmp((*link)->restraint.name, node->restraint.name) < 0)
         link = &(*link)->next;
-    kept->next = *link;
-    *link = kept;
-    map_put(&restraints->by_location, kept->restraint.location, first);
-    note_expiry(restraints, &kept->restraint);
+    node->next = *link;
+    *link = node;
+    map_put(&restraints->by_location, node->restraint.location, first);
+    note_expiry(restraints, &node->restraint);
 }
 
-void kept_unlink(struct restraints *restraints, struct kept *kept)
+void restraint_node_unlink(struct restraints *restraints, struct restraint_node *node)
 {
-    struct kept *first = map_remove(&restraints->by_location, kept->restraint.location);
-    struct kept **link = &first;
+    struct restraint_node *first = map_remove(&restraints->by_location, node->restraint.location);
+    struct restraint_node **link = &first;
 
-    while (*link != kept)
+    while (*link != node)
         link = &(*link)->next;
-    *link = kept->next;
+    *link = node->next;
     if (first)
-        map_put(&restraints->by_location, kept->restraint.location, first);
+        map_put(&restraints->by_location, node->restraint.location, first);
 }
 
 static void load_restraint(void *restraints, const struct restraint *restraint)
 {
-    kept_link(restraints, kept_new(restraint));
+    restraint_node_link(restraints, restraint_node_new(restraint));
 }
 
 int restraints_open(const struct services *services,
@@ -104,21 +105,21 @@ int restraints_open(const struct services *services,
 
 bool restraints_is_changing(const struct restraints *restraints, const struct restraint *which)
 {
-    const struct kept *kept = kept_find(restraints, which);
+    const struct restraint_node *node = restraint_node_find(restraints, which);
 
-    return kept && kept->changing;
+    return node && node->changing;
 }
 
 void restraints_recover(struct restraints *restraints, const struct restraint *restraint,
                         bool removed)
 {
-    struct kept *old = kept_find(restraints, restraint);
+    struct restraint_node *old = restraint_node_find(restraints, restraint);
 
     if (old)
-        kept_unlink(restraints, old);
+        restraint_node_unlink(restraints, old);
     free(old);
     if (!removed)
-        kept_link(restraints, kept_new(restraint));
+        restraint_node_link(restraints, restraint_node_new(restraint));
     restraints->changed(restraints->context, restraint->location);
 }
 
@@ -131,11 +132,11 @@ void restraints_tick(struct restraints *restraints)
     if (now_ms < restraints->next_expiry_ms)
         return;
     restraints->next_expiry_ms = INT64_MAX;
-    for (struct kept *kept; (kept = map_next(&restraints->by_location, &cursor));) {
-        for (; kept; kept = kept->next) {
-            note_expiry(restraints, &kept->restraint);
-            if (!kept->changing && restraint_has_expired(&kept->restraint, now_ms))
-                placing_expire(restraints, kept);
+    for (struct restraint_node *node; (node = map_next(&restraints->by_location, &cursor));) {
+        for (; node; node = node->next) {
+            note_expiry(restraints, &node->restraint);
+            if (!node->changing && restraint_has_expired(&node->restraint, now_ms))
+                placing_expire(restraints, node);
         }
     }
 }
@@ -157,9 +158,9 @@ void restraints_free(struct restraints *restraints)
 
     if (!restraints)
         return;
-    for (struct kept *next; (next = map_next(&restraints->by_location, &cursor));) {
-        for (struct kept *kept; (kept = next); free(kept))
-            next = kept->next;
+    for (struct restraint_node *next; (next = map_next(&restraints->by_location, &cursor));) {
+        for (struct restraint_node *node; (node = next); free(node))
+            next = node->next;
     }
     map_done(&restraints->by_location);
     lane_free(restraints->lane);
@@ -169,13 +170,14 @@ void restraints_free(struct restraints *restraints)
 const struct restraint *restraints_next(const struct restraints *restraints, const char *location,
                                         enum restraint_kind kind, const struct restraint *previous)
 {
-    const struct kept *kept = previous ? CONTAINER_OF(previous, struct kept, restraint)->next
-                                       : map_get(&restraints->by_location, location);
+    const struct restraint_node *node =
+        previous ? CONTAINER_OF(previous, struct restraint_node, restraint)->next
+                 : map_get(&restraints->by_location, location);
 
-    while (kept && (kept->restraint.kind != kind ||
-                    restraint_has_expired(&kept->restraint, clock_wall_ms())))
-        kept = kept->next;
-    return kept ? &kept->restraint : NULL;
+    while (node && (node->restraint.kind != kind ||
+                    restraint_has_expired(&node->restraint, clock_wall_ms())))
+        node = node->next;
+    return node ? &node->restraint : NULL;
 }
 
 json_t *restraints_pinned_versions(const struct restraints *restraints, const char *location)
@@ -210,13 +212,13 @@ bool restraints_hold_off(const struct restraints *restraints, const char *locati
 
 bool restraints_bar(const struct restraints *restraints, const struct job *job, struct buf *reason)
 {
-    const struct kept *kept = map_get(&restraints->by_location, job->location);
+    const struct restraint_node *node = map_get(&restraints->by_location, job->location);
 
     if (job->type->traits & TASK_READ_ONLY)
         return false;
-    for (; kept && job->type->traits & TASK_DELETES; kept = kept->next) {
-        if (kept->changing && kept->restraint.kind == RESTRAINT_PIN) {
-            buf_printf(reason, "the pin '%s' is being changed", kept->restraint.name);
+    for (; node && job->type->traits & TASK_DELETES; node = node->next) {
+        if (node->changing && node->restraint.kind == RESTRAINT_PIN) {
+            buf_printf(reason, "the pin '%s' is being changed", node->restraint.name);
             return true;
         }
     }

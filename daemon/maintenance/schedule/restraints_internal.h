@@ -6,16 +6,16 @@
 #include "daemon/maintenance/schedule/restraints.h"
 #include "lib/map.h"
 
-struct kept {
-    struct restraint restraint; /* its strings follow */
-    bool changing;              /* it stays until that is over, even if it expires */
-    struct kept *next;          /* of the same location, by name */
+struct restraint_node {
+    struct restraint restraint;  /* its strings follow */
+    bool changing;               /* it stays until that is over, even if it expires */
+    struct restraint_node *next; /* of the same location, by name */
     char texts[];
 };
 
 struct restraints {
     const struct services *services;
-    struct map by_location; /* the first struct kept */
+    struct map by_location; /* the first struct restraint_node */
     struct lane *lane;
     int64_t next_expiry_ms;
     bool stopping;
@@ -27,12 +27,13 @@ struct restraints {
 
 bool restraint_has_expired(const struct restraint *restraint, int64_t now_ms);
 
-struct kept *kept_new(const struct restraint *restraint);
-struct kept *kept_find(const struct restraints *restraints, const struct restraint *which);
-void kept_link(struct restraints *restraints, struct kept *kept);
+struct restraint_node *restraint_node_new(const struct restraint *restraint);
+struct restraint_node *restraint_node_find(const struct restraints *restraints,
+                                           const struct restraint *which);
+void restraint_node_link(struct restraints *restraints, struct restraint_node *node);
 /* The caller frees it. */
-void kept_unlink(struct restraints *restraints, struct kept *kept);
+void restraint_node_unlink(struct restraints *restraints, struct restraint_node *node);
 
-void placing_expire(struct restraints *restraints, struct kept *kept);
+void placing_expire(struct restraints *restraints, struct restraint_node *node);
 /* Carries on with the parked changes that can. */
 void placing_resume(struct restraints *restraints);

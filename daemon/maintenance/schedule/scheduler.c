@@ -1,6 +1,6 @@
-/* Each ward says when it next needs a look, and anything that could change that wakes it. A pass
- * considers those whose time has come: it surveys them and submits their jobs as room allows. A
- * steady pulse watches what sends no event: storages and expiries. */
+/* Each tracked table says when it next needs a look, and anything that could change that wakes it.
+ * A pass considers those whose time has come: it surveys them and submits their jobs as room
+ * allows. A steady pulse watches what sends no event: storages and expiries. */
 #include "daemon/maintenance/schedule/internal.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
@@ -22,77 +22,77 @@ static void request_pass(struct scheduler *scheduler)
         uv_timer_start(&scheduler->pass_timer, pass, PASS_DELAY_MS, 0);
 }
 
-void ward_wake(struct ward *ward)
+void tracked_wake(struct tracked_table *tracked)
 {
-    ward->look_ms = 0;
-    request_pass(ward->scheduler);
+    tracked->look_ms = 0;
+    request_pass(tracked->scheduler);
 }
 
-static void ward_free(struct ward *ward)
+static void tracked_free(struct tracked_table *tracked)
 {
-    dossier_done(&ward->dossier);
-    free(ward->survey_failure);
-    free(ward->location);
-    free(ward);
+    dossier_done(&tracked->dossier);
+    free(tracked->survey_failure);
+    free(tracked->location);
+    free(tracked);
 }
 
-static void free_if_unused(struct ward *ward)
+static void free_if_unused(struct tracked_table *tracked)
 {
-    if (ward->dropped && !ward->surveying && !ward->submitting)
-        ward_free(ward);
+    if (tracked->dropped && !tracked->surveying && !tracked->submitting)
+        tracked_free(tracked);
 }
 
-void ward_release(struct ward *ward)
+void tracked_release(struct tracked_table *tracked)
 {
-    ward->scheduler->under_way--;
-    ward_wake(ward);
-    free_if_unused(ward);
+    tracked->scheduler->under_way--;
+    tracked_wake(tracked);
+    free_if_unused(tracked);
 }
 
-void ward_save(const struct ward *ward)
+void tracked_save(const struct tracked_table *tracked)
 {
-    CLEANUP(freep) char *record = dossier_format(&ward->dossier);
+    CLEANUP(freep) char *record = dossier_format(&tracked->dossier);
 
-    if (!ward->dropped)
-        state_note_upkeep(catalog_state(ward->scheduler->services->catalog), ward->location,
+    if (!tracked->dropped)
+        state_note_upkeep(catalog_state(tracked->scheduler->services->catalog), tracked->location,
                           record);
 }
 
 /* NULL for a table that no policy looks after. */
-static struct ward *take_on(struct scheduler *scheduler, const struct table *table)
+static struct tracked_table *start_tracking(struct scheduler *scheduler, const struct table *table)
 {
     const struct config *config = scheduler->services->config;
     const struct policy_config *policy = policy_for(config, table);
 
     if (!policy || !policy->enabled)
         return NULL;
-    struct ward *ward = xmalloc(sizeof(*ward));
+    struct tracked_table *tracked = xmalloc(sizeof(*tracked));
     int64_t now_ms = clock_wall_ms();
     int64_t spread_ms = (int64_t)random_below((uint64_t)config->maintenance.survey_interval_ms);
 
-    *ward = (struct ward){.scheduler = scheduler,
-                          .location = xstrdup(table->location),
-                          .policy = policy,
-                          .routine_ms = now_ms + spread_ms};
-    dossier_init(&ward->dossier);
-    ward->dossier.opened_ms = now_ms;
-    map_put(&scheduler->wards, ward->location, ward);
-    return ward;
+    *tracked = (struct tracked_table){.scheduler = scheduler,
+                                      .location = xstrdup(table->location),
+                                      .policy = policy,
+                                      .routine_ms = now_ms + spread_ms};
+    dossier_init(&tracked->dossier);
+    tracked->dossier.opened_ms = now_ms;
+    map_put(&scheduler->tracked_tables, tracked->location, tracked);
+    return tracked;
 }
 
 static void table_changed(void *context, const char *location, const struct table *table)
 {
     struct scheduler *scheduler = context;
-    struct ward *ward = map_get(&scheduler->wards, location);
+    struct tracked_table *tracked = map_get(&scheduler->tracked_tables, location);
 
-    if (table && (ward || (ward = take_on(scheduler, table)))) {
-        ward->stirred = true;
-        ward_wake(ward);
+    if (table && (tracked || (tracked = start_tracking(scheduler, table)))) {
+        tracked->touched = true;
+        tracked_wake(tracked);
     } else if (!table) {
         state_note_upkeep(catalog_state(scheduler->services->catalog), location, NULL);
-        if (map_remove(&scheduler->wards, location)) {
-            ward->dropped = true;
-            free_if_unused(ward);
+        if (map_remove(&scheduler->tracked_tables, location)) {
+            tracked->dropped = true;
+            free_if_unused(tracked);
         }
     }
 }
@@ -100,10 +100,10 @@ static void table_changed(void *context, const char *location, const struct tabl
 static void restraints_changed(void *context, const char *location)
 {
     struct scheduler *scheduler = context;
-    struct ward *ward = map_get(&scheduler->wards, location);
+    struct tracked_table *tracked = map_get(&scheduler->tracked_tables, location);
 
-    if (ward)
-        ward_wake(ward);
+    if (tracked)
+        tracked_wake(tracked);
     if (!scheduler->stopping)
         jobs_wake(scheduler->services->jobs);
 }
@@ -119,20 +119,20 @@ static void note_failure(struct step_run *run, const char *message)
 static void job_ended(void *context, const struct job *job)
 {
     struct scheduler *scheduler = context;
-    struct ward *ward = map_get(&scheduler->wards, job->location);
+    struct tracked_table *tracked = map_get(&scheduler->tracked_tables, job->location);
     enum step step = step_of(job);
 
     request_pass(scheduler);
     if (job->type == &task_erase)
         erasure_ended(scheduler, job);
     /* It is the remedy for a refused export, which need not sit out its pause. */
-    if (ward && job->type == &task_purge && job->state == JOB_SUCCEEDED) {
-        ward->dossier.runs[STEP_ICEBERG].failed_ms = 0;
-        ward_wake(ward);
+    if (tracked && job->type == &task_purge && job->state == JOB_SUCCEEDED) {
+        tracked->dossier.runs[STEP_ICEBERG].failed_ms = 0;
+        tracked_wake(tracked);
     }
-    if (!ward || step == STEP_COUNT)
+    if (!tracked || step == STEP_COUNT)
         return;
-    struct step_run *run = &ward->dossier.runs[step];
+    struct step_run *run = &tracked->dossier.runs[step];
     if (job->state == JOB_SUCCEEDED && !json_is_true(json_object_get(job->request, "dry_run"))) {
         json_auto_t *pins = restraints_pinned_versions(scheduler->restraints, job->location);
 
@@ -140,14 +140,15 @@ static void job_ended(void *context, const struct job *job)
         *run = (struct step_run){.ended_ms = job->finished_ms,
                                  .took_ms = MAX(job->finished_ms - job->started_ms, 0)};
         if (step_types[step].learn)
-            step_types[step].learn(&ward->dossier, job, pins);
-        ward->recut |= step == STEP_CLEANUP ||
-                       (step == STEP_CHECKPOINT && ward->dossier.facts.cut_version == NO_VERSION);
+            step_types[step].learn(&tracked->dossier, job, pins);
+        tracked->recut |=
+            step == STEP_CLEANUP ||
+            (step == STEP_CHECKPOINT && tracked->dossier.facts.cut_version == NO_VERSION);
     } else if (job->scheduled) {
         note_failure(run, job->state == JOB_FAILED ? job->failure.message : "it was cancelled");
     }
-    ward_save(ward);
-    ward_wake(ward);
+    tracked_save(tracked);
+    tracked_wake(tracked);
 }
 
 static const char *reason_to_wait(void *context, const struct job *job)
@@ -189,16 +190,16 @@ static bool has_room(const struct scheduler *scheduler, enum room room)
     return scheduler->taken[room] < sizes[room];
 }
 
-static bool find_room(struct ward *ward, enum room room)
+static bool find_room(struct tracked_table *tracked, enum room room)
 {
-    if (has_room(ward->scheduler, room))
+    if (has_room(tracked->scheduler, room))
         return true;
-    ward->awaits |= BIT(room);
+    tracked->awaits |= BIT(room);
     return false;
 }
 
 struct submission_note {
-    struct ward *ward;
+    struct tracked_table *tracked;
     enum step step;
 };
 
@@ -207,60 +208,61 @@ static void submitted(void *context, UNUSED const struct job *job, const struct 
     CLEANUP(freep) struct submission_note *note = context;
 
     if (err)
-        note_failure(&note->ward->dossier.runs[note->step], err->message);
-    note->ward->submitting &= ~BIT(note->step);
-    ward_release(note->ward);
+        note_failure(&note->tracked->dossier.runs[note->step], err->message);
+    note->tracked->submitting &= ~BIT(note->step);
+    tracked_release(note->tracked);
 }
 
-static void submit(struct ward *ward, const struct table *table, enum step step,
+static void submit(struct tracked_table *tracked, const struct table *table, enum step step,
                    const struct need *need)
 {
-    struct scheduler *scheduler = ward->scheduler;
+    struct scheduler *scheduler = tracked->scheduler;
     struct submission_note *note = xmalloc(sizeof(*note));
     json_auto_t *request = need->request ? json_incref(need->request) : json_object();
     const struct task_type *type = task_type_find(step_types[step].name);
-    const struct job_order order = {.type = task_type_by_policy(type, request, ward->policy),
+    const struct job_order order = {.type = task_type_by_policy(type, request, tracked->policy),
                                     .table = table->name,
                                     .location = table->location,
                                     .request = request};
 
-    *note = (struct submission_note){ward, step};
-    ward->submitting |= BIT(step);
+    *note = (struct submission_note){tracked, step};
+    tracked->submitting |= BIT(step);
     scheduler->taken[room_of(step)]++;
     scheduler->under_way++;
     jobs_submit(scheduler->services->jobs, &order, submitted, note);
 }
 
-static void consider(struct ward *ward, int64_t now_ms)
+static void consider(struct tracked_table *tracked, int64_t now_ms)
 {
-    const struct table *table = catalog_at(ward->scheduler->services->catalog, ward->location);
+    const struct table *table =
+        catalog_at(tracked->scheduler->services->catalog, tracked->location);
     CLEANUP(buf_done) struct buf obstacle = {0};
-    bool is_free = !plan_find_obstacle(ward->scheduler, table, &obstacle);
-    int64_t survey_ms = is_free ? ward_next_survey_ms(ward, table) : NEVER;
+    bool is_free = !plan_find_obstacle(tracked->scheduler, table, &obstacle);
+    int64_t survey_ms = is_free ? tracked_next_survey_ms(tracked, table) : NEVER;
 
-    ward->look_ms = NEVER;
-    ward->awaits = 0;
-    if (ward->surveying)
+    tracked->look_ms = NEVER;
+    tracked->awaits = 0;
+    if (tracked->surveying)
         return;
     /* Findings that are fresh come first, or a table surveyed without a pause would get no job. */
-    bool may_act = is_free && ward->survey_failures == 0 &&
-                   (survey_ms > now_ms || now_ms - ward->surveyed_ms < PULSE_MS);
+    bool may_act = is_free && tracked->survey_failures == 0 &&
+                   (survey_ms > now_ms || now_ms - tracked->surveyed_ms < PULSE_MS);
     for (enum step step = 0; may_act && step < STEP_COUNT; step++) {
         CLEANUP(need_done) struct need need = {0};
 
-        plan_step(ward, step, now_ms, &need);
+        plan_step(tracked, step, now_ms, &need);
         if (need.at_ms > now_ms)
-            ward->look_ms = MIN(ward->look_ms, need.at_ms);
-        else if (!(ward->submitting & BIT(step)) && !plan_find_job(ward, step) &&
-                 find_room(ward, room_of(step)))
-            submit(ward, table, step, &need);
+            tracked->look_ms = MIN(tracked->look_ms, need.at_ms);
+        else if (!(tracked->submitting & BIT(step)) && !plan_find_job(tracked, step) &&
+                 find_room(tracked, room_of(step)))
+            submit(tracked, table, step, &need);
     }
 
-    enum room room = ward->stirred ? ROOM_PROMPT_SURVEY : ROOM_ROUTINE_SURVEY;
-    if (!ward->wanted && survey_ms > now_ms)
-        ward->look_ms = MIN(ward->look_ms, survey_ms);
-    else if (find_room(ward, room))
-        ward_survey(ward, table, room);
+    enum room room = tracked->touched ? ROOM_PROMPT_SURVEY : ROOM_ROUTINE_SURVEY;
+    if (!tracked->wanted && survey_ms > now_ms)
+        tracked->look_ms = MIN(tracked->look_ms, survey_ms);
+    else if (find_room(tracked, room))
+        tracked_survey(tracked, table, room);
 }
 
 /* A job that is barred takes no room, or one held table would stop the care of all. */
@@ -294,16 +296,16 @@ static void pass(uv_timer_t *timer)
     scheduler->taken[ROOM_EXPORT_JOB] = 0;
     jobs_any(scheduler->services->jobs, count_job, scheduler);
     unsigned rooms = free_rooms(scheduler);
-    for (size_t left = scheduler->wards.count; left > 0; left--) {
-        struct ward *ward = map_next(&scheduler->wards, &cursor);
+    for (size_t left = scheduler->tracked_tables.count; left > 0; left--) {
+        struct tracked_table *tracked = map_next(&scheduler->tracked_tables, &cursor);
 
-        if (!ward) {
+        if (!tracked) {
             cursor = 0;
-            ward = map_next(&scheduler->wards, &cursor);
+            tracked = map_next(&scheduler->tracked_tables, &cursor);
         }
-        if (ward->look_ms > now_ms && !(ward->awaits & rooms))
+        if (tracked->look_ms > now_ms && !(tracked->awaits & rooms))
             continue;
-        consider(ward, now_ms);
+        consider(tracked, now_ms);
         /* Those behind the last to get room are the first to get it next time. */
         if (free_rooms(scheduler) != rooms)
             scheduler->cursor = cursor;
@@ -321,21 +323,21 @@ static bool is_scheduled_in(void *context, const struct job *job)
 
 /* Returns whether the storage has become usable. */
 static bool watch_storage(struct scheduler *scheduler, struct storage *storage,
-                          struct storage_mood *mood)
+                          struct storage_health *health)
 {
     int64_t pause_ms = scheduler->services->config->maintenance.throttle_pause_ms;
     bool throttling = storage_is_throttling(scheduler, storage);
     int64_t throttled_ms = storage->store->throttled_ms;
-    bool was_usable = mood->usable;
+    bool was_usable = health->usable;
 
     if (!throttling)
-        mood->throttled_since_ms = 0;
-    else if (mood->throttled_since_ms == 0)
-        mood->throttled_since_ms = throttled_ms;
-    else if (throttled_ms - mood->throttled_since_ms > pause_ms / PERSISTENCE_DIVISOR)
+        health->throttled_since_ms = 0;
+    else if (health->throttled_since_ms == 0)
+        health->throttled_since_ms = throttled_ms;
+    else if (throttled_ms - health->throttled_since_ms > pause_ms / PERSISTENCE_DIVISOR)
         jobs_interrupt(scheduler->services->jobs, is_scheduled_in, NULL, storage);
-    mood->usable = !throttling && owner_status(storage->owner).ownership == OWNERSHIP_OWNED;
-    return mood->usable && !was_usable;
+    health->usable = !throttling && owner_status(storage->owner).ownership == OWNERSHIP_OWNED;
+    return health->usable && !was_usable;
 }
 
 static void pulse(uv_timer_t *timer)
@@ -346,9 +348,10 @@ static void pulse(uv_timer_t *timer)
     size_t cursor = 0;
 
     for (size_t i = 0; i < storages->count; i++)
-        recovered |= watch_storage(scheduler, &storages->items[i], &scheduler->moods[i]);
-    for (struct ward *ward; recovered && (ward = map_next(&scheduler->wards, &cursor));)
-        ward->look_ms = 0;
+        recovered |= watch_storage(scheduler, &storages->items[i], &scheduler->storage_health[i]);
+    for (struct tracked_table *tracked;
+         recovered && (tracked = map_next(&scheduler->tracked_tables, &cursor));)
+        tracked->look_ms = 0;
     restraints_tick(scheduler->restraints);
     erasures_tick(scheduler);
     jobs_wake(scheduler->services->jobs);
@@ -358,16 +361,16 @@ static void pulse(uv_timer_t *timer)
 static void load_dossier(void *context, const char *location, const char *record)
 {
     struct scheduler *scheduler = context;
-    struct ward *ward = map_get(&scheduler->wards, location);
+    struct tracked_table *tracked = map_get(&scheduler->tracked_tables, location);
 
-    if (!ward)
+    if (!tracked)
         return;
-    const struct step_run *runs = ward->dossier.runs;
+    const struct step_run *runs = tracked->dossier.runs;
 
-    dossier_parse(&ward->dossier, record);
+    dossier_parse(&tracked->dossier, record);
     /* The last run may have stopped between a first checkpoint and the survey after it. */
-    ward->recut = ward->dossier.facts.cut_version == NO_VERSION &&
-                  runs[STEP_CHECKPOINT].ended_ms > runs[STEP_CLEANUP].ended_ms;
+    tracked->recut = tracked->dossier.facts.cut_version == NO_VERSION &&
+                     runs[STEP_CHECKPOINT].ended_ms > runs[STEP_CLEANUP].ended_ms;
 }
 
 int scheduler_open(struct services *services, struct scheduler **ret_scheduler, struct error *err)
@@ -376,11 +379,12 @@ int scheduler_open(struct services *services, struct scheduler **ret_scheduler, 
     struct catalog *catalog = services->catalog;
 
     scheduler->services = services;
-    scheduler->moods = xcalloc(services->storages->count, sizeof(*scheduler->moods));
+    scheduler->storage_health =
+        xcalloc(services->storages->count, sizeof(*scheduler->storage_health));
     scheduler->lane = lane_new(services->loop, 2 * SURVEYS_PER_ROOM, SURVEY_NICENESS);
     for (const struct table *table = catalog_after(catalog, ""); table;
          table = catalog_after(catalog, table->name))
-        take_on(scheduler, table);
+        start_tracking(scheduler, table);
     if (restraints_open(services, restraints_changed, scheduler, &scheduler->restraints, err) < 0 ||
         state_load_upkeep(catalog_state(catalog), load_dossier, scheduler, err) < 0) {
         scheduler_free(scheduler);
@@ -397,7 +401,8 @@ int scheduler_open(struct services *services, struct scheduler **ret_scheduler, 
     return 0;
 }
 
-/* A ward that loses its policy stays, with its dossier; plan_find_obstacle() keeps work off it. */
+/* A tracked table that loses its policy stays, with its dossier; plan_find_obstacle() keeps work
+ * off it. */
 void scheduler_policies_changed(struct scheduler *scheduler)
 {
     const struct services *services = scheduler->services;
@@ -405,12 +410,12 @@ void scheduler_policies_changed(struct scheduler *scheduler)
     for (const struct table *table = catalog_after(services->catalog, ""); table;
          table = catalog_after(services->catalog, table->name)) {
         const struct policy_config *policy = policy_for(services->config, table);
-        struct ward *ward = map_get(&scheduler->wards, table->location);
+        struct tracked_table *tracked = map_get(&scheduler->tracked_tables, table->location);
 
-        if (ward && policy)
-            ward->policy = policy;
-        if (ward || (ward = take_on(scheduler, table)))
-            ward_wake(ward);
+        if (tracked && policy)
+            tracked->policy = policy;
+        if (tracked || (tracked = start_tracking(scheduler, table)))
+            tracked_wake(tracked);
     }
     jobs_wake(services->jobs);
 }
@@ -441,13 +446,13 @@ void scheduler_free(struct scheduler *scheduler)
     if (!scheduler)
         return;
     catalog_observe(scheduler->services->catalog, NULL, NULL);
-    for (struct ward *ward; (ward = map_next(&scheduler->wards, &cursor));)
-        ward_free(ward);
-    map_done(&scheduler->wards);
+    for (struct tracked_table *tracked; (tracked = map_next(&scheduler->tracked_tables, &cursor));)
+        tracked_free(tracked);
+    map_done(&scheduler->tracked_tables);
     erasures_done(scheduler);
     restraints_free(scheduler->restraints);
     lane_free(scheduler->lane);
     buf_done(&scheduler->reason);
-    free(scheduler->moods);
+    free(scheduler->storage_health);
     free(scheduler);
 }

@@ -14,30 +14,30 @@
 #define RETRY_MS_FIRST 5000
 #define REFRESH_MS_MAX 10000
 
-bool ward_is_stale(const struct ward *ward, const struct table *table)
+bool tracked_is_stale(const struct tracked_table *tracked, const struct table *table)
 {
-    return ward->dossier.facts.version != table->version || ward->recut;
+    return tracked->dossier.facts.version != table->version || tracked->recut;
 }
 
-int64_t ward_next_survey_ms(const struct ward *ward, const struct table *table)
+int64_t tracked_next_survey_ms(const struct tracked_table *tracked, const struct table *table)
 {
-    const struct log_facts *facts = &ward->dossier.facts;
-    int64_t rested_ms = ward->surveyed_ms + ward->rest_ms;
+    const struct log_facts *facts = &tracked->dossier.facts;
+    int64_t rested_ms = tracked->surveyed_ms + tracked->rest_ms;
 
-    if (ward->survey_failures > 0)
+    if (tracked->survey_failures > 0)
         return rested_ms;
-    if (!ward_is_stale(ward, table))
-        return ward->routine_ms;
-    if (ward->policy->checkpoint &&
-        table->version - MAX(facts->checkpoint, 0) >= checkpoint_threshold(ward->policy, facts))
+    if (!tracked_is_stale(tracked, table))
+        return tracked->routine_ms;
+    if (tracked->policy->checkpoint &&
+        table->version - MAX(facts->checkpoint, 0) >= checkpoint_threshold(tracked->policy, facts))
         return rested_ms;
-    if (ward->policy->iceberg && ward->dossier.runs[STEP_ICEBERG].failures == 0)
+    if (tracked->policy->iceberg && tracked->dossier.runs[STEP_ICEBERG].failures == 0)
         return rested_ms;
-    return MIN(MAX(rested_ms, ward->surveyed_ms + UNHURRIED_MS), ward->routine_ms);
+    return MIN(MAX(rested_ms, tracked->surveyed_ms + UNHURRIED_MS), tracked->routine_ms);
 }
 
 struct visit {
-    struct ward *ward;
+    struct tracked_table *tracked;
     enum room room;
     char *table;
     int64_t catalog_version;
@@ -47,10 +47,10 @@ struct visit {
     struct error err;
 };
 
-static void take_findings(struct ward *ward, const struct visit *visit)
+static void take_findings(struct tracked_table *tracked, const struct visit *visit)
 {
     const struct survey *survey = &visit->survey;
-    struct dossier *dossier = &ward->dossier;
+    struct dossier *dossier = &tracked->dossier;
     int64_t checkpoint = dossier->facts.checkpoint; /* a job may have ended meanwhile */
     CLEANUP(freep) char *before = dossier_format(dossier);
 
@@ -69,41 +69,41 @@ static void take_findings(struct ward *ward, const struct visit *visit)
 
     CLEANUP(freep) char *after = dossier_format(dossier);
     if (!text_equal(before, after))
-        ward_save(ward);
-    catalog_note_listing(ward->scheduler->services->catalog, ward->location, visit->catalog_version,
-                         dossier->facts.version);
+        tracked_save(tracked);
+    catalog_note_listing(tracked->scheduler->services->catalog, tracked->location,
+                         visit->catalog_version, dossier->facts.version);
 }
 
 static void finish_visit(struct visit *visit, const struct error *err)
 {
-    struct ward *ward = visit->ward;
-    struct scheduler *scheduler = ward->scheduler;
+    struct tracked_table *tracked = visit->tracked;
+    struct scheduler *scheduler = tracked->scheduler;
     int64_t interval_ms = scheduler->services->config->maintenance.survey_interval_ms;
     int64_t rest_ms = (clock_steady_ms() - visit->started_ms) * REST_FACTOR;
 
-    ward->surveyed_ms = clock_wall_ms();
-    ward->routine_ms = ward->surveyed_ms + interval_ms;
-    free(TAKE(ward->survey_failure));
+    tracked->surveyed_ms = clock_wall_ms();
+    tracked->routine_ms = tracked->surveyed_ms + interval_ms;
+    free(TAKE(tracked->survey_failure));
     if (err) {
-        if (ward->survey_failures++ == 0 && !scheduler->stopping)
+        if (tracked->survey_failures++ == 0 && !scheduler->stopping)
             log_fields(LEVEL_WARNING, json_pack("{ss}", "table", visit->table),
                        "surveying failed: %s", err->message);
-        ward->survey_failure = xstrdup(err->message);
-        ward->rest_ms = backoff_ms(ward->survey_failures, RETRY_MS_FIRST, interval_ms);
-        ward->recut |= visit->survey.recut;
+        tracked->survey_failure = xstrdup(err->message);
+        tracked->rest_ms = backoff_ms(tracked->survey_failures, RETRY_MS_FIRST, interval_ms);
+        tracked->recut |= visit->survey.recut;
     } else {
-        ward->survey_failures = 0;
-        ward->rest_ms = MIN(MAX(rest_ms, REST_MS_MIN), REST_MS_MAX);
-        if (!ward->dropped)
-            take_findings(ward, visit);
+        tracked->survey_failures = 0;
+        tracked->rest_ms = MIN(MAX(rest_ms, REST_MS_MIN), REST_MS_MAX);
+        if (!tracked->dropped)
+            take_findings(tracked, visit);
     }
-    ward->surveying = ward->answering = false;
+    tracked->surveying = tracked->answering = false;
     scheduler->taken[visit->room]--;
     tally_done(&visit->survey.removals);
     tally_done(&visit->survey.small_files);
     free(visit->table);
     free(visit);
-    ward_release(ward);
+    tracked_release(tracked);
 }
 
 static void described(void *context, const struct job *job, const struct error *err)
@@ -125,7 +125,7 @@ static void run_survey(void *context)
 static void surveyed(void *context)
 {
     struct visit *visit = context;
-    struct scheduler *scheduler = visit->ward->scheduler;
+    struct scheduler *scheduler = visit->tracked->scheduler;
 
     if (visit->result == 0 && visit->survey.lacks_terms && scheduler->stopping)
         visit->result = error_set(&visit->err, ERR_UNAVAILABLE, "deltad is stopping");
@@ -136,34 +136,35 @@ static void surveyed(void *context)
     json_auto_t *request = json_object();
     const struct job_order order = {.type = &task_properties,
                                     .table = visit->table,
-                                    .location = visit->ward->location,
+                                    .location = visit->tracked->location,
                                     .request = request};
     jobs_run(scheduler->services->jobs, &order, described, visit);
 }
 
-void ward_survey(struct ward *ward, const struct table *table, enum room room)
+void tracked_survey(struct tracked_table *tracked, const struct table *table, enum room room)
 {
-    struct scheduler *scheduler = ward->scheduler;
+    struct scheduler *scheduler = tracked->scheduler;
     struct visit *visit = xmalloc(sizeof(*visit));
     struct storage *storage = NULL;
 
-    *visit = (struct visit){.ward = ward,
+    *visit = (struct visit){.tracked = tracked,
                             .room = room,
                             .table = xstrdup(table->name),
                             .catalog_version = table->version,
                             .started_ms = clock_steady_ms(),
-                            .survey = {.log.table = ward->location,
+                            .survey = {.log.table = tracked->location,
                                        .cache = scheduler->services->cache,
                                        .likely_version = table->version,
-                                       .facts = ward->dossier.facts,
-                                       .counts_every_file = ward->policy->zorder_by.count > 0,
-                                       .recut = ward->recut}};
-    ward->surveying = true;
-    ward->answering = ward->wanted;
-    ward->wanted = ward->stirred = ward->recut = false;
+                                       .facts = tracked->dossier.facts,
+                                       .counts_every_file = tracked->policy->zorder_by.count > 0,
+                                       .recut = tracked->recut}};
+    tracked->surveying = true;
+    tracked->answering = tracked->wanted;
+    tracked->wanted = tracked->touched = tracked->recut = false;
     scheduler->taken[room]++;
     scheduler->under_way++;
-    if (storages_find(scheduler->services->storages, ward->location, &storage, &visit->err) < 0) {
+    if (storages_find(scheduler->services->storages, tracked->location, &storage, &visit->err) <
+        0) {
         finish_visit(visit, &visit->err);
         return;
     }
@@ -184,8 +185,9 @@ static bool is_over(const struct scheduler *scheduler, const struct refresh *ref
     if (scheduler->stopping || clock_steady_ms() >= refresh->deadline_ms)
         return true;
     for (size_t i = 0; i < refresh->locations.count; i++) {
-        const struct ward *ward = map_get(&scheduler->wards, refresh->locations.items[i]);
-        if (ward && (ward->wanted || ward->answering))
+        const struct tracked_table *tracked =
+            map_get(&scheduler->tracked_tables, refresh->locations.items[i]);
+        if (tracked && (tracked->wanted || tracked->answering))
             return false;
     }
     return true;
@@ -216,13 +218,14 @@ void scheduler_refresh(struct scheduler *scheduler, struct text_list *locations,
     *locations = (struct text_list){0};
     for (size_t i = 0; i < refresh->locations.count; i++) {
         const char *location = refresh->locations.items[i];
-        struct ward *ward = map_get(&scheduler->wards, location);
+        struct tracked_table *tracked = map_get(&scheduler->tracked_tables, location);
         const struct table *table = catalog_at(scheduler->services->catalog, location);
 
-        if (ward && (all || (ward_is_stale(ward, table) && ward->survey_failures == 0))) {
-            ward->wanted = true;
-            ward->stirred |= all;
-            ward_wake(ward);
+        if (tracked &&
+            (all || (tracked_is_stale(tracked, table) && tracked->survey_failures == 0))) {
+            tracked->wanted = true;
+            tracked->touched |= all;
+            tracked_wake(tracked);
         }
     }
     LIST_INSERT_HEAD(&scheduler->refreshes, refresh, link);

@@ -7,9 +7,9 @@
 #include "daemon/fronts/gateway/call.h"
 
 /* Points the call at the scratch key: a new one for CreateMultipartUpload, else the upload id's. */
-int staging_redirect(struct s3_call *call, struct error *err);
+int commit_upload_redirect(struct s3_call *call, struct error *err);
 
 /* CreateMultipartUpload and ListParts, whose replies name the key and the upload. */
-void staging_describe(struct s3_call *call);
+void commit_upload_describe(struct s3_call *call);
 /* With `call->body` read. */
-void staging_complete(struct s3_call *call);
+void commit_upload_complete(struct s3_call *call);

@@ -1,4 +1,4 @@
-#include "daemon/fronts/gateway/staging.h"
+#include "daemon/fronts/gateway/commit_upload.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -32,7 +32,7 @@ static int split_upload_id(struct s3_call *call, struct error *err)
     return no_such_upload(call, err);
 }
 
-int staging_redirect(struct s3_call *call, struct error *err)
+int commit_upload_redirect(struct s3_call *call, struct error *err)
 {
     const struct store *store = call->storage->store;
     const char *root = s3_key(store, store->root);
@@ -85,7 +85,7 @@ static void reply_translated(struct s3_call *call)
     s3_call_reply_xml(call, root->name, &content);
 }
 
-void staging_describe(struct s3_call *call)
+void commit_upload_describe(struct s3_call *call)
 {
     s3_call_fetch(call, s3_call_plan(call), reply_translated);
 }
@@ -178,7 +178,7 @@ static void read_scratch(struct s3_call *call)
         store_fault_reply(call, &fault);
 }
 
-void staging_complete(struct s3_call *call)
+void commit_upload_complete(struct s3_call *call)
 {
     struct transfer_plan plan = s3_call_plan(call);
 

@@ -21,12 +21,7 @@ import pytest
 
 from harness import ROOT, free_port
 from harness.system import Process
-
-NOBODY = 65534
-AS_ROOT = os.geteuid() == 0
-UNPRIVILEGED = (
-    ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if AS_ROOT else []
-)
+from newcomer import AS_ROOT, NOBODY, UNPRIVILEGED
 
 
 def run(*command, **options):

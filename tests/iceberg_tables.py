@@ -102,6 +102,14 @@ def older_files(deltad):
     return table.register()
 
 
+def with_partition_column_in_files(deltad):
+    """The log's value counts. Ids 0 and 1 are in the partition `new`."""
+    table = ForeignTable(deltad, partitions=["part"])
+    table.add({"id": [0, 1], "part": ["old", None]}, partitionValues={"part": "new"})
+    table.add({"id": [2], "part": ["new"]}, partitionValues={"part": None})
+    return table.register()
+
+
 def with_deleted_rows(deltad):
     table = ForeignTable(deltad, "deletionVectors", properties=VECTORS)
     table.add({"id": [0, 1, 2]}, deletionVector=table.vector([1]))

@@ -6,7 +6,15 @@ from pyiceberg.exceptions import BadRequestError
 
 from compacting import field
 from harness import Principal, Storage
-from iceberg_tables import BUILDERS, FILTERS, REFUSALS, ForeignTable, mapped, older_files
+from iceberg_tables import (
+    BUILDERS,
+    FILTERS,
+    REFUSALS,
+    ForeignTable,
+    mapped,
+    older_files,
+    with_partition_column_in_files,
+)
 from shown_tables import column_mapped, comparable, nested, sales, vacuumed
 
 LAST_ID_9 = {"delta.columnMapping.maxColumnId": "9"}
@@ -54,6 +62,12 @@ def test_nested_rows_are_too_but_for_null_collections_of_structs(deltad):
 def test_files_of_older_writers(deltad):
     table = older_files(deltad)
     assert read(table) == table.rows()
+
+
+def test_the_log_overrules_a_files_own_partition_column(deltad):
+    table = with_partition_column_in_files(deltad)
+    assert read(table) == table.rows()
+    assert load(table).scan(row_filter="part = 'new'").to_arrow()["id"].to_pylist() == [0, 1]
 
 
 def test_an_export_follows_renames_and_a_column_that_is_dropped_and_added_again(deltad):

@@ -421,10 +421,25 @@ static void fill_map_groups(json_t *entry, unsigned levels)
     }
 }
 
+/* Delta readers take a partition column from the log whatever a file holds, but pyiceberg and
+ * DuckDB prefer the file's. So its name leads to an id that no column has. */
+static void hide_partition_columns(const struct iceberg_mapping *mapping, json_t *root)
+{
+    int32_t id = mapping->known->next_spare_id;
+
+    for (size_t i = 0; i < mapping->partition_count; i++) {
+        while (id_set_has(mapping->known->live_ids, id))
+            id++;
+        json_object_set_new(entry_by_id(root, mapping->partition_fields[i].source_id), "field-id",
+                            json_integer(id++));
+    }
+}
+
 json_t *iceberg_mapping_names(const struct iceberg_mapping *mapping)
 {
     json_auto_t *root = json_deep_copy(mapping->known->root);
 
+    hide_partition_columns(mapping, root);
     fill_map_groups(root, MAP_GROUP_LEVELS_MAX);
     drop_types(entry_fields(root));
     return json_incref(entry_fields(root));

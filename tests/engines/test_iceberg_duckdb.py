@@ -9,7 +9,7 @@ import pytest
 from compacting import field
 from connect import connect
 from harness import Deltad, Principal, Storage
-from iceberg_tables import BUILDERS, FILTERS, REFUSALS, older_files
+from iceberg_tables import BUILDERS, FILTERS, REFUSALS, older_files, with_partition_column_in_files
 from shown_tables import ShownTable, comparable
 from spark import ENGINES
 from worker import EngineError, Worker
@@ -74,6 +74,12 @@ def test_files_of_older_writers(on_file):
     assert on_file.rows(table) == table.rows()
     assert on_file.ids(table, "ratio IS NULL") == [1, 2]
     assert on_file.ids(table, "ratio IS NOT NULL") == [0]
+
+
+def test_the_log_overrules_a_files_own_partition_column(on_file):
+    table = with_partition_column_in_files(on_file.deltad)
+    assert on_file.rows(table) == table.rows()
+    assert on_file.ids(table, "part = 'new'") == [0, 1]
 
 
 @pytest.mark.parametrize(("build", "filters"), FILTERS)

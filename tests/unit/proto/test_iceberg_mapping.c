@@ -87,7 +87,7 @@ START_TEST(numbers_nested_fields)
                 "'element-id':5,'element-required':false,'element':{'type':'struct','fields':["
                 "{'id':6,'name':'x','required':false,'type':'date'}]}}}},"
                 "{'id':7,'name':'part','required':false,'type':'int'}]}");
-    assert_names(mapping, "id#1 m#2{key#3 value#4{element#5{x#6}}} part#7");
+    assert_names(mapping, "id#1 m#2{key#3 value#4{element#5{x#6}}} part#?");
     assert_json(mapping->partition_spec,
                 "[{'name':'part','transform':'identity','source-id':7,'field-id':1000}]");
     ck_assert_int_eq(mapping->partition_fields[0].type.kind, TYPE_INTEGER);
@@ -111,12 +111,13 @@ static const struct {
     /* Bounds are written in the width of the type. */
     {{.fields = "s:struct{x:long} a:long b:date"}, "s#2{x#3} a#1 b#6", false},
     {{.fields = "s:struct{x:long} a:string b:date"}, "s#2{x#3} a#7 b#6", false},
-    {{.fields = "a:string b:date", .partitions = "['b']"}, "a#7 b#6", false},
-    {{.fields = "a:string b:date c:long", .partitions = "['b']"}, "a#7 b#6 c#8", true},
-    {{.fields = "a#1:string b#2:date", .partitions = "['b']", .mode = "name"}, "a#1 b#2", false},
-    {{.fields = "z=a#1:string b#2:date", .partitions = "['b']", .mode = "name"}, "a#1 b#2", true},
-    {{.fields = "z=p#3:long b#2:date", .partitions = "['b']", .mode = "name"}, "p#3 b#2 a#1", true},
-    {{.fields = "z=q#1:long b#2:date", .partitions = "['b']", .mode = "name"}, "q#1 b#2", false},
+    {{.fields = "a:string b:date", .partitions = "['b']"}, "a#7 b#?", false},
+    {{.fields = "a:string b:date c:long", .partitions = "['b']"}, "a#7 b#? c#8", true},
+    {{.fields = "a:string b:date c:long"}, "a#7 b#6 c#8", false},
+    {{.fields = "a#1:string b#2:date", .partitions = "['b']", .mode = "name"}, "a#1 b#?", false},
+    {{.fields = "z=a#1:string b#2:date", .partitions = "['b']", .mode = "name"}, "a#1 b#?", true},
+    {{.fields = "z=p#3:long b#2:date", .partitions = "['b']", .mode = "name"}, "p#3 b#? a#1", true},
+    {{.fields = "z=q#1:long b#2:date", .partitions = "['b']", .mode = "name"}, "q#1 b#?", false},
 };
 
 START_TEST(keeps_ids_as_the_schema_evolves)

@@ -35,7 +35,7 @@ def _run(daemon: Deltad, table: str, request: dict[str, object]) -> tuple[float,
     return time.perf_counter() - start, job["result"]
 
 
-def _workers_peak_bytes(daemon: Deltad) -> int:
+def workers_peak_bytes(daemon: Deltad) -> int:
     peak = 0
     for stat in Path("/proc").glob("[0-9]*/stat"):
         # A process may end at any moment.
@@ -56,7 +56,7 @@ def time_job(daemon: Deltad, table: str, request: dict[str, object]) -> JobRun:
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(_run, daemon, table, request)
         while not wait([job], MEMORY_POLL_S).done:
-            peak = max(peak, _workers_peak_bytes(daemon))
+            peak = max(peak, workers_peak_bytes(daemon))
     seconds, result = job.result()
     return JobRun(seconds, peak / 1e6, result)
 

@@ -26,6 +26,8 @@ import iceberg
 import large_object
 import large_tables
 import report
+import scaling
+import soak
 import unity
 import vacuum
 import zorder
@@ -48,6 +50,8 @@ BENCHMARKS = {
     "crowd": crowd.run,
     "unity": unity.run,
     "iceberg": iceberg.run,
+    "scaling": scaling.run,
+    "soak": soak.run,
 }
 
 

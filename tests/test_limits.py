@@ -15,7 +15,18 @@ from botocore.exceptions import ClientError
 from harness import Deltad, Principal, Storage
 from jobs import submit
 from managed_tables import DEFAULT_SCHEMA, UNITY, stage
-from tables import SCHEMA, add, commit, commit_key, create, ok, refused, version_of, write_log
+from tables import (
+    SCHEMA,
+    add,
+    commit,
+    commit_key,
+    create,
+    creation,
+    ok,
+    refused,
+    version_of,
+    write_log,
+)
 
 KIB, MIB, DAY_S = 2**10, 2**20, 86_400
 PRINCIPALS = [Principal("ann"), Principal("bob")]
@@ -247,6 +258,18 @@ def test_tables_that_a_principal_has_staged(make_deltad):
     first.write_version_0()
     ok(first.finalize())
     ok(stage_as("ann"))
+
+
+@pytest.mark.optimised
+def test_a_page_of_delta_sharing_is_cut_rather_than_refused(deltad):
+    warehouse = deltad.data_dir / "warehouse"
+    for number in range(1001):
+        write_log(warehouse / f"t{number}", creation())
+    assert deltad.post("/v1/discover", {"location": str(warehouse)}).ok
+    route = "/delta-sharing/shares/main/all-tables"
+    first = ok(deltad.get(route, params={"maxResults": 1001}))
+    rest = ok(deltad.get(route, params={"pageToken": first["nextPageToken"]}))
+    assert (len(first["items"]), len(rest["items"])) == (1000, 1)
 
 
 @pytest.fixture

@@ -91,6 +91,18 @@ def test_only_a_failed_job_is_posted(start, hook):
     assert "&lt;!channel&gt;'&amp;" in body["text"]
 
 
+@pytest.mark.optimised
+def test_a_notice_beyond_the_hundred_that_wait_is_dropped(start, hook):
+    hook.may_answer.clear()
+    deltad = start(hook.url, timeout="1h")
+    for _ in range(1 + 100 + 1):
+        run_job(deltad, "checkpoint")
+    await_notices(deltad, 0, 1)
+    hook.may_answer.set()
+    await_notices(deltad, 101, 1)
+    assert "too many notices" in deltad.log
+
+
 @pytest.mark.parametrize(
     ("statuses", "attempts", "complaint"),
     [([503, None, 429], 4, None), ([500] * 9, 5, 500), ([404], 1, 404), ([307], 1, 307)],

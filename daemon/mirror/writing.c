@@ -8,6 +8,7 @@
 #include "lib/clock.h"
 
 #define RECORDS_PER_FILE_MAX 2000
+/* For each file of the last rewrite, so that a change costs the same in a catalog of any size. */
 #define FILES_BETWEEN_REWRITES 100
 #define HOLD_MEMORY_MS (30 * MS_PER_DAY)
 
@@ -21,8 +22,10 @@ struct pending_write {
 
 static bool needs_rewrite(const struct mirror *mirror)
 {
+    size_t rewritten = mirror->files_after_rewrite;
+
     return mirror->incomplete ||
-           mirror->files >= mirror->files_after_rewrite + FILES_BETWEEN_REWRITES;
+           mirror->files >= rewritten + FILES_BETWEEN_REWRITES * MAX(rewritten, 1);
 }
 
 void mirror_note_needs(struct mirror *mirror)

@@ -344,6 +344,43 @@ START_TEST(only_a_conditional_store_is_spared_listings)
 }
 END_TEST
 
+/* The first has a round to itself, and `count` more wait behind it. The caller frees them. */
+static struct outcome *submit_appends(struct world *world, size_t count)
+{
+    struct outcome *outcomes = xcalloc(count + 1, sizeof(*outcomes));
+    char file[32];
+
+    for (size_t i = 0; i <= count; i++) {
+        snprintf(file, sizeof(file), "file-%zu", i);
+        submit(world, append_file(file), &outcomes[i]);
+    }
+    return outcomes;
+}
+
+START_TEST(an_append_beyond_a_full_version_takes_the_next)
+{
+    CLEANUP(freep) struct outcome *outcomes = NULL;
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+
+    outcomes = submit_appends(world, BATCH_COMMITS_MAX + 1);
+    ck_assert_int_eq(await(&outcomes[1]).version, 2);
+    ck_assert_int_eq(await(&outcomes[BATCH_COMMITS_MAX]).version, 2);
+    ck_assert_int_eq(await(&outcomes[BATCH_COMMITS_MAX + 1]).version, 3);
+}
+END_TEST
+
+START_TEST(a_commit_beyond_a_full_queue_is_refused_at_once)
+{
+    CLEANUP(freep) struct outcome *outcomes = NULL;
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+
+    outcomes = submit_appends(world, QUEUED_PER_TABLE_MAX + 1);
+    ck_assert(!outcomes[QUEUED_PER_TABLE_MAX].answered);
+    ck_assert(outcomes[QUEUED_PER_TABLE_MAX + 1].answered);
+    ck_assert_str_eq(outcomes[QUEUED_PER_TABLE_MAX + 1].code, "UNAVAILABLE");
+}
+END_TEST
+
 START_TEST(appends_that_wait_together_share_a_version)
 {
     CLEANUP(world_freep) struct world *world = world_with_table(true);
@@ -542,6 +579,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, versions_older_than_the_retry_window_are_not_read);
     tcase_add_loop_test(tests, an_old_journal_does_not_take_a_new_table_for_seen, 0, 2);
     tcase_add_loop_test(tests, only_a_conditional_store_is_spared_listings, 0, 2);
+    tcase_add_test(tests, an_append_beyond_a_full_version_takes_the_next);
+    tcase_add_test(tests, a_commit_beyond_a_full_queue_is_refused_at_once);
     tcase_add_test(tests, appends_that_wait_together_share_a_version);
     tcase_add_loop_test(tests, a_refused_writer_holds_the_next_version, 0, 2);
     tcase_add_test(tests, writers_that_never_retry_cost_a_bounded_wait);

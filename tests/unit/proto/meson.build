@@ -1,4 +1,5 @@
-foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint', 'rows', 'curve', 'row_digest']
+foreach topic : ['scan', 'replay', 'commit', 'metadata', 'checkpoint', 'rows', 'curve', 'row_digest',
+                 'limits']
   unit_tests += {'proto_' + topic: [files('test_' + topic + '.c', 'fixture.c'), [proto]]}
 endforeach
 foreach topic : ['iceberg_mapping', 'iceberg_files']

@@ -34,7 +34,7 @@ static char *requote(const char *text)
     return copy;
 }
 
-static struct table_config *config_new(void)
+struct table_config *condition_table_new(void)
 {
     CLEANUP(buf_done) struct buf fields = {0};
     json_t *partitions = json_pack("[s]", "p_mapped");
@@ -58,7 +58,7 @@ static struct table_config *config_new(void)
 
 int condition_parse(const char *text, struct predicate **ret_predicate, struct error *err)
 {
-    CLEANUP(table_config_unrefp) struct table_config *config = config_new();
+    CLEANUP(table_config_unrefp) struct table_config *config = condition_table_new();
 
     return predicate_parse(text, &(struct snapshot){.config = config}, ret_predicate, err);
 }

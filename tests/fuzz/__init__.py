@@ -1,0 +1,1 @@
+"""Makes the inputs that the fuzz targets start from."""

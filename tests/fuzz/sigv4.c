@@ -1,7 +1,8 @@
 /* Parses and verifies a request's signature, in its Authorization header or its presigned URL.
  *
  * The input's lines are the method, the target, and then headers as `name:value`. A request that is
- * refused only for its signature gets the right one, and must then pass as it is and no other way. */
+ * refused only for its signature gets the right one, and must then pass as it is and no other way.
+ */
 #include "daemon/fronts/gateway/s3_error.h"
 #include "tests/fuzz/fuzz.h"
 

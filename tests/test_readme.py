@@ -82,6 +82,7 @@ def test_sharing_a_table_on_s3(user, garage):
     user.run_python(localize(WRITER).replace("...", "a-secret-of-etl"))
     table = DeltaTable(f"{bucket.url}/orders", storage_options=bucket.storage_options)
     assert table.to_pyarrow_dataset().to_table()["id"].to_pylist() == [1, 2, 3]
+    user.shell("DELTAD_TOKEN=a-secret-of-etl deltactl create demo --columns id:long")
     settings = user.shell(f"DELTAD_TOKEN=a-secret-of-etl {quoted('build/deltactl connect')}")
     assert json.loads(settings)["AWS_ENDPOINT_URL"] == f"http://127.0.0.1:{user.s3_port}"
 

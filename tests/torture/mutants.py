@@ -18,11 +18,10 @@ def patch(step: str, source: Path, *options: str) -> None:
 
 
 def build_without(step: str, directory: Path) -> Path:
-    """Returns the build folder. A patch may leave code unused, so warnings are allowed."""
+    """Returns the build folder."""
     source = shutil.copytree(ROOT, directory / "source", ignore=NOT_SOURCE)
     patch(step, source)
-    setup = ["meson", "setup", "build", "-Dwerror=false", "-Doptimization=0", "-Db_lto=false"]
-    for command in (setup, ["ninja", "-C", "build", "deltad"]):
+    for command in (["meson", "setup", "build"], ["ninja", "-C", "build", "deltad"]):
         done = subprocess.run(command, cwd=source, capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")

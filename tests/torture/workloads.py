@@ -64,13 +64,15 @@ def delete_file(lake: Lake, draw: random.Random) -> None:
     _take_rows(lake, _any_table(lake, draw), draw, by_vector=False)
 
 
+def _past_version(table: Table, draw: random.Random) -> int:
+    """Often one whose files are just expiring, and never one that cleanup is to take."""
+    oldest = OLD_VERSIONS - 1 if table.name == "aged" else 0
+    return max(oldest, table.acknowledged - draw.choice([0, 1, 2, 4, 8, 16]))
+
+
 def restore(lake: Lake, draw: random.Random) -> None:
-    """Often to a version whose files are just expiring."""
     table = _any_table(lake, draw)
-    oldest = OLD_VERSIONS - 1 if table.name == "aged" else 1
-    version = table.acknowledged - draw.choice([1, 2, 4, 8, 16])
-    if version >= oldest:
-        writes.restore(lake, table, version).settle()
+    writes.restore(lake, table, _past_version(table, draw)).settle()
 
 
 def optimize(lake: Lake, draw: random.Random) -> None:
@@ -105,7 +107,7 @@ def refused_job(lake: Lake, draw: random.Random) -> None:
 
 def pin_for_a_while(lake: Lake, draw: random.Random) -> None:
     table = _any_table(lake, draw)
-    name = upkeep.pin(lake, table, max(table.acknowledged - draw.choice([0, 0, 4]), 0))
+    name = upkeep.pin(lake, table, _past_version(table, draw))
     lake.pause(draw.uniform(1, 3))
     if name and draw.random() < 0.7:
         upkeep.unpin(lake, table, name)
@@ -124,7 +126,10 @@ def job(type: str, name: str) -> Step:
 
 ACTORS: list[dict[str, Step]] = [
     {f"commit to {name}": adding(writes.by_rest, name) for name in BUSY} | {"delete": delete_file},
-    {"PUT /v1/log": adding(writes.by_log, "plain"), "DynamoDB": adding(writes.by_dynamodb, "plain")},
+    {
+        "PUT /v1/log": adding(writes.by_log, "plain"),
+        "DynamoDB": adding(writes.by_dynamodb, "plain"),
+    },
     {"Unity Catalog": adding(writes.by_unity, "managed")},
     {"gateway": lambda lake, _: writes.through_gateway(lake, lake.tables["plain"])},
     {"append": append, "restore": restore},
@@ -148,7 +153,7 @@ ACTORS: list[dict[str, Step]] = [
 
 
 def act(lake: Lake, steps: dict[str, Step], draw: random.Random, calm: threading.Event) -> None:
-    """Once it is `calm`, a step that has had its effect leaves the machine to those that have not."""
+    """Once it is `calm`, a step that has had its effect leaves the machine to the others."""
     while True:
         for name in draw.sample(list(steps), len(steps)):
             if calm.is_set() and not lake.coverage.missing():

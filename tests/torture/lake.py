@@ -68,7 +68,7 @@ class Lake:
             [Storage.s3(bucket, endpoint=self.wire.proxy.endpoint)],
             [Principal("torture")],
             {"store_timeout": STORE_TIMEOUT_S, "owner_lease": OWNER_LEASE_S},
-            sections={"maintenance": {"enabled": True, "workers": 4, "throttle_pause": "50ms"}},
+            sections={"maintenance": {"enabled": True, "workers": 3, "throttle_pause": "50ms"}},
         )
         self.tables: dict[str, Table] = {}
         self.numbers = itertools.count(1)

@@ -20,7 +20,6 @@ OLD_VERSIONS = 6
 UNKNOWN_FEATURE = "fromTheFuture"
 POLICY = {
     "checkpoint_commits": 8,
-    "checkpoint_share": "50%",
     "optimize_small_files": 8,
     "optimize_interval": "3s",
     "optimize_quiet": "10ms",

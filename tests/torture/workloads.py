@@ -18,7 +18,7 @@ from .lake import Lake, Table
 from .stock import OLD_VERSIONS
 
 BUSY = ("plain", "aged", "managed")
-PAUSE_S_MAX = 0.5
+PAUSE_S_MAX = 0.2
 
 Step = Callable[[Lake, random.Random], object]
 
@@ -152,12 +152,21 @@ ACTORS: list[dict[str, Step]] = [
 """Each step is under the name of its effect, if coverage asks for one."""
 
 
+def _is_wanted(name: str, missing: list[str]) -> bool:
+    """What no step is named for, such as the weather, comes of more commits."""
+    unnamed = set(missing).difference(*ACTORS) or "scheduler" in missing
+    return name in missing or (name.startswith("commit to") and bool(unnamed))
+
+
 def act(lake: Lake, steps: dict[str, Step], draw: random.Random, calm: threading.Event) -> None:
-    """Once it is `calm`, a step that has had its effect leaves the machine to the others."""
+    """Workers run at a low priority, so the actors leave them room: they rest longer on a slow
+    machine, and once it is `calm` take only the steps that have yet to have an effect."""
     while True:
         for name in draw.sample(list(steps), len(steps)):
-            if calm.is_set() and not lake.coverage.missing():
+            began, missing = time.monotonic(), lake.coverage.missing()
+            if calm.is_set() and not missing:
                 return
-            if not (calm.is_set() and lake.coverage.effects[name]):
+            if not calm.is_set() or _is_wanted(name, missing):
                 steps[name](lake, draw)
-            lake.pause(draw.uniform(0, PAUSE_S_MAX))
+            took = min(time.monotonic() - began, 1)
+            lake.pause(draw.uniform(0, PAUSE_S_MAX + 3 * took))

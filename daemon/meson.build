@@ -49,12 +49,12 @@ deltad_sources = [embedded_web, embedded_openapi, embedded_spark_job] + rest_sou
   'catalog/watch.c',
   'commit/bypass.c', 'commit/deletion.c', 'commit/intake.c', 'commit/live_host.c',
   'commit/named_file.c', 'commit/staged.c',
-  'fronts/api/api.c', 'fronts/api/call.c',
+  'fronts/call.c', 'fronts/keys.c', 'fronts/pieces.c', 'fronts/api/api.c', 'fronts/api/call.c',
   'service/notifier.c', 'service/reloader.c', 'service/sockets.c',
   'mirror/file.c', 'mirror/mirror.c', 'mirror/policies.c', 'mirror/recovery.c', 'mirror/writing.c',
   'storage/storage.c')
 deltad_sources += metrics_sources + unity_sources + sharing_sources
 deltad_sources += links_sources
-deltad_sources += iceberg_front_sources + files('fronts/keys.c')
+deltad_sources += iceberg_front_sources
 deltad_deps = [dynamodb, gateway, core, iceberg_model, predicate, sharing, config, http, names,
   systemd]

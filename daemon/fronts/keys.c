@@ -2,7 +2,7 @@
 
 #include "lib/clock.h"
 
-struct key_terms key_terms_for(const struct rest_call *call, const struct table *table,
+struct key_terms key_terms_for(const struct front_call *call, const struct table *table,
                                enum verb verb)
 {
     const struct config *config = call->services->config;
@@ -18,7 +18,7 @@ bool key_is_needed(const struct key_terms *terms)
     return text_after(terms->location, "s3://") != NULL;
 }
 
-struct vended_key key_issue(struct rest_call *call, const struct key_terms *terms)
+struct vended_key key_issue(struct front_call *call, const struct key_terms *terms)
 {
     http_add_header(call->exchange, "Cache-Control", "no-store");
     return vending_issue(call->services, call->principal->name,
@@ -27,7 +27,7 @@ struct vended_key key_issue(struct rest_call *call, const struct key_terms *term
                          terms);
 }
 
-char *key_gateway_url(const struct rest_call *call)
+char *key_gateway_url(const struct front_call *call)
 {
     const struct config *config = call->services->config;
     const char *host = http_header(call->exchange, "Host");

@@ -44,7 +44,7 @@ static int take_route(struct api_call *api_call, const struct api_route *route,
     return 0;
 }
 
-static int find_route(struct rest_call *call, struct error *err)
+static int find_route(struct front_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
     const struct api *api = api_of(call)->api;
@@ -67,11 +67,8 @@ static int find_route(struct rest_call *call, struct error *err)
                      request->method);
 }
 
-static int find_table(struct rest_call *call, struct error *err)
+static int find_table(struct front_call *call, struct error *err)
 {
-    static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
-                                      [ACCESS_WRITE_TABLE] = VERB_WRITE,
-                                      [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
     const struct api_route *route = api_of(call)->route;
     char *const *slots = api_of(call)->slots;
 
@@ -79,18 +76,18 @@ static int find_table(struct rest_call *call, struct error *err)
         return 0;
     if ((slots[2] ? api_set_name(call, slots[0], slots[1], slots[2], err)
                   : table_name_parse(slots[0], &call->name, err)) < 0 ||
-        call_authorize_table(call, verbs[route->access], err) < 0)
+        call_authorize_table(call, route_access_verb(route->access), err) < 0)
         return -1;
     /* A table whose storage has left the configuration can still be dropped. */
     return call_open_log(call, err) < 0 && !text_equal(route->method, "DELETE") ? -1 : 0;
 }
 
-static int run_handler(struct rest_call *call, struct error *err)
+static int run_handler(struct front_call *call, struct error *err)
 {
     return find_table(call, err) < 0 ? -1 : api_of(call)->route->handle(call, err);
 }
 
-static int parse_and_run(struct rest_call *call, struct error *err)
+static int parse_and_run(struct front_call *call, struct error *err)
 {
     if (call->body.length > LOOP_PARSE_BYTES_MAX)
         return call_offload(call, call_parse_body, run_handler, err);
@@ -103,7 +100,7 @@ static int parse_and_run(struct rest_call *call, struct error *err)
 
 static void body_read(void *context, struct buf *body, const struct error *body_err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (body)
         call->body = buf_move(body);
@@ -114,7 +111,7 @@ static void body_read(void *context, struct buf *body, const struct error *body_
 void api_handle(const struct api *api, const struct services *services,
                 struct http_exchange *exchange)
 {
-    struct rest_call *call = api_call_new(api, services, exchange);
+    struct front_call *call = api_call_new(api, services, exchange);
 
     if (find_route(call, &call->err) < 0 ||
         (api_of(call)->route->access != ACCESS_PUBLIC && call_authenticate(call, &call->err) < 0))

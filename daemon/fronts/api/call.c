@@ -4,7 +4,7 @@
 
 static void describe(struct trace *trace, struct request_facts *facts)
 {
-    const struct rest_call *call = CONTAINER_OF(trace, struct rest_call, trace);
+    const struct front_call *call = CONTAINER_OF(trace, struct front_call, trace);
     const struct api_call *api_call = api_of(call);
 
     facts->principal = call->principal;
@@ -20,13 +20,13 @@ static void describe(struct trace *trace, struct request_facts *facts)
 
 static void add_detail(struct trace *trace, json_t *detail)
 {
-    const struct api_call *api_call = api_of(CONTAINER_OF(trace, struct rest_call, trace));
+    const struct api_call *api_call = api_of(CONTAINER_OF(trace, struct front_call, trace));
 
     if (api_call->detail)
         json_object_update_missing(detail, api_call->detail);
 }
 
-void api_own(struct rest_call *call, void *own, void (*release_own)(void *own))
+void api_own(struct front_call *call, void *own, void (*release_own)(void *own))
 {
     struct api_call *api_call = api_of(call);
 
@@ -36,7 +36,7 @@ void api_own(struct rest_call *call, void *own, void (*release_own)(void *own))
     api_call->release_own = release_own;
 }
 
-static void release(struct rest_call *call)
+static void release(struct front_call *call)
 {
     struct api_call *api_call = api_of(call);
 
@@ -47,8 +47,8 @@ static void release(struct rest_call *call)
     free(api_call);
 }
 
-struct rest_call *api_call_new(const struct api *api, const struct services *services,
-                               struct http_exchange *exchange)
+struct front_call *api_call_new(const struct api *api, const struct services *services,
+                                struct http_exchange *exchange)
 {
     struct api_call *api_call = xcalloc(1, sizeof(*api_call));
 
@@ -56,12 +56,12 @@ struct rest_call *api_call_new(const struct api *api, const struct services *ser
     api_call->api = api;
     api_call->trace_front = (struct trace_front){api->front, describe, add_detail};
     api_call->style = (struct call_style){&api_call->trace_front, api->describe_error, release};
-    call_init(&api_call->rest, &api_call->style, services, exchange);
-    return &api_call->rest;
+    call_init(&api_call->base, &api_call->style, services, exchange);
+    return &api_call->base;
 }
 
-int api_set_name(struct rest_call *call, const char *catalog, const char *schema, const char *table,
-                 struct error *err)
+int api_set_name(struct front_call *call, const char *catalog, const char *schema,
+                 const char *table, struct error *err)
 {
     CLEANUP(freep) char *given = xasprintf("%s.%s.%s", catalog, schema, table);
 
@@ -69,7 +69,7 @@ int api_set_name(struct rest_call *call, const char *catalog, const char *schema
     return table_name_parse(given, &call->name, err);
 }
 
-int api_reply_empty(struct rest_call *call)
+int api_reply_empty(struct front_call *call)
 {
     http_reply(call->exchange, 204, NULL, NULL);
     call_free(call);

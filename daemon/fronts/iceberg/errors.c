@@ -40,7 +40,7 @@ static bool fits(const struct wording *wording, const struct error_kind *kind)
 }
 
 /* No route changes anything, so it is refused before its body is read. */
-static bool is_write(const struct rest_call *call, const struct error *err)
+static bool is_write(const struct front_call *call, const struct error *err)
 {
     const char *method = http_request(call->exchange)->method;
 
@@ -50,7 +50,7 @@ static bool is_write(const struct rest_call *call, const struct error *err)
 }
 
 /* Clients ask for names that deltad does not allow, to learn whether such a table exists. */
-static bool is_impossible_table(const struct rest_call *call, const struct error *err)
+static bool is_impossible_table(const struct front_call *call, const struct error *err)
 {
     const struct api_route *route = api_of(call)->route;
 
@@ -58,7 +58,7 @@ static bool is_impossible_table(const struct rest_call *call, const struct error
            err->kind == ERR_INVALID_ARGUMENT;
 }
 
-json_t *iceberg_describe_error(const struct rest_call *call, const struct error *err,
+json_t *iceberg_describe_error(const struct front_call *call, const struct error *err,
                                unsigned *status)
 {
     const struct wording *wording = wordings;

@@ -8,7 +8,7 @@
 
 /* Everybody may open the warehouse `main`, if only to find it empty. A name that cannot be one of
  * ours, such as that of a nested namespace, is as missing as any other. */
-static int find(const struct rest_call *call, const char *catalog, const char *schema,
+static int find(const struct front_call *call, const char *catalog, const char *schema,
                 struct namespace_info *ret_info, struct error *err)
 {
     CLEANUP(freep) char *name = NULL;
@@ -24,13 +24,13 @@ static int find(const struct rest_call *call, const char *catalog, const char *s
     return -1;
 }
 
-static int find_in_path(const struct rest_call *call, struct namespace_info *ret_info,
+static int find_in_path(const struct front_call *call, struct namespace_info *ret_info,
                         struct error *err)
 {
     return find(call, api_of(call)->slots[0], api_of(call)->slots[1], ret_info, err);
 }
 
-int iceberg_get_config(struct rest_call *call, struct error *err)
+int iceberg_get_config(struct front_call *call, struct error *err)
 {
     const char *warehouse = call_query(call, "warehouse");
     struct namespace_info info;
@@ -51,7 +51,7 @@ struct page {
 };
 
 /* A client that gives neither parameter knows nothing of pages, and gets everything. */
-static int page_begin(const struct rest_call *call, struct page *page, struct error *err)
+static int page_begin(const struct front_call *call, struct page *page, struct error *err)
 {
     const char *token = uri_query_get(&http_request(call->exchange)->query, "pageToken");
 
@@ -70,7 +70,7 @@ static bool page_take(struct page *page, const char *part)
     return true;
 }
 
-static int page_reply(struct rest_call *call, const struct page *page, const char *key,
+static int page_reply(struct front_call *call, const struct page *page, const char *key,
                       json_t *items)
 {
     return call_reply(
@@ -83,7 +83,7 @@ static const char *last_part(const char *name)
     return strrchr(name, '.') + 1;
 }
 
-int iceberg_list_namespaces(struct rest_call *call, struct error *err)
+int iceberg_list_namespaces(struct front_call *call, struct error *err)
 {
     CLEANUP(text_list_done) struct text_list names = {0};
     const char *parent = call_query(call, "parent");
@@ -108,7 +108,7 @@ int iceberg_list_namespaces(struct rest_call *call, struct error *err)
     return page_reply(call, &page, "namespaces", items);
 }
 
-int iceberg_get_namespace(struct rest_call *call, struct error *err)
+int iceberg_get_namespace(struct front_call *call, struct error *err)
 {
     struct namespace_info info;
 
@@ -122,14 +122,14 @@ int iceberg_get_namespace(struct rest_call *call, struct error *err)
         json_pack("{s[s] so}", "namespace", last_part(info.name), "properties", properties));
 }
 
-int iceberg_head_namespace(struct rest_call *call, struct error *err)
+int iceberg_head_namespace(struct front_call *call, struct error *err)
 {
     struct namespace_info info;
 
     return find_in_path(call, &info, err) < 0 ? -1 : api_reply_empty(call);
 }
 
-int iceberg_list_tables(struct rest_call *call, struct error *err)
+int iceberg_list_tables(struct front_call *call, struct error *err)
 {
     const struct catalog *catalog = call->services->catalog;
     struct namespace_info info;

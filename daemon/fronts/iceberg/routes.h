@@ -7,12 +7,12 @@
 json_t *iceberg_endpoints(void);
 
 /* namespaces.c */
-rest_handler iceberg_get_config, iceberg_list_namespaces, iceberg_get_namespace,
+call_handler iceberg_get_config, iceberg_list_namespaces, iceberg_get_namespace,
     iceberg_head_namespace, iceberg_list_tables;
 /* tables.c */
-rest_handler iceberg_load_table, iceberg_acknowledge, iceberg_get_credentials;
+call_handler iceberg_load_table, iceberg_acknowledge, iceberg_get_credentials;
 
 /* errors.c */
 extern const struct error_kind iceberg_no_warehouse, iceberg_no_namespace;
-json_t *iceberg_describe_error(const struct rest_call *call, const struct error *err,
+json_t *iceberg_describe_error(const struct front_call *call, const struct error *err,
                                unsigned *status);

@@ -9,7 +9,7 @@
 #define ANY_REGION "us-east-1"
 
 /* NULL for a table in a folder, which clients read as it is. */
-static json_t *vend_config(struct rest_call *call, const struct table *table)
+static json_t *vend_config(struct front_call *call, const struct table *table)
 {
     const struct key_terms terms = key_terms_for(call, table, VERB_READ);
 
@@ -37,7 +37,7 @@ static json_t *storage_credentials(const struct table *table, json_t *config)
 static void export_ready(void *context, const struct iceberg_export *export,
                          const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
     const struct table *table = NULL;
 
     if (err || call_find_table(call, &table, &call->err) < 0) {
@@ -54,7 +54,7 @@ static void export_ready(void *context, const struct iceberg_export *export,
     call_reply(call, 200, reply);
 }
 
-int iceberg_load_table(struct rest_call *call, UNUSED struct error *err)
+int iceberg_load_table(struct front_call *call, UNUSED struct error *err)
 {
     const struct export_query query = {call->storage, call->name, call->location};
 
@@ -62,7 +62,7 @@ int iceberg_load_table(struct rest_call *call, UNUSED struct error *err)
     return 0;
 }
 
-int iceberg_get_credentials(struct rest_call *call, struct error *err)
+int iceberg_get_credentials(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -73,7 +73,7 @@ int iceberg_get_credentials(struct rest_call *call, struct error *err)
                       json_pack("{so}", "storage-credentials", storage_credentials(table, config)));
 }
 
-int iceberg_acknowledge(struct rest_call *call, UNUSED struct error *err)
+int iceberg_acknowledge(struct front_call *call, UNUSED struct error *err)
 {
     return api_reply_empty(call);
 }

@@ -21,7 +21,7 @@ struct piece {
 };
 
 struct download {
-    struct rest_call *call;         /* until the reply begins */
+    struct front_call *call;        /* until the reply begins */
     struct http_exchange *exchange; /* NULL once the reply has ended */
     struct storage *storage;
     char *location;
@@ -195,14 +195,14 @@ static void first_done(void *context)
     /* The bytes are a user's, and the dashboard has the same origin. */
     http_add_header(exchange, "X-Content-Type-Options", "nosniff");
 
-    struct rest_call *call = TAKE(download->call);
+    struct front_call *call = TAKE(download->call);
     http_reply_stream(exchange, range->is_partial ? 206 : 200, "application/octet-stream",
                       range->end - range->first,
                       &(struct http_source){read_body, close_body, download});
     call_free(call);
 }
 
-int download_start(struct rest_call *call, struct error *err)
+int download_start(struct front_call *call, struct error *err)
 {
     struct http_exchange *exchange = call->exchange;
     bool wants_body = !text_equal(http_request(exchange)->method, "HEAD");

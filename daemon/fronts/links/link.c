@@ -46,7 +46,7 @@ static struct digest_text sign(const struct digest *key, const char *scheme, con
     return digest_hex(&signature);
 }
 
-static int append_base_url(const struct rest_call *call, struct buf *out, struct error *err)
+static int append_base_url(const struct front_call *call, struct buf *out, struct error *err)
 {
     const struct config *config = call->services->config;
     const char *host = http_header(call->exchange, "Host");
@@ -64,7 +64,7 @@ static int append_base_url(const struct rest_call *call, struct buf *out, struct
     return 0;
 }
 
-int link_issuer_init(struct link_issuer *issuer, const struct rest_call *call, struct error *err)
+int link_issuer_init(struct link_issuer *issuer, const struct front_call *call, struct error *err)
 {
     const struct config *config = call->services->config;
     const struct principal *grantor = call->principal;
@@ -139,7 +139,7 @@ int link_append_location(const struct link_issuer *issuer, const char *location,
     return refuse_path(span_of(location), err);
 }
 
-static bool is_signed(const struct rest_call *call, const struct link_terms *terms,
+static bool is_signed(const struct front_call *call, const struct link_terms *terms,
                       const char *grantor_secret, const char *scheme, const char *path)
 {
     const char *given = call_query(call, "signature");
@@ -151,7 +151,7 @@ static bool is_signed(const struct rest_call *call, const struct link_terms *ter
 }
 
 /* NULL unless the signature is right. */
-static const struct principal *find_signer(const struct rest_call *call,
+static const struct principal *find_signer(const struct front_call *call,
                                            const struct link_terms *terms, const char *scheme,
                                            const char *path)
 {
@@ -182,7 +182,7 @@ static int refuse_link(struct error *err)
                      "for has changed; query the table again");
 }
 
-static int authorize_file(struct rest_call *call, const char *table_id, const char *scheme,
+static int authorize_file(struct front_call *call, const char *table_id, const char *scheme,
                           const char *path, struct error *err)
 {
     const struct services *services = call->services;
@@ -203,7 +203,7 @@ static int authorize_file(struct rest_call *call, const char *table_id, const ch
     return authorize(services, call->principal, VERB_READ, call->location, err);
 }
 
-int link_authorize(struct rest_call *call, const char *table_id, const char *path,
+int link_authorize(struct front_call *call, const char *table_id, const char *path,
                    struct error *err)
 {
     const struct link_terms terms = {.table_id = table_id,

@@ -3,7 +3,7 @@
  * read at the time of use. */
 #pragma once
 
-#include "daemon/fronts/rest/call.h"
+#include "daemon/fronts/call.h"
 
 #define LINK_PREFIX "/delta-sharing/files"
 
@@ -19,7 +19,7 @@ struct link_issuer {
 /* For a call whose principal is authorized on the table that `name` and `location` give. It fails
  * if the table has been dropped since, or if the request has no `Host` that a URL can hold. Loop
  * thread only; the issuer does not need the call afterwards. */
-int link_issuer_init(struct link_issuer *issuer, const struct rest_call *call, struct error *err);
+int link_issuer_init(struct link_issuer *issuer, const struct front_call *call, struct error *err);
 void link_issuer_done(struct link_issuer *issuer);
 
 /* Appends a URL, which needs no escaping in JSON, or fails with ERR_INVALID_ARGUMENT if `location`
@@ -31,5 +31,5 @@ int link_append_location(const struct link_issuer *issuer, const char *location,
 /* Checks the link of these decoded parts and the call's query, and that its grantor may still read
  * the file. Sets `principal`, and `location` to the file's. Fails with ERR_PERMISSION_DENIED, or
  * with a 503 while the catalog's names are in doubt. Loop thread only. */
-int link_authorize(struct rest_call *call, const char *table_id, const char *path,
+int link_authorize(struct front_call *call, const char *table_id, const char *path,
                    struct error *err);

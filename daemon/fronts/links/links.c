@@ -3,7 +3,7 @@
 #include "daemon/fronts/links/download.h"
 #include "daemon/fronts/links/link.h"
 
-static int file_get(struct rest_call *call, struct error *err)
+static int file_get(struct front_call *call, struct error *err)
 {
     char *const *slots = api_of(call)->slots;
 
@@ -13,7 +13,7 @@ static int file_get(struct rest_call *call, struct error *err)
     return download_start(call, err);
 }
 
-json_t *links_describe_error(UNUSED const struct rest_call *call, const struct error *err,
+json_t *links_describe_error(UNUSED const struct front_call *call, const struct error *err,
                              UNUSED unsigned *status)
 {
     return json_pack("{ss ss}", "errorCode", err->kind->code, "message", err->message);

@@ -6,5 +6,5 @@
 extern const struct api links_api;
 
 /* The body of a refusal, in Delta Sharing's shape. */
-json_t *links_describe_error(const struct rest_call *call, const struct error *err,
+json_t *links_describe_error(const struct front_call *call, const struct error *err,
                              unsigned *status);

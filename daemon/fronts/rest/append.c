@@ -3,7 +3,7 @@
 #include "daemon/fronts/rest/routes.h"
 #include "daemon/maintenance/append/ingest.h"
 
-static int read_flag(const struct rest_call *call, const char *name, bool *ret_value,
+static int read_flag(const struct front_call *call, const char *name, bool *ret_value,
                      struct error *err)
 {
     const char *text = call_query(call, name);
@@ -27,7 +27,7 @@ static void end_bytes(void *ingest, const struct error *err)
 
 static void resume(void *context)
 {
-    const struct rest_call *call = context;
+    const struct front_call *call = context;
 
     http_resume_body(call->exchange);
 }
@@ -40,7 +40,7 @@ static void appended(void *call, json_t *result, const struct error *err)
         call_reply(call, 201, json_incref(result));
 }
 
-int post_append(struct rest_call *call, struct error *err)
+int post_append(struct front_call *call, struct error *err)
 {
     CLEANUP(freep) char *given = TAKE(call->name);
     struct ingest *ingest = NULL;

@@ -11,7 +11,7 @@
 
 /* The routes for which that rule would mislead. */
 static const struct {
-    rest_handler *handle;
+    call_handler *handle;
     const char *action;
     enum request_effect effect;
 } exceptions[] = {
@@ -29,17 +29,18 @@ static const char *const recorded_fields[] = {
     "dry_run", "retention_hours", "force",   "lite",      "path",
 };
 
-static bool names_table(const struct rest_call *call)
+static bool names_table(const struct front_call *call)
 {
-    return text_after(call->route->path, "/v1/tables/{") || call->route->handle == post_table ||
-           call->route->handle == post_convert ||
-           (call->route->handle == post_undrop && call->location);
+    return text_after(rest_of(call)->route->path, "/v1/tables/{") ||
+           rest_of(call)->route->handle == post_table ||
+           rest_of(call)->route->handle == post_convert ||
+           (rest_of(call)->route->handle == post_undrop && call->location);
 }
 
 static void describe(struct trace *trace, struct request_facts *facts)
 {
-    const struct rest_call *call = CONTAINER_OF(trace, struct rest_call, trace);
-    const struct route *route = call->route;
+    const struct front_call *call = CONTAINER_OF(trace, struct front_call, trace);
+    const struct route *route = rest_of(call)->route;
 
     facts->principal = call->principal;
     if (!route)
@@ -93,19 +94,19 @@ static json_t *summarize_request(json_t *request)
 
 static void add_detail(struct trace *trace, json_t *detail)
 {
-    const struct rest_call *call = CONTAINER_OF(trace, struct rest_call, trace);
+    const struct front_call *call = CONTAINER_OF(trace, struct front_call, trace);
     const json_t *answer = call->answer;
 
-    if (!call->route || text_equal(call->route->method, "GET"))
+    if (!rest_of(call)->route || text_equal(rest_of(call)->route->method, "GET"))
         return;
-    if (text_after(call->route->path, "/v1/storages/"))
+    if (text_after(rest_of(call)->route->path, "/v1/storages/"))
         log_field_set(detail, "storage", call->name);
     log_field_set(detail, "job", json_get_text(answer, "id"));
     log_field_set(detail, "type", json_get_text(answer, "type"));
     log_field_set(detail, "location", json_get_text(answer, "location"));
     if (!text_equal(json_get_text(answer, "name"), call->name))
         log_field_set(detail, "name", json_get_text(answer, "name"));
-    if (call->json != answer && call->route->handle != post_probe &&
+    if (call->json != answer && rest_of(call)->route->handle != post_probe &&
         json_object_size(call->json) > 0)
         json_object_set_new(detail, "request", summarize_request(call->json));
 }
@@ -120,7 +121,7 @@ static void reply_events(void *call, json_t *page, const struct error *err)
         call_reply(call, 200, page);
 }
 
-int get_audit(struct rest_call *call, struct error *err)
+int get_audit(struct front_call *call, struct error *err)
 {
     const char *table = call_query(call, "table");
     struct audit_query query = {

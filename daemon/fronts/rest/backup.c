@@ -5,7 +5,7 @@
 #include "daemon/fronts/rest/routes.h"
 
 struct backup_call {
-    struct rest_call *call;
+    struct front_call *call;
     struct state *state;
     const char *data_dir;
     int file;
@@ -29,7 +29,7 @@ static void made(void *context)
         reply_file(backup->call, "application/octet-stream", backup->file);
 }
 
-int post_backup(struct rest_call *call, struct error *err)
+int post_backup(struct front_call *call, struct error *err)
 {
     const struct services *services = call->services;
 

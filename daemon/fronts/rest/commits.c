@@ -14,7 +14,7 @@ void reply_committed(void *call, const struct commit_answer *answer)
         call_reply(call, 201, json_pack("{sI}", "version", (json_int_t)answer->version));
 }
 
-int call_idempotency_key(const struct rest_call *call, const char **ret_key, struct error *err)
+int call_idempotency_key(const struct front_call *call, const char **ret_key, struct error *err)
 {
     const char *key = http_header(call->exchange, "Idempotency-Key");
 
@@ -26,7 +26,7 @@ int call_idempotency_key(const struct rest_call *call, const char **ret_key, str
     return 0;
 }
 
-int post_commit(struct rest_call *call, struct error *err)
+int post_commit(struct front_call *call, struct error *err)
 {
     struct commit_request request = {.principal = call->principal, .table = call->location};
 
@@ -36,7 +36,7 @@ int post_commit(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int put_log(struct rest_call *call, struct error *err)
+int put_log(struct front_call *call, struct error *err)
 {
     struct put_request request = {.front = FRONT_LOG, .principal = call->principal};
     const char *path = call_query(call, "path");
@@ -56,7 +56,7 @@ int put_log(struct rest_call *call, struct error *err)
 }
 
 /* That front shares the port, but checks its own credentials and has its own errors. */
-int post_dynamodb(struct rest_call *call, UNUSED struct error *err)
+int post_dynamodb(struct front_call *call, UNUSED struct error *err)
 {
     const struct services *services = call->services;
     struct http_exchange *exchange = call->exchange;

@@ -6,7 +6,7 @@
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/location.h"
 
-static int parse_request(struct rest_call *call, struct error *err)
+static int parse_request(struct front_call *call, struct error *err)
 {
     const char *location = NULL;
     const char *name = NULL;
@@ -22,7 +22,7 @@ static int parse_request(struct rest_call *call, struct error *err)
 }
 
 /* The name's grants come to cover the files, so this takes what registering a table does. */
-static int check_access(const struct rest_call *call, struct error *err)
+static int check_access(const struct front_call *call, struct error *err)
 {
     struct storage *storage = NULL;
 
@@ -36,7 +36,7 @@ static int check_access(const struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int choose_name(struct rest_call *call, bool has_key, struct error *err)
+static int choose_name(struct front_call *call, bool has_key, struct error *err)
 {
     struct catalog *catalog = call->services->catalog;
     const struct table *table = catalog_at(catalog, call->location);
@@ -63,7 +63,7 @@ static int choose_name(struct rest_call *call, bool has_key, struct error *err)
 /* Conversions of one location run in turn, and need no such check. */
 static bool is_rival(void *context, const struct job *job)
 {
-    const struct rest_call *call = context;
+    const struct front_call *call = context;
 
     return job->type == &task_convert && !text_equal(job->location, call->location) &&
            (location_overlaps(job->location, call->location) || text_equal(job->table, call->name));
@@ -77,7 +77,7 @@ static void submitted(void *call, const struct job *job, const struct error *err
         reply_job(call, 202, job);
 }
 
-static int submit(struct rest_call *call, struct error *err)
+static int submit(struct front_call *call, struct error *err)
 {
     struct job_order order = {.type = &task_convert,
                               .location = call->location,
@@ -100,7 +100,7 @@ static int submit(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_convert(struct rest_call *call, struct error *err)
+int post_convert(struct front_call *call, struct error *err)
 {
     return call_offload(call, parse_request, submit, err);
 }

@@ -11,7 +11,7 @@ static void reply_changed(void *call, const struct table *table, const struct er
 
 static void drained(void *context, const struct commit_answer *answer)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
     const struct table *table = NULL;
 
     if (answer->err) {
@@ -26,7 +26,7 @@ static void drained(void *context, const struct commit_answer *answer)
 /* The mode comes first, so that nothing new gets in behind the drain. */
 static void closed(void *context, const struct table *table, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (err)
         call_fail(call, err);
@@ -34,7 +34,7 @@ static void closed(void *context, const struct table *table, const struct error 
         intake_drain(call->services, table->location, drained, call);
 }
 
-static int change_mode(struct rest_call *call, enum table_mode mode, bool adopt, struct error *err)
+static int change_mode(struct front_call *call, enum table_mode mode, bool adopt, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -48,39 +48,39 @@ static int change_mode(struct rest_call *call, enum table_mode mode, bool adopt,
     return 0;
 }
 
-int post_freeze(struct rest_call *call, struct error *err)
+int post_freeze(struct front_call *call, struct error *err)
 {
     return change_mode(call, TABLE_FROZEN, false, err);
 }
 
-int post_unfreeze(struct rest_call *call, struct error *err)
+int post_unfreeze(struct front_call *call, struct error *err)
 {
     sequencer_distrust(call->services->sequencer, call->location);
     return change_mode(call, TABLE_ACTIVE, false, err);
 }
 
-int post_release(struct rest_call *call, struct error *err)
+int post_release(struct front_call *call, struct error *err)
 {
     return change_mode(call, TABLE_RELEASED, false, err);
 }
 
-static int adopt_at_newest(struct rest_call *call, struct error *err)
+static int adopt_at_newest(struct front_call *call, struct error *err)
 {
     sequencer_distrust(call->services->sequencer, call->location);
     return change_mode(call, TABLE_ACTIVE, true, err);
 }
 
-int post_adopt(struct rest_call *call, struct error *err)
+int post_adopt(struct front_call *call, struct error *err)
 {
     return call_offload(call, call_find_newest, adopt_at_newest, err);
 }
 
-static int reply_found(struct rest_call *call, UNUSED struct error *err)
+static int reply_found(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200, json_incref(call->json));
 }
 
-static int find_bypasses(struct rest_call *call, struct error *err)
+static int find_bypasses(struct front_call *call, struct error *err)
 {
     if (call_find_newest(call, err) < 0)
         return -1;
@@ -91,7 +91,7 @@ static int find_bypasses(struct rest_call *call, struct error *err)
                          call->newest_version, &call->json, err);
 }
 
-int get_bypasses(struct rest_call *call, struct error *err)
+int get_bypasses(struct front_call *call, struct error *err)
 {
     call->asked.version = catalog_find(call->services->catalog, call->name)->adopted_version;
     call->asked.limit = PAGE_ENTRIES_MAX;
@@ -100,7 +100,7 @@ int get_bypasses(struct rest_call *call, struct error *err)
     return call_offload(call, find_bypasses, reply_found, err);
 }
 
-static int probe(struct rest_call *call, struct error *err)
+static int probe(struct front_call *call, struct error *err)
 {
     const struct storage *storage = call->storage;
     enum store_condition condition = CONDITION_IGNORED;
@@ -115,7 +115,7 @@ static int probe(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_probe(struct rest_call *call, struct error *err)
+int post_probe(struct front_call *call, struct error *err)
 {
     if (call_find_storage(call, err) < 0)
         return -1;

@@ -29,7 +29,7 @@ static const char *content_type(const char *name)
     return "application/octet-stream";
 }
 
-static int reply_file(struct rest_call *call, const char *name, struct error *err)
+static int reply_file(struct front_call *call, const char *name, struct error *err)
 {
     const struct embedded_file *file = embedded_web;
 
@@ -46,7 +46,7 @@ static int reply_file(struct rest_call *call, const char *name, struct error *er
     return call_reply_buffer(call, content_type(name));
 }
 
-int get_root(struct rest_call *call, struct error *err)
+int get_root(struct front_call *call, struct error *err)
 {
     const char *accepted = http_header(call->exchange, "Accept");
 
@@ -56,7 +56,7 @@ int get_root(struct rest_call *call, struct error *err)
     return get_index(call, err);
 }
 
-int get_dashboard_file(struct rest_call *call, struct error *err)
+int get_dashboard_file(struct front_call *call, struct error *err)
 {
     return reply_file(call, call->name, err);
 }

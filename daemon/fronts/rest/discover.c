@@ -18,7 +18,7 @@ static const char *const outcome_names[] = {
 };
 
 struct event_stream {
-    struct rest_call *call;
+    struct front_call *call;
     struct discovery *discovery;
     uv_timer_t progress_timer;
     struct buf events;
@@ -114,7 +114,7 @@ static void close_events(void *context)
     uv_close((uv_handle_t *)&stream->progress_timer, free_stream);
 }
 
-static int read_request(struct rest_call *call, struct discovery_request *request,
+static int read_request(struct front_call *call, struct discovery_request *request,
                         struct error *err)
 {
     static const char *const fields[] = {"location", "dry_run", NULL};
@@ -131,7 +131,7 @@ static int read_request(struct rest_call *call, struct discovery_request *reques
     return 0;
 }
 
-int post_discover(struct rest_call *call, struct error *err)
+int post_discover(struct front_call *call, struct error *err)
 {
     struct event_stream *stream = xcalloc(1, sizeof(*stream));
     const struct discovery_sink sink = {send_finding, send_end, stream};

@@ -3,13 +3,13 @@
 #include "daemon/catalog/name.h"
 #include "daemon/fronts/rest/routes.h"
 
-static bool is_shown(const struct rest_call *call, const struct table *table)
+static bool is_shown(const struct front_call *call, const struct table *table)
 {
     return table->phase == TABLE_DROPPED && may_access_table(call->principal, VERB_READ, table);
 }
 
 /* `name` is NULL for any. */
-static const struct table *next_shown(const struct rest_call *call, const char *location,
+static const struct table *next_shown(const struct front_call *call, const char *location,
                                       const char *name)
 {
     const struct catalog *catalog = call->services->catalog;
@@ -20,7 +20,7 @@ static const struct table *next_shown(const struct rest_call *call, const char *
     return table;
 }
 
-int get_dropped(struct rest_call *call, struct error *err)
+int get_dropped(struct front_call *call, struct error *err)
 {
     const char *token = call_query(call, "page_token");
     const char *name = call_query(call, "table");
@@ -48,7 +48,7 @@ static void undropped(void *call, const struct table *table, const struct error 
     reply_table_change(call, 200, table, err);
 }
 
-int post_undrop(struct rest_call *call, struct error *err)
+int post_undrop(struct front_call *call, struct error *err)
 {
     static const char *const fields[] = {"name", NULL};
     const struct table *table = catalog_unnamed_by_id(call->services->catalog, call->name);

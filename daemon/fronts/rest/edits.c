@@ -6,7 +6,7 @@
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/alter.h"
 
-static int parse_body(struct rest_call *call, struct error *err)
+static int parse_body(struct front_call *call, struct error *err)
 {
     if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
         return error_wrap(err, "the request's body");
@@ -15,7 +15,7 @@ static int parse_body(struct rest_call *call, struct error *err)
 
 static void recalled(void *context, const struct commit_answer *answer)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (!answer->err || answer->err->kind != ERR_NOT_FOUND)
         reply_committed(call, answer);
@@ -24,7 +24,7 @@ static void recalled(void *context, const struct commit_answer *answer)
 }
 
 /* Calls `then`, unless the request has been committed before. */
-static int unless_retried(struct rest_call *call, rest_handler *then, struct error *err)
+static int unless_retried(struct front_call *call, call_handler *then, struct error *err)
 {
     struct put_request request = {.principal = call->principal, .table = call->location};
 
@@ -47,7 +47,7 @@ static void restored(void *call, const struct job *job, const struct error *err)
         call_reply(call, 201, json_incref(job->result));
 }
 
-static int restore(struct rest_call *call, struct error *err)
+static int restore(struct front_call *call, struct error *err)
 {
     const char *key = NULL;
 
@@ -67,12 +67,12 @@ static int restore(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_restore(struct rest_call *call, struct error *err)
+int post_restore(struct front_call *call, struct error *err)
 {
     return unless_retried(call, restore, err);
 }
 
-static int draw_up_alteration(struct rest_call *call, struct error *err)
+static int draw_up_alteration(struct front_call *call, struct error *err)
 {
     json_auto_t *request = NULL;
 
@@ -83,7 +83,7 @@ static int draw_up_alteration(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int commit_alteration(struct rest_call *call, struct error *err)
+static int commit_alteration(struct front_call *call, struct error *err)
 {
     struct digest content = json_digest(call->json);
     struct commit_request request = {.principal = call->principal, .table = call->location};
@@ -95,17 +95,17 @@ static int commit_alteration(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int alter_snapshot(struct rest_call *call, struct error *err)
+static int alter_snapshot(struct front_call *call, struct error *err)
 {
     return call_offload(call, draw_up_alteration, commit_alteration, err);
 }
 
-static int alter(struct rest_call *call, struct error *err)
+static int alter(struct front_call *call, struct error *err)
 {
     return call_with_snapshot(call, alter_snapshot, err);
 }
 
-int post_alter(struct rest_call *call, struct error *err)
+int post_alter(struct front_call *call, struct error *err)
 {
     return unless_retried(call, alter, err);
 }

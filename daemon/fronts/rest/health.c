@@ -98,7 +98,7 @@ static void judge_log(json_t *health, const struct table_config *config, int64_t
                               commits));
 }
 
-static int examine(struct rest_call *call, struct error *err)
+static int examine(struct front_call *call, struct error *err)
 {
     const struct snapshot *snapshot = call->state.snapshot;
     const struct snapshot_summary *summary = snapshot_summary(snapshot);
@@ -141,7 +141,7 @@ static void judge_maintenance(json_t *health, const struct scheduler *scheduler,
     }
 }
 
-static int reply_health(struct rest_call *call, struct error *err)
+static int reply_health(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
     struct error closed;
@@ -159,12 +159,12 @@ static int reply_health(struct rest_call *call, struct error *err)
     return call_reply(call, 200, TAKE(call->json));
 }
 
-static int start_examining(struct rest_call *call, struct error *err)
+static int start_examining(struct front_call *call, struct error *err)
 {
     return call_offload(call, examine, reply_health, err);
 }
 
-int get_table_health(struct rest_call *call, struct error *err)
+int get_table_health(struct front_call *call, struct error *err)
 {
     return call_with_snapshot(call, start_examining, err);
 }

@@ -11,7 +11,7 @@
 
 /* The call's `json` is the job with its summary, and its `reply` the piece being sent. */
 struct result_stream {
-    struct rest_call *call;
+    struct front_call *call;
     unsigned status;
     char *path;
     const char *ending; /* sent after the file */
@@ -97,7 +97,7 @@ static void open_result(void *context)
 static void result_opened(void *context)
 {
     struct result_stream *stream = context;
-    struct rest_call *call = stream->call;
+    struct front_call *call = stream->call;
 
     /* It has been pruned, and the summary is what is left. */
     if (stream->file < 0) {
@@ -115,7 +115,7 @@ static void result_opened(void *context)
                       &(struct http_source){read_result, close_result, stream});
 }
 
-void reply_file(struct rest_call *call, const char *content_type, int file)
+void reply_file(struct front_call *call, const char *content_type, int file)
 {
     struct result_stream *stream = xmalloc(sizeof(*stream));
 
@@ -124,7 +124,7 @@ void reply_file(struct rest_call *call, const char *content_type, int file)
                       &(struct http_source){read_result, close_result, stream});
 }
 
-void reply_job(struct rest_call *call, unsigned status, const struct job *job)
+void reply_job(struct front_call *call, unsigned status, const struct job *job)
 {
     if (!job->has_result_file) {
         call_reply(call, status, job_describe(job));

@@ -1,14 +1,14 @@
 /* Jobs in the replies of other routes. */
 #pragma once
 
-#include "daemon/fronts/rest/call.h"
+#include "daemon/fronts/call.h"
 #include "daemon/maintenance/jobs/jobs.h"
 
 /* Replies with the job and its whole result. */
-void reply_job(struct rest_call *call, unsigned status, const struct job *job);
+void reply_job(struct front_call *call, unsigned status, const struct job *job);
 
 /* Replies with an open file, which it takes, read on the jobs' file lane. */
-void reply_file(struct rest_call *call, const char *content_type, int file);
+void reply_file(struct front_call *call, const char *content_type, int file);
 
 /* How many of the jobs that the caller may see are in each state. */
-json_t *describe_job_counts(const struct rest_call *call);
+json_t *describe_job_counts(const struct front_call *call);

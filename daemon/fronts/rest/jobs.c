@@ -19,7 +19,7 @@ struct job_query {
     int64_t before; /* a job's number */
 };
 
-static bool may_access_job(const struct rest_call *call, enum verb verb, const struct job *job)
+static bool may_access_job(const struct front_call *call, enum verb verb, const struct job *job)
 {
     return may_access_table(call->principal, verb,
                             &(struct table){.name = job->table, .location = job->location});
@@ -57,7 +57,7 @@ static int take_type(json_t *request, const struct task_type **ret_type, struct 
     return 0;
 }
 
-int post_job(struct rest_call *call, struct error *err)
+int post_job(struct front_call *call, struct error *err)
 {
     struct job_order order = {
         .table = call->name, .location = call->location, .principal = call->principal};
@@ -79,7 +79,7 @@ int post_job(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int read_query(const struct rest_call *call, struct job_query *query, struct error *err)
+static int read_query(const struct front_call *call, struct job_query *query, struct error *err)
 {
     const char *table = call_query(call, "table");
     bool known_state = false;
@@ -104,7 +104,7 @@ static bool matches(const struct job_query *query, const struct job *job)
            (!query->state || text_equal(query->state, job_state_name(job->state)));
 }
 
-int get_jobs(struct rest_call *call, struct error *err)
+int get_jobs(struct front_call *call, struct error *err)
 {
     const struct jobs *jobs = call->services->jobs;
     struct job_query query = {.limit = JOBS_PER_PAGE, .before = INT64_MAX};
@@ -126,7 +126,7 @@ int get_jobs(struct rest_call *call, struct error *err)
     return call_reply(call, 200, json_pack("{so so?}", "jobs", page, "next_page_token", token));
 }
 
-json_t *describe_job_counts(const struct rest_call *call)
+json_t *describe_job_counts(const struct front_call *call)
 {
     const struct jobs *jobs = call->services->jobs;
     json_int_t counts[JOB_CANCELLED + 1] = {0};
@@ -139,7 +139,7 @@ json_t *describe_job_counts(const struct rest_call *call)
     return described;
 }
 
-static int find_job(const struct rest_call *call, const struct job **ret_job, struct error *err)
+static int find_job(const struct front_call *call, const struct job **ret_job, struct error *err)
 {
     const struct job *job = jobs_find(call->services->jobs, call->name);
 
@@ -154,7 +154,7 @@ static void awaited(void *call, const struct job *job, UNUSED const struct error
     reply_job(call, 200, job);
 }
 
-int get_job(struct rest_call *call, struct error *err)
+int get_job(struct front_call *call, struct error *err)
 {
     const struct job *job = NULL;
 
@@ -164,7 +164,7 @@ int get_job(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_cancel(struct rest_call *call, struct error *err)
+int post_cancel(struct front_call *call, struct error *err)
 {
     const struct job *job = NULL;
 

@@ -6,7 +6,7 @@
 #include "daemon/metrics/prometheus.h"
 #include "lib/clock.h"
 
-int get_metrics(struct rest_call *call, UNUSED struct error *err)
+int get_metrics(struct front_call *call, UNUSED struct error *err)
 {
     prometheus_write(call->services, &call->reply);
     return call_reply_buffer(call, PROMETHEUS_CONTENT_TYPE);
@@ -24,7 +24,7 @@ static json_t *describe_fronts(const struct metrics *metrics)
     return fronts;
 }
 
-static json_t *describe_totals(const struct rest_call *call)
+static json_t *describe_totals(const struct front_call *call)
 {
     const struct sequencer_stats *stats = sequencer_stats(call->services->sequencer);
     const struct front_tally *tallies = call->services->metrics->fronts;
@@ -43,7 +43,7 @@ static json_t *describe_totals(const struct rest_call *call)
                      (json_int_t)stats->pending_claims);
 }
 
-int get_overview(struct rest_call *call, struct error *err)
+int get_overview(struct front_call *call, struct error *err)
 {
     const struct metrics *metrics = call->services->metrics;
     const struct series *series = &metrics->quarter_hour;

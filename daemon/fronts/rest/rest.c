@@ -7,7 +7,27 @@
 #include "daemon/fronts/api/api.h"
 #include "daemon/fronts/rest/routes.h"
 
-static int find_route(struct rest_call *call, struct error *err)
+static json_t *describe_error(UNUSED const struct front_call *call, const struct error *err,
+                              UNUSED unsigned *status)
+{
+    return json_pack("{s{ss ss}}", "error", "code", err->kind->code, "message", err->message);
+}
+
+static void release(struct front_call *call)
+{
+    free(rest_of(call));
+}
+
+static struct front_call *call_new(const struct services *services, struct http_exchange *exchange)
+{
+    static const struct call_style style = {&rest_trace_front, describe_error, release};
+    struct rest_call *rest_call = xcalloc(1, sizeof(*rest_call));
+
+    call_init(&rest_call->base, &style, services, exchange);
+    return &rest_call->base;
+}
+
+static int find_route(struct front_call *call, struct error *err)
 {
     const struct http_request *request = http_request(call->exchange);
     const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
@@ -22,7 +42,7 @@ static int find_route(struct rest_call *call, struct error *err)
             continue;
         }
         struct span name = slots[0];
-        call->route = &routes[i];
+        rest_of(call)->route = &routes[i];
         call->name = name.data ? uri_decode(name.data, name.length) : NULL;
         if (name.data && !call->name)
             return error_set(err, ERR_INVALID_ARGUMENT, "the path has a broken escape or a NUL");
@@ -45,14 +65,14 @@ static bool takes_parameter(const struct route *route, const char *name)
 }
 
 /* A misspelt `version` would otherwise get the newest one without a word. */
-static int check_query(const struct rest_call *call, struct error *err)
+static int check_query(const struct front_call *call, struct error *err)
 {
     const struct uri_query *query = &http_request(call->exchange)->query;
-    const char *known = call->route->query;
+    const char *known = rest_of(call)->route->query;
 
-    for (size_t i = 0; call->route->access != ACCESS_PUBLIC && i < query->count; i++) {
+    for (size_t i = 0; rest_of(call)->route->access != ACCESS_PUBLIC && i < query->count; i++) {
         const struct uri_parameter *parameter = &query->items[i];
-        if (!takes_parameter(call->route, parameter->name))
+        if (!takes_parameter(rest_of(call)->route, parameter->name))
             return error_set(err, ERR_INVALID_ARGUMENT,
                              "unknown query parameter '%.100s'; this route takes: %.*s",
                              parameter->name, *known ? (int)strlen(known) - 1 : 4,
@@ -64,31 +84,28 @@ static int check_query(const struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int find_table(struct rest_call *call, struct error *err)
+static int find_table(struct front_call *call, struct error *err)
 {
-    static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
-                                      [ACCESS_WRITE_TABLE] = VERB_WRITE,
-                                      [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
-    enum route_access access = call->route->access;
+    enum route_access access = rest_of(call)->route->access;
 
     if (access < ACCESS_READ_TABLE)
         return 0;
     CLEANUP(freep) char *given = TAKE(call->name);
     if (table_name_parse(given, &call->name, err) < 0 ||
-        call_authorize_table(call, verbs[access], err) < 0)
+        call_authorize_table(call, route_access_verb(access), err) < 0)
         return -1;
 
     /* A table whose storage has left the configuration can still be dropped. */
-    return call_open_log(call, err) < 0 && call->route->handle != delete_table ? -1 : 0;
+    return call_open_log(call, err) < 0 && rest_of(call)->route->handle != delete_table ? -1 : 0;
 }
 
 static void run_handler(void *context, struct buf *body, const struct error *body_err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (body)
         call->body = buf_move(body);
-    if (body_err || call->route->handle(call, &call->err) < 0)
+    if (body_err || rest_of(call)->route->handle(call, &call->err) < 0)
         call_fail(call, body_err ? body_err : &call->err);
 }
 
@@ -100,15 +117,15 @@ static void handle(void *services, struct http_exchange *exchange)
         api_handle(api, services, exchange);
         return;
     }
-    struct rest_call *call = call_new(services, exchange);
+    struct front_call *call = call_new(services, exchange);
     struct error *err = &call->err;
 
     if (find_route(call, err) < 0 ||
-        (call->route->access != ACCESS_PUBLIC && call_authenticate(call, err) < 0) ||
+        (rest_of(call)->route->access != ACCESS_PUBLIC && call_authenticate(call, err) < 0) ||
         check_query(call, err) < 0 || find_table(call, err) < 0)
         call_fail(call, err);
-    else if (call->route->body_bytes_max > 0)
-        http_read_body(exchange, call->route->body_bytes_max, run_handler, call);
+    else if (rest_of(call)->route->body_bytes_max > 0)
+        http_read_body(exchange, rest_of(call)->route->body_bytes_max, run_handler, call);
     else
         run_handler(call, NULL, NULL);
 }

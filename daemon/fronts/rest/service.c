@@ -7,25 +7,25 @@
 #include "daemon/service/reloader.h"
 #include "lib/clock.h"
 
-int get_index(struct rest_call *call, UNUSED struct error *err)
+int get_index(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200,
                       json_pack("{ss ss}", "service", "deltad", "openapi", "/openapi.yaml"));
 }
 
-int get_health(struct rest_call *call, UNUSED struct error *err)
+int get_health(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200, json_pack("{ss}", "status", "ok"));
 }
 
-int get_readiness(struct rest_call *call, struct error *err)
+int get_readiness(struct front_call *call, struct error *err)
 {
     if (storages_check_ready(call->services->storages, err) < 0)
         return -1;
     return get_health(call, err);
 }
 
-int get_openapi(struct rest_call *call, UNUSED struct error *err)
+int get_openapi(struct front_call *call, UNUSED struct error *err)
 {
     buf_puts(&call->reply, embedded_openapi);
     return call_reply_buffer(call, "application/yaml");
@@ -54,7 +54,7 @@ static json_t *describe_commits(const struct sequencer_stats *stats)
 }
 
 /* Null before the first, and for all but an admin of everything: it names principals and files. */
-static json_t *describe_reload(const struct rest_call *call)
+static json_t *describe_reload(const struct front_call *call)
 {
     const struct reload_outcome *outcome = reloader_outcome(call->services->reloader);
     struct error denial;
@@ -68,7 +68,7 @@ static json_t *describe_reload(const struct rest_call *call)
                      (json_int_t)outcome->at_ms, "error", outcome->failure, "needs_restart", keys);
 }
 
-int get_status(struct rest_call *call, struct error *err)
+int get_status(struct front_call *call, struct error *err)
 {
     const struct services *services = call->services;
     const struct config *config = services->config;
@@ -94,17 +94,30 @@ int get_status(struct rest_call *call, struct error *err)
                                 describe_job_counts(call), "reload", describe_reload(call)));
 }
 
-static int take_over(struct rest_call *call, struct error *err)
+int call_find_storage(struct front_call *call, struct error *err)
+{
+    const struct storages *storages = call->services->storages;
+
+    for (size_t i = 0; i < storages->count; i++)
+        if (text_equal(storages->items[i].config->name, call->name))
+            call->storage = &storages->items[i];
+    if (!call->storage)
+        return error_set(err, ERR_NOT_FOUND, "there is no [storage %.200s] in the configuration",
+                         call->name);
+    return authorize(call->services, call->principal, VERB_ADMIN, call->storage->config->url, err);
+}
+
+static int take_over(struct front_call *call, struct error *err)
 {
     return owner_take_over(call->storage->owner, err);
 }
 
-static int reply_storage(struct rest_call *call, UNUSED struct error *err)
+static int reply_storage(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 202, describe_storage(call->services, call->storage));
 }
 
-int post_takeover(struct rest_call *call, struct error *err)
+int post_takeover(struct front_call *call, struct error *err)
 {
     if (call_find_storage(call, err) < 0)
         return -1;

@@ -1,51 +1,11 @@
 /* The routes that give a version of a table: its snapshot and its files. */
 #include <inttypes.h>
 
-#include "daemon/catalog/reader.h"
-#include "daemon/catalog/time_travel.h"
-#include "daemon/fronts/rest/pieces.h"
+#include "daemon/fronts/pieces.h"
 #include "daemon/fronts/rest/routes.h"
 #include "proto/predicate/predicate.h"
 
-static void snapshot_ready(void *context, const struct table_state *state, const struct error *err)
-{
-    struct rest_call *call = context;
-
-    if (state)
-        call->state = (struct table_state){snapshot_ref(state->snapshot), state->anchor};
-    if (err || call->then(call, &call->err) < 0)
-        call_fail(call, err ? err : &call->err);
-}
-
-int call_with_version(struct rest_call *call, bool by_time, int64_t at, rest_handler *then)
-{
-    const struct snapshot_query query = {call->storage, call->location, by_time, at};
-
-    table_state_done(&call->state);
-    call->then = then;
-    readers_get(call->services->readers, &query, snapshot_ready, call);
-    return 0;
-}
-
-int call_with_newest(struct rest_call *call, rest_handler *then)
-{
-    return call_with_version(call, false, NEWEST_VERSION, then);
-}
-
-int call_with_snapshot(struct rest_call *call, rest_handler *then, struct error *err)
-{
-    const char *timestamp = call_query(call, "timestamp");
-    int64_t at = NEWEST_VERSION;
-
-    if (timestamp && call_query(call, "version"))
-        return error_set(err, ERR_INVALID_ARGUMENT, "give 'version' or 'timestamp', not both");
-    if (call_query_int(call, "version", 0, NEWEST_VERSION - 1, &at, err) < 0 ||
-        (timestamp && timestamp_parse(timestamp, &at, err) < 0))
-        return -1;
-    return call_with_version(call, timestamp != NULL, at, then);
-}
-
-static int reply_snapshot(struct rest_call *call, UNUSED struct error *err)
+static int reply_snapshot(struct front_call *call, UNUSED struct error *err)
 {
     const struct snapshot *snapshot = call->state.snapshot;
     const struct snapshot_summary *summary = snapshot_summary(snapshot);
@@ -62,7 +22,7 @@ static int reply_snapshot(struct rest_call *call, UNUSED struct error *err)
                   "domain_metadata", snapshot_domains(snapshot)));
 }
 
-int get_snapshot(struct rest_call *call, struct error *err)
+int get_snapshot(struct front_call *call, struct error *err)
 {
     return call_with_snapshot(call, reply_snapshot, err);
 }
@@ -80,7 +40,7 @@ static void file_list_free(void *context)
     free(list);
 }
 
-static enum piece_result write_files(struct rest_call *call, void *context, struct buf *out)
+static enum piece_result write_files(struct front_call *call, void *context, struct buf *out)
 {
     struct file_list *list = context;
     bool more = snapshot_write_files(call->state.snapshot, &list->cursor, PIECE_BYTES, out);
@@ -90,7 +50,7 @@ static enum piece_result write_files(struct rest_call *call, void *context, stru
     return more ? PIECE_MORE : PIECE_LAST;
 }
 
-static int reply_files(struct rest_call *call, struct error *err)
+static int reply_files(struct front_call *call, struct error *err)
 {
     const char *where = call_query(call, "where");
     CLEANUP(freep) char *version = xasprintf("%" PRId64, call->state.anchor.version);
@@ -105,7 +65,7 @@ static int reply_files(struct rest_call *call, struct error *err)
                              &(struct piece_maker){write_files, file_list_free, list});
 }
 
-int get_files(struct rest_call *call, struct error *err)
+int get_files(struct front_call *call, struct error *err)
 {
     return call_with_snapshot(call, reply_files, err);
 }

@@ -22,7 +22,7 @@ json_t *describe_table(const struct table *table)
     return json;
 }
 
-const struct table *next_readable_table(const struct rest_call *call, const char *name)
+const struct table *next_readable_table(const struct front_call *call, const char *name)
 {
     const struct catalog *catalog = call->services->catalog;
     const struct table *table = catalog_after(catalog, name);
@@ -32,7 +32,7 @@ const struct table *next_readable_table(const struct rest_call *call, const char
     return table;
 }
 
-int call_read_table_page(struct rest_call *call, struct error *err)
+int call_read_table_page(struct front_call *call, struct error *err)
 {
     const char *token = call_query(call, "page_token");
 
@@ -47,7 +47,7 @@ int call_read_table_page(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int reply_table_page(struct rest_call *call, table_describer *describe)
+int reply_table_page(struct front_call *call, table_describer *describe)
 {
     json_t *tables = json_array();
     const struct table *table = next_readable_table(call, call->name);
@@ -62,17 +62,17 @@ int reply_table_page(struct rest_call *call, table_describer *describe)
         call, 200, json_pack("{so ss?}", "tables", tables, "next_page_token", table ? last : NULL));
 }
 
-static json_t *describe_listed(UNUSED const struct rest_call *call, const struct table *table)
+static json_t *describe_listed(UNUSED const struct front_call *call, const struct table *table)
 {
     return describe_table(table);
 }
 
-int get_tables(struct rest_call *call, struct error *err)
+int get_tables(struct front_call *call, struct error *err)
 {
     return call_read_table_page(call, err) < 0 ? -1 : reply_table_page(call, describe_listed);
 }
 
-void reply_table_change(struct rest_call *call, unsigned status, const struct table *table,
+void reply_table_change(struct front_call *call, unsigned status, const struct table *table,
                         const struct error *err)
 {
     if (err)
@@ -102,7 +102,7 @@ static int read_definition(const json_t *request, struct table_definition *defin
     return 0;
 }
 
-static int enrol(struct rest_call *call, struct error *err)
+static int enrol(struct front_call *call, struct error *err)
 {
     static const char *const fields[] = {"name",       "location", "schema", "partition_columns",
                                          "properties", NULL};
@@ -126,12 +126,12 @@ static int enrol(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_table(struct rest_call *call, struct error *err)
+int post_table(struct front_call *call, struct error *err)
 {
     return call_offload(call, call_parse_body, enrol, err);
 }
 
-static int reply_table(struct rest_call *call, struct error *err)
+static int reply_table(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -140,7 +140,7 @@ static int reply_table(struct rest_call *call, struct error *err)
     return call_reply(call, 200, describe_table(table));
 }
 
-int get_table(struct rest_call *call, struct error *err)
+int get_table(struct front_call *call, struct error *err)
 {
     return call_offload(call, call_find_newest, reply_table, err);
 }
@@ -150,16 +150,7 @@ static void dropped(void *call, const struct table *table, const struct error *e
     reply_table_change(call, 200, table, err);
 }
 
-int call_authorize_drop(const struct rest_call *call, const struct table *table, struct error *err)
-{
-    /* Without its name it would take commits again. */
-    if (table->mode != TABLE_ACTIVE &&
-        authorize_table(call->services, call->principal, VERB_ADMIN, table->name, &table, err) < 0)
-        return error_wrap(err, "the table is frozen or released");
-    return 0;
-}
-
-int delete_table(struct rest_call *call, struct error *err)
+int delete_table(struct front_call *call, struct error *err)
 {
     struct catalog *catalog = call->services->catalog;
     const struct table *table = catalog_find(catalog, call->name);

@@ -15,7 +15,7 @@
 
 static void reply_table_plan(void *context)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
     const struct table *table = NULL;
 
     if (call_find_table(call, &table, &call->err) < 0)
@@ -24,7 +24,7 @@ static void reply_table_plan(void *context)
         call_reply(call, 200, scheduler_plan(call->services->scheduler, table));
 }
 
-int get_table_plan(struct rest_call *call, UNUSED struct error *err)
+int get_table_plan(struct front_call *call, UNUSED struct error *err)
 {
     struct text_list locations = {0};
 
@@ -33,7 +33,7 @@ int get_table_plan(struct rest_call *call, UNUSED struct error *err)
     return 0;
 }
 
-static json_t *describe_plan(const struct rest_call *call, const struct table *table)
+static json_t *describe_plan(const struct front_call *call, const struct table *table)
 {
     return scheduler_plan(call->services->scheduler, table);
 }
@@ -43,7 +43,7 @@ static void reply_plans(void *call)
     reply_table_page(call, describe_plan);
 }
 
-int get_plan(struct rest_call *call, struct error *err)
+int get_plan(struct front_call *call, struct error *err)
 {
     struct text_list locations = {0};
 
@@ -57,7 +57,7 @@ int get_plan(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static struct restraints *restraints_of(const struct rest_call *call)
+static struct restraints *restraints_of(const struct front_call *call)
 {
     return scheduler_restraints(call->services->scheduler);
 }
@@ -74,7 +74,7 @@ static json_t *describe_restraint(const struct restraint *restraint)
     return object;
 }
 
-static int list_restraints(struct rest_call *call, enum restraint_kind kind, const char *key)
+static int list_restraints(struct front_call *call, enum restraint_kind kind, const char *key)
 {
     json_t *list = json_array();
 
@@ -84,12 +84,12 @@ static int list_restraints(struct rest_call *call, enum restraint_kind kind, con
     return call_reply(call, 200, json_pack("{so}", key, list));
 }
 
-int get_holds(struct rest_call *call, UNUSED struct error *err)
+int get_holds(struct front_call *call, UNUSED struct error *err)
 {
     return list_restraints(call, RESTRAINT_HOLD, "holds");
 }
 
-int get_pins(struct rest_call *call, UNUSED struct error *err)
+int get_pins(struct front_call *call, UNUSED struct error *err)
 {
     return list_restraints(call, RESTRAINT_PIN, "pins");
 }
@@ -97,16 +97,16 @@ int get_pins(struct rest_call *call, UNUSED struct error *err)
 static void reply_restraint(void *context, const struct restraint *restraint,
                             const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (err)
         call_fail(call, err);
     else
-        call_reply(call, text_equal(call->route->method, "POST") ? 201 : 200,
+        call_reply(call, text_equal(rest_of(call)->route->method, "POST") ? 201 : 200,
                    describe_restraint(restraint));
 }
 
-static int parse_request(struct rest_call *call, const char *const *fields, struct error *err)
+static int parse_request(struct front_call *call, const char *const *fields, struct error *err)
 {
     const char *text = call->body.length > 0 ? call->body.data : "{}";
 
@@ -115,7 +115,7 @@ static int parse_request(struct rest_call *call, const char *const *fields, stru
     return json_check_keys(call->json, fields, err);
 }
 
-static int place(struct rest_call *call, enum restraint_kind kind, struct error *err)
+static int place(struct front_call *call, enum restraint_kind kind, struct error *err)
 {
     CLEANUP(freep) char *made = xasprintf("%s-%.8s", restraint_kind_name(kind), random_uuid().text);
     struct restraint wanted = {.kind = kind,
@@ -148,14 +148,14 @@ static int place(struct rest_call *call, enum restraint_kind kind, struct error 
     return 0;
 }
 
-int post_hold(struct rest_call *call, struct error *err)
+int post_hold(struct front_call *call, struct error *err)
 {
     static const char *const fields[] = {"name", "seconds", "reason", NULL};
 
     return parse_request(call, fields, err) < 0 ? -1 : place(call, RESTRAINT_HOLD, err);
 }
 
-static int place_pin(struct rest_call *call, struct error *err)
+static int place_pin(struct front_call *call, struct error *err)
 {
     call->asked.version = call->newest_version;
     if (json_read_int(call->json, "version", JSON_OPTIONAL, &call->asked.version, err) < 0)
@@ -169,7 +169,7 @@ static int place_pin(struct rest_call *call, struct error *err)
     return place(call, RESTRAINT_PIN, err);
 }
 
-int post_pin(struct rest_call *call, struct error *err)
+int post_pin(struct front_call *call, struct error *err)
 {
     static const char *const fields[] = {"name", "version", "seconds", "reason", NULL};
 
@@ -178,7 +178,7 @@ int post_pin(struct rest_call *call, struct error *err)
     return call_offload(call, call_find_newest, place_pin, err);
 }
 
-static int lift(struct rest_call *call, enum restraint_kind kind, struct error *err)
+static int lift(struct front_call *call, enum restraint_kind kind, struct error *err)
 {
     const char *parameter = restraint_kind_name(kind);
     const struct restraint which = {
@@ -190,12 +190,12 @@ static int lift(struct rest_call *call, enum restraint_kind kind, struct error *
     return 0;
 }
 
-int delete_hold(struct rest_call *call, struct error *err)
+int delete_hold(struct front_call *call, struct error *err)
 {
     return lift(call, RESTRAINT_HOLD, err);
 }
 
-int delete_pin(struct rest_call *call, struct error *err)
+int delete_pin(struct front_call *call, struct error *err)
 {
     return lift(call, RESTRAINT_PIN, err);
 }

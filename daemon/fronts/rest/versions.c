@@ -8,18 +8,18 @@
 
 #define VERSIONS_PER_PAGE 100
 
-static int read_limit(struct rest_call *call, struct error *err)
+static int read_limit(struct front_call *call, struct error *err)
 {
     call->asked.limit = VERSIONS_PER_PAGE;
     return call_query_int(call, "limit", 1, PAGE_ENTRIES_MAX, &call->asked.limit, err);
 }
 
-static int reply_written(struct rest_call *call, UNUSED struct error *err)
+static int reply_written(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply_buffer(call, "application/json");
 }
 
-static int write_history(struct rest_call *call, struct error *err)
+static int write_history(struct front_call *call, struct error *err)
 {
     int64_t next = NO_VERSION;
 
@@ -36,7 +36,7 @@ static int write_history(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int get_history(struct rest_call *call, struct error *err)
+int get_history(struct front_call *call, struct error *err)
 {
     call->asked.version = NEWEST_VERSION;
     if (read_limit(call, err) < 0 ||
@@ -45,7 +45,7 @@ int get_history(struct rest_call *call, struct error *err)
     return call_offload(call, write_history, reply_written, err);
 }
 
-static int write_changes(struct rest_call *call, struct error *err)
+static int write_changes(struct front_call *call, struct error *err)
 {
     int64_t next = NO_VERSION;
 
@@ -71,13 +71,13 @@ static int write_changes(struct rest_call *call, struct error *err)
 
 static void wait_over(void *context)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (call_offload(call, write_changes, reply_written, &call->err) < 0)
         call_fail(call, &call->err);
 }
 
-static int reply_or_wait(struct rest_call *call, struct error *err)
+static int reply_or_wait(struct front_call *call, struct error *err)
 {
     if (call->asked.version <= call->newest_version || call->asked.wait_ms == 0)
         return reply_written(call, err);
@@ -87,7 +87,7 @@ static int reply_or_wait(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int get_changes(struct rest_call *call, struct error *err)
+int get_changes(struct front_call *call, struct error *err)
 {
     call->asked.version = NO_VERSION;
     if (read_limit(call, err) < 0 || call_query_wait(call, err) < 0 ||

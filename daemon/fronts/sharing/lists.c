@@ -10,7 +10,7 @@ enum level {
 };
 
 /* The first table from `table` on that the caller may read and whose name starts with `prefix`. */
-static const struct table *first_readable(const struct rest_call *call, const char *prefix,
+static const struct table *first_readable(const struct front_call *call, const char *prefix,
                                           const struct table *table)
 {
     for (; table && text_after(table->name, prefix);
@@ -21,7 +21,7 @@ static const struct table *first_readable(const struct rest_call *call, const ch
 }
 
 /* What the names start with in the path's share or schema. The caller frees *ret_prefix. */
-static int find_prefix(const struct rest_call *call, char **ret_prefix, struct error *err)
+static int find_prefix(const struct front_call *call, char **ret_prefix, struct error *err)
 {
     char *const *slots = api_of(call)->slots;
     CLEANUP(freep) char *name = NULL;
@@ -70,7 +70,7 @@ static const struct table *past_item(const struct catalog *catalog, const struct
     return catalog_after(catalog, name);
 }
 
-static int reply_page(struct rest_call *call, enum level level, struct error *err)
+static int reply_page(struct front_call *call, enum level level, struct error *err)
 {
     const struct catalog *catalog = call->services->catalog;
     const char *token = call_query(call, "pageToken");
@@ -97,22 +97,22 @@ static int reply_page(struct rest_call *call, enum level level, struct error *er
         json_pack("{so ss*}", "items", items, "nextPageToken", table ? table->name : NULL));
 }
 
-int sharing_list_shares(struct rest_call *call, struct error *err)
+int sharing_list_shares(struct front_call *call, struct error *err)
 {
     return reply_page(call, LEVEL_SHARE, err);
 }
 
-int sharing_list_schemas(struct rest_call *call, struct error *err)
+int sharing_list_schemas(struct front_call *call, struct error *err)
 {
     return reply_page(call, LEVEL_SCHEMA, err);
 }
 
-int sharing_list_tables(struct rest_call *call, struct error *err)
+int sharing_list_tables(struct front_call *call, struct error *err)
 {
     return reply_page(call, LEVEL_TABLE, err);
 }
 
-int sharing_get_share(struct rest_call *call, struct error *err)
+int sharing_get_share(struct front_call *call, struct error *err)
 {
     CLEANUP(freep) char *prefix = NULL;
 

@@ -43,7 +43,7 @@ struct reading {
     struct buf *out; /* while a piece is being made */
 };
 
-static inline struct reading *reading_of(const struct rest_call *call)
+static inline struct reading *reading_of(const struct front_call *call)
 {
     return api_of(call)->own;
 }
@@ -54,8 +54,8 @@ static inline bool reading_is_range(const struct reading *reading)
 }
 
 /* Work, in survey.c. */
-rest_handler reading_survey;
+call_handler reading_survey;
 /* After it, in reply.c. */
-rest_handler reading_reply;
+call_handler reading_reply;
 
-void sharing_add_version(struct rest_call *call, int64_t version);
+void sharing_add_version(struct front_call *call, int64_t version);

@@ -1,12 +1,12 @@
 /* Judges what the survey found, and sends the lines. */
 #include <inttypes.h>
 
-#include "daemon/fronts/rest/pieces.h"
+#include "daemon/fronts/pieces.h"
 #include "daemon/fronts/sharing/reading.h"
 #include "lib/location.h"
 #include "lib/log.h"
 
-void sharing_add_version(struct rest_call *call, int64_t version)
+void sharing_add_version(struct front_call *call, int64_t version)
 {
     CLEANUP(freep) char *text = xasprintf("%" PRId64, version);
 
@@ -25,7 +25,7 @@ static int write_url(void *context, struct file_key file, struct buf *out, struc
 }
 
 /* A client that is not told of later protocols and schemas gets the last, which fit every file. */
-static void write_head(const struct rest_call *call, struct reading *reading)
+static void write_head(const struct front_call *call, struct reading *reading)
 {
     const struct snapshot_summary *first = snapshot_summary(call->state.snapshot);
     const struct table_config *last = reading->last_config;
@@ -52,7 +52,7 @@ static int write_file(void *context, const struct action *action, struct error *
 
 /* These return 1 while there is more. */
 
-static int write_snapshot(const struct rest_call *call, struct reading *reading, struct error *err)
+static int write_snapshot(const struct front_call *call, struct reading *reading, struct error *err)
 {
     CLEANUP(buf_done) struct buf adds = {0};
     bool more = snapshot_write_files(call->state.snapshot, &reading->cursor, PIECE_BYTES, &adds);
@@ -91,7 +91,7 @@ static bool piece_is_full(void *context)
     return ((const struct reading *)context)->out->length >= PIECE_BYTES;
 }
 
-static int write_files(const struct rest_call *call, struct reading *reading, struct error *err)
+static int write_files(const struct front_call *call, struct reading *reading, struct error *err)
 {
     if (reading_is_range(reading))
         return range_walk(&reading->range,
@@ -100,7 +100,7 @@ static int write_files(const struct rest_call *call, struct reading *reading, st
     return reading->kind == READING_SNAPSHOT ? write_snapshot(call, reading, err) : 0;
 }
 
-static void write_end(const struct rest_call *call, const struct reading *reading)
+static void write_end(const struct front_call *call, const struct reading *reading)
 {
     bool has_token = reading->wants_refresh_token && reading->kind == READING_SNAPSHOT;
 
@@ -116,7 +116,7 @@ static void write_end(const struct rest_call *call, const struct reading *readin
     line_write_end(fields, reading->out);
 }
 
-static enum piece_result make_piece(struct rest_call *call, void *context, struct buf *out)
+static enum piece_result make_piece(struct front_call *call, void *context, struct buf *out)
 {
     struct reading *reading = context;
     struct error err;
@@ -138,7 +138,7 @@ static enum piece_result make_piece(struct rest_call *call, void *context, struc
     return more ? PIECE_MORE : PIECE_LAST;
 }
 
-static int authorize_outside(const struct rest_call *call, const struct text_list *folders,
+static int authorize_outside(const struct front_call *call, const struct text_list *folders,
                              struct error *err)
 {
     for (size_t i = 0; i < folders->count; i++) {
@@ -153,7 +153,7 @@ static int authorize_outside(const struct rest_call *call, const struct text_lis
     return 0;
 }
 
-int reading_reply(struct rest_call *call, struct error *err)
+int reading_reply(struct front_call *call, struct error *err)
 {
     struct reading *reading = reading_of(call);
     enum response_format format = RESPONSE_PARQUET;

@@ -6,6 +6,6 @@
 extern const struct api sharing_api;
 
 /* lists.c */
-rest_handler sharing_list_shares, sharing_get_share, sharing_list_schemas, sharing_list_tables;
+call_handler sharing_list_shares, sharing_get_share, sharing_list_schemas, sharing_list_tables;
 /* tables.c */
-rest_handler sharing_get_version, sharing_get_metadata, sharing_post_query, sharing_get_changes;
+call_handler sharing_get_version, sharing_get_metadata, sharing_post_query, sharing_get_changes;

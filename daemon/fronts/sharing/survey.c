@@ -12,7 +12,7 @@
 #define SOUGHT_FILES_MAX 100000
 
 struct survey {
-    struct rest_call *call;
+    struct front_call *call;
     struct reading *reading;
     bool seeks_files; /* VACUUM may have deleted some */
     struct presence sought;
@@ -107,7 +107,7 @@ static int check_same_columns(const struct table_config *before, const struct ta
 /* The files that the first commit removes have the schema of a version that no reply describes. */
 static int check_first_removes(const struct survey *survey, int64_t version, struct error *err)
 {
-    const struct rest_call *call = survey->call;
+    const struct front_call *call = survey->call;
     CLEANUP(table_state_done) struct table_state before = {0};
 
     if (cache_load_version(call->services->cache, &call->log, version - 1, &before, err) < 0)
@@ -150,7 +150,7 @@ static int note_commit(void *context, const struct range_commit *commit, struct 
     return 0;
 }
 
-int reading_survey(struct rest_call *call, struct error *err)
+int reading_survey(struct front_call *call, struct error *err)
 {
     struct reading *reading = reading_of(call);
     const struct snapshot *snapshot = call->state.snapshot;

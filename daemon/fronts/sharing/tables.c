@@ -6,13 +6,13 @@
 #include "daemon/fronts/sharing/reading.h"
 #include "daemon/fronts/sharing/sharing.h"
 
-static int reply_version(struct rest_call *call, UNUSED struct error *err)
+static int reply_version(struct front_call *call, UNUSED struct error *err)
 {
     sharing_add_version(call, call->asked.version);
     return call_reply_buffer(call, NULL);
 }
 
-static int find_newest(struct rest_call *call, struct error *err)
+static int find_newest(struct front_call *call, struct error *err)
 {
     if (call_find_newest(call, err) < 0)
         return -1;
@@ -20,7 +20,7 @@ static int find_newest(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int find_since(struct rest_call *call, struct error *err)
+static int find_since(struct front_call *call, struct error *err)
 {
     int64_t epoch_ms = 0;
 
@@ -29,12 +29,12 @@ static int find_since(struct rest_call *call, struct error *err)
     return table_version_since(&call->log, &call->state, epoch_ms, &call->asked.version, err);
 }
 
-static int offload_find_since(struct rest_call *call, struct error *err)
+static int offload_find_since(struct front_call *call, struct error *err)
 {
     return call_offload(call, find_since, reply_version, err);
 }
 
-int sharing_get_version(struct rest_call *call, struct error *err)
+int sharing_get_version(struct front_call *call, struct error *err)
 {
     if (call_query(call, "startingTimestamp"))
         return call_with_newest(call, offload_find_since);
@@ -53,7 +53,7 @@ static void reading_free(void *own)
     free(reading);
 }
 
-static int reading_begin(struct rest_call *call, enum reading_kind kind, struct error *err)
+static int reading_begin(struct front_call *call, enum reading_kind kind, struct error *err)
 {
     static const char *const id_schemes[] = {"parquet", "delta"};
     const char *id_scheme = http_header(call->exchange, "fileidhash");
@@ -76,12 +76,12 @@ static int reading_begin(struct rest_call *call, enum reading_kind kind, struct 
                               &reading->client, err);
 }
 
-static int survey_and_reply(struct rest_call *call, struct error *err)
+static int survey_and_reply(struct front_call *call, struct error *err)
 {
     return call_offload(call, reading_survey, reading_reply, err);
 }
 
-int sharing_get_metadata(struct rest_call *call, struct error *err)
+int sharing_get_metadata(struct front_call *call, struct error *err)
 {
     if (reading_begin(call, READING_METADATA, err) < 0)
         return -1;
@@ -89,7 +89,7 @@ int sharing_get_metadata(struct rest_call *call, struct error *err)
 }
 
 /* Work, with the newest version as `state`. */
-static int resolve_range(struct rest_call *call, struct error *err)
+static int resolve_range(struct front_call *call, struct error *err)
 {
     struct reading *reading = reading_of(call);
     struct range *range = &reading->range;
@@ -112,12 +112,12 @@ static int resolve_range(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int load_first(struct rest_call *call, UNUSED struct error *err)
+static int load_first(struct front_call *call, UNUSED struct error *err)
 {
     return call_with_version(call, false, reading_of(call)->range.first, survey_and_reply);
 }
 
-static int offload_resolve_range(struct rest_call *call, struct error *err)
+static int offload_resolve_range(struct front_call *call, struct error *err)
 {
     return call_offload(call, resolve_range, load_first, err);
 }
@@ -147,7 +147,7 @@ static int read_refresh_token(const json_t *body, int64_t *ret_version, struct e
     return 0;
 }
 
-int sharing_post_query(struct rest_call *call, struct error *err)
+int sharing_post_query(struct front_call *call, struct error *err)
 {
     const json_t *body = call->json;
     const char *timestamp = NULL;
@@ -182,7 +182,7 @@ int sharing_post_query(struct rest_call *call, struct error *err)
     return call_with_version(call, timestamp != NULL, at, survey_and_reply);
 }
 
-static int query_bound(const struct rest_call *call, const char *version_key, const char *time_key,
+static int query_bound(const struct front_call *call, const char *version_key, const char *time_key,
                        int64_t *ret_at, bool *ret_by_time, struct error *err)
 {
     const char *timestamp = call_query(call, time_key);
@@ -195,7 +195,7 @@ static int query_bound(const struct rest_call *call, const char *version_key, co
                      : call_query_int(call, version_key, 0, NEWEST_VERSION, ret_at, err);
 }
 
-static int query_flag(const struct rest_call *call, const char *key, bool *ret_flag,
+static int query_flag(const struct front_call *call, const char *key, bool *ret_flag,
                       struct error *err)
 {
     const char *text = call_query(call, key);
@@ -206,7 +206,7 @@ static int query_flag(const struct rest_call *call, const char *key, bool *ret_f
     return 0;
 }
 
-int sharing_get_changes(struct rest_call *call, struct error *err)
+int sharing_get_changes(struct front_call *call, struct error *err)
 {
     if (reading_begin(call, READING_CHANGE_FEED, err) < 0)
         return -1;

@@ -44,7 +44,7 @@ int check_published(int64_t version, int64_t newest_version, struct error *err)
     return 0;
 }
 
-void call_fail_unsure(struct rest_call *call, const struct error *cause)
+void call_fail_unsure(struct front_call *call, const struct error *cause)
 {
     struct error unsure = *cause;
 
@@ -55,7 +55,7 @@ void call_fail_unsure(struct rest_call *call, const struct error *cause)
 
 void call_committed(void *context, const struct commit_answer *answer)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
     const struct error *err = answer->err;
 
     if (!err) {
@@ -69,8 +69,8 @@ void call_committed(void *context, const struct commit_answer *answer)
     }
 }
 
-int call_commit_staged(struct rest_call *call, const struct named_commit *commit,
-                       rest_handler *then)
+int call_commit_staged(struct front_call *call, const struct named_commit *commit,
+                       call_handler *then)
 {
     const struct staged_request request = {call->principal, call->location, commit->version,
                                            commit->file_name};
@@ -81,7 +81,7 @@ int call_commit_staged(struct rest_call *call, const struct named_commit *commit
 }
 
 /* Sets `name`, `location`, `storage` and `log` from the body's id, which its URI must match. */
-static int find_table_by_id(struct rest_call *call, enum verb verb, struct error *err)
+static int find_table_by_id(struct front_call *call, enum verb verb, struct error *err)
 {
     CLEANUP(freep) char *location = NULL;
     const char *id = NULL;
@@ -104,14 +104,14 @@ static int find_table_by_id(struct rest_call *call, enum verb verb, struct error
     return call_open_log(call, err);
 }
 
-static int reply_commits(struct rest_call *call, UNUSED struct error *err)
+static int reply_commits(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(
         call, 200,
         json_pack("{s[] sI}", "commits", "latest_table_version", (json_int_t)call->newest_version));
 }
 
-int get_preview_commits(struct rest_call *call, struct error *err)
+int get_preview_commits(struct front_call *call, struct error *err)
 {
     int64_t first = 0;
     int64_t last = INT64_MAX;
@@ -127,19 +127,19 @@ int get_preview_commits(struct rest_call *call, struct error *err)
     return call_offload(call, call_find_newest, reply_commits, err);
 }
 
-static int reply_accepted(struct rest_call *call, UNUSED struct error *err)
+static int reply_accepted(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200, json_object());
 }
 
-static int accept_published(struct rest_call *call, struct error *err)
+static int accept_published(struct front_call *call, struct error *err)
 {
     if (check_published(call->asked.version, call->newest_version, err) < 0)
         return -1;
     return reply_accepted(call, err);
 }
 
-int post_preview_commit(struct rest_call *call, struct error *err)
+int post_preview_commit(struct front_call *call, struct error *err)
 {
     struct named_commit commit = {0};
     json_t *info = NULL;

@@ -1,6 +1,7 @@
 /* What the two families' commit routes share. */
 #pragma once
 
+#include "daemon/commit/request.h"
 #include "daemon/fronts/api/call.h"
 
 /* Its name is borrowed from the request. */
@@ -20,9 +21,9 @@ int check_no_uniform(const json_t *request, struct error *err);
 int check_published(int64_t version, int64_t newest_version, struct error *err);
 
 /* Commits to the table at `location`, and on success calls `then`. Returns 0. */
-int call_commit_staged(struct rest_call *call, const struct named_commit *commit,
-                       rest_handler *then);
+int call_commit_staged(struct front_call *call, const struct named_commit *commit,
+                       call_handler *then);
 /* Its commit_done_fn, for a call whose `then` is set. */
 void call_committed(void *context, const struct commit_answer *answer);
 /* Fails the call, with a kind of error that does not say that its commit was refused. */
-void call_fail_unsure(struct rest_call *call, const struct error *cause);
+void call_fail_unsure(struct front_call *call, const struct error *cause);

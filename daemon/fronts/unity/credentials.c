@@ -35,7 +35,7 @@ static int parse_operation(const struct operation_word *known, const char *word,
     return error_set(err, ERR_INVALID_ARGUMENT, "operation must be %s", buf_text(&words));
 }
 
-static json_t *describe_aws_key(struct rest_call *call, const struct key_terms *terms)
+static json_t *describe_aws_key(struct front_call *call, const struct key_terms *terms)
 {
     if (!key_is_needed(terms))
         return json_pack("{ss ss ss}", "access_key_id", NO_KEY, "secret_access_key", NO_KEY,
@@ -47,7 +47,7 @@ static json_t *describe_aws_key(struct rest_call *call, const struct key_terms *
                      "session_token", key.session_token, "access_point", url);
 }
 
-static int reply_classic(struct rest_call *call, const struct table *table, enum verb verb)
+static int reply_classic(struct front_call *call, const struct table *table, enum verb verb)
 {
     const struct key_terms terms = key_terms_for(call, table, verb);
 
@@ -57,7 +57,7 @@ static int reply_classic(struct rest_call *call, const struct table *table, enum
                                 (json_int_t)terms.expires_ms, "url", terms.location));
 }
 
-static json_t *describe_config(struct rest_call *call, const struct key_terms *terms)
+static json_t *describe_config(struct front_call *call, const struct key_terms *terms)
 {
     if (!key_is_needed(terms))
         return json_object();
@@ -67,7 +67,8 @@ static json_t *describe_config(struct rest_call *call, const struct key_terms *t
                      key.secret.text, "s3.session-token", key.session_token);
 }
 
-json_t *unity_storage_credentials(struct rest_call *call, const struct table *table, enum verb verb)
+json_t *unity_storage_credentials(struct front_call *call, const struct table *table,
+                                  enum verb verb)
 {
     const struct key_terms terms = key_terms_for(call, table, verb);
 
@@ -76,14 +77,14 @@ json_t *unity_storage_credentials(struct rest_call *call, const struct table *ta
                      (json_int_t)terms.expires_ms, "config", describe_config(call, &terms));
 }
 
-static int reply_delta(struct rest_call *call, const struct table *table, enum verb verb)
+static int reply_delta(struct front_call *call, const struct table *table, enum verb verb)
 {
     return call_reply(
         call, 200,
         json_pack("{so}", "storage-credentials", unity_storage_credentials(call, table, verb)));
 }
 
-static int admit_staged(struct rest_call *call, const char *id, const struct table **ret_table,
+static int admit_staged(struct front_call *call, const char *id, const struct table **ret_table,
                         struct error *err)
 {
     const struct table *staged = staging_by_id(call->services->catalog, id);
@@ -100,7 +101,7 @@ static int admit_staged(struct rest_call *call, const char *id, const struct tab
 }
 
 /* A client goes on asking by the staging id while it finalizes the table, and after. */
-static int admit_id(struct rest_call *call, const char *id, enum verb verb,
+static int admit_id(struct front_call *call, const char *id, enum verb verb,
                     const struct table **ret_table, struct error *err)
 {
     const struct table *table = catalog_by_id(call->services->catalog, id);
@@ -117,7 +118,7 @@ static int admit_id(struct rest_call *call, const char *id, enum verb verb,
 }
 
 /* *ret_table becomes the table at that very path, or NULL. */
-static int admit_path(struct rest_call *call, const char *url, enum verb verb,
+static int admit_path(struct front_call *call, const char *url, enum verb verb,
                       const struct table **ret_table, struct error *err)
 {
     const struct services *services = call->services;
@@ -132,7 +133,7 @@ static int admit_path(struct rest_call *call, const char *url, enum verb verb,
     return *ret_table ? 0 : catalog_check_free(services->catalog, "", call->location, err);
 }
 
-int unity_post_table_credentials(struct rest_call *call, struct error *err)
+int unity_post_table_credentials(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
     const char *id = NULL;
@@ -145,7 +146,7 @@ int unity_post_table_credentials(struct rest_call *call, struct error *err)
     return reply_classic(call, table, verb);
 }
 
-int unity_post_path_credentials(struct rest_call *call, struct error *err)
+int unity_post_path_credentials(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
     const char *url = NULL;
@@ -158,7 +159,7 @@ int unity_post_path_credentials(struct rest_call *call, struct error *err)
     return reply_classic(call, table, verb);
 }
 
-int delta_get_table_credentials(struct rest_call *call, struct error *err)
+int delta_get_table_credentials(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
     enum verb verb = VERB_READ;
@@ -169,7 +170,7 @@ int delta_get_table_credentials(struct rest_call *call, struct error *err)
     return reply_delta(call, table, verb);
 }
 
-int delta_get_staging_credentials(struct rest_call *call, struct error *err)
+int delta_get_staging_credentials(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -178,7 +179,7 @@ int delta_get_staging_credentials(struct rest_call *call, struct error *err)
     return reply_delta(call, table, VERB_WRITE);
 }
 
-int delta_get_path_credentials(struct rest_call *call, struct error *err)
+int delta_get_path_credentials(struct front_call *call, struct error *err)
 {
     const char *url = call_query(call, "location");
     const struct table *table = NULL;

@@ -5,5 +5,5 @@
 
 /* The `storage-credentials` of /delta/v1 for a table or a staged one, on which the call's principal
  * has been authorized for `verb`. */
-json_t *unity_storage_credentials(struct rest_call *call, const struct table *table,
+json_t *unity_storage_credentials(struct front_call *call, const struct table *table,
                                   enum verb verb);

@@ -76,7 +76,7 @@ int delta_columns(const struct snapshot *snapshot, json_t **ret_columns, struct 
 }
 
 /* Adds what the snapshot says to the reply that is begun in `json`. */
-static int describe_snapshot(struct rest_call *call, struct error *err)
+static int describe_snapshot(struct front_call *call, struct error *err)
 {
     const struct snapshot *snapshot = call->state.snapshot;
     const struct snapshot_summary *summary = snapshot_summary(snapshot);
@@ -95,12 +95,12 @@ static int describe_snapshot(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int reply_described(struct rest_call *call, UNUSED struct error *err)
+static int reply_described(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200, json_incref(call->json));
 }
 
-int reply_delta_table(struct rest_call *call, struct error *err)
+int reply_delta_table(struct front_call *call, struct error *err)
 {
     const struct table *table = catalog_at(call->services->catalog, call->location);
     const struct snapshot_summary *summary = snapshot_summary(call->state.snapshot);

@@ -10,4 +10,4 @@ struct digest_text delta_etag(const struct snapshot *snapshot);
 int delta_columns(const struct snapshot *snapshot, json_t **ret_columns, struct error *err);
 
 /* Replies with the table at `location`, as `state` has it. */
-rest_handler reply_delta_table;
+call_handler reply_delta_table;

@@ -23,7 +23,7 @@ static bool offers_version_1(const char *versions)
     return false;
 }
 
-int get_delta_config(struct rest_call *call, struct error *err)
+int get_delta_config(struct front_call *call, struct error *err)
 {
     const char *versions = call_query(call, "protocol-versions");
 
@@ -41,7 +41,7 @@ int get_delta_config(struct rest_call *call, struct error *err)
 }
 
 /* Sets `name` from the path's schema and the body. */
-static int read_new_name(struct rest_call *call, struct error *err)
+static int read_new_name(struct front_call *call, struct error *err)
 {
     char *const *slots = api_of(call)->slots;
     const char *name = NULL;
@@ -71,7 +71,7 @@ static json_t *describe_staged(const struct table *table, json_t *credentials)
 
 static void staged(void *context, const struct table *table, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (err) {
         call_fail(call, err);
@@ -82,7 +82,7 @@ static void staged(void *context, const struct table *table, const struct error 
                describe_staged(table, unity_storage_credentials(call, table, VERB_WRITE)));
 }
 
-int post_delta_staging(struct rest_call *call, struct error *err)
+int post_delta_staging(struct front_call *call, struct error *err)
 {
     if (read_new_name(call, err) < 0)
         return -1;
@@ -90,14 +90,14 @@ int post_delta_staging(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int get_delta_table(struct rest_call *call, UNUSED struct error *err)
+int get_delta_table(struct front_call *call, UNUSED struct error *err)
 {
     return call_with_newest(call, reply_delta_table);
 }
 
 static void created(void *context, const struct table *table, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (!table && err->kind == ERR_TABLE_NOT_FOUND) {
         error_format(&call->err, ERR_INVALID_ARGUMENT, "write version 0 first: %s", err->message);
@@ -109,7 +109,7 @@ static void created(void *context, const struct table *table, const struct error
     }
 }
 
-static int create_managed(struct rest_call *call, struct error *err)
+static int create_managed(struct front_call *call, struct error *err)
 {
     const struct table *table = catalog_at(call->services->catalog, call->location);
 
@@ -129,7 +129,7 @@ static int create_managed(struct rest_call *call, struct error *err)
 }
 
 /* The client has written version 0, which says all else that the request does. */
-int post_delta_table(struct rest_call *call, struct error *err)
+int post_delta_table(struct front_call *call, struct error *err)
 {
     const char *location = NULL;
     const char *type = NULL;
@@ -147,7 +147,7 @@ int post_delta_table(struct rest_call *call, struct error *err)
     return unity_register_table(call, created, err);
 }
 
-int head_delta_table(struct rest_call *call, UNUSED struct error *err)
+int head_delta_table(struct front_call *call, UNUSED struct error *err)
 {
     return api_reply_empty(call);
 }
@@ -160,7 +160,7 @@ static void changed(void *call, UNUSED const struct table *table, const struct e
         api_reply_empty(call);
 }
 
-int delete_delta_table(struct rest_call *call, struct error *err)
+int delete_delta_table(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -170,7 +170,7 @@ int delete_delta_table(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int post_delta_rename(struct rest_call *call, struct error *err)
+int post_delta_rename(struct front_call *call, struct error *err)
 {
     char *const *slots = api_of(call)->slots;
     const struct table *table = NULL;
@@ -189,7 +189,7 @@ int post_delta_rename(struct rest_call *call, struct error *err)
 }
 
 /* The report is not kept: deltad plans its maintenance from the log. */
-int post_delta_metrics(struct rest_call *call, struct error *err)
+int post_delta_metrics(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
     const char *id = NULL;

@@ -10,19 +10,19 @@
 #include "daemon/fronts/unity/routes.h"
 #include "proto/alter.h"
 
-static const struct table_update *update_of(const struct rest_call *call)
+static const struct table_update *update_of(const struct front_call *call)
 {
     return api_of(call)->own;
 }
 
-static int64_t version_of(const struct rest_call *call)
+static int64_t version_of(const struct front_call *call)
 {
     return snapshot_summary(call->state.snapshot)->version;
 }
 
 static void reloaded(void *context, const struct table_state *state, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (state) {
         table_state_done(&call->state);
@@ -33,7 +33,7 @@ static void reloaded(void *context, const struct table_state *state, const struc
 }
 
 /* Not call_with_newest(), whose failure would read as the commit's. */
-static int reply_changed_table(struct rest_call *call, UNUSED struct error *err)
+static int reply_changed_table(struct front_call *call, UNUSED struct error *err)
 {
     const struct snapshot_query query = {
         .storage = call->storage, .table = call->location, .at = NEWEST_VERSION};
@@ -42,7 +42,7 @@ static int reply_changed_table(struct rest_call *call, UNUSED struct error *err)
     return 0;
 }
 
-static int check_etag(const struct rest_call *call, struct error *err)
+static int check_etag(const struct front_call *call, struct error *err)
 {
     const char *asked = update_of(call)->etag;
 
@@ -52,14 +52,14 @@ static int check_etag(const struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int add_commit(struct rest_call *call)
+static int add_commit(struct front_call *call)
 {
     return call_commit_staged(call, &update_of(call)->commit, reply_changed_table);
 }
 
 /* The etag is tested on the version before the commit's, so nothing can come between the two. A
  * commit whose version exists is a retry or has lost, and the sequencer tells which. */
-static int add_commit_if_unchanged(struct rest_call *call, struct error *err)
+static int add_commit_if_unchanged(struct front_call *call, struct error *err)
 {
     int64_t version = update_of(call)->commit.version;
 
@@ -74,7 +74,7 @@ static int add_commit_if_unchanged(struct rest_call *call, struct error *err)
 }
 
 /* Leaves `body` empty if there is nothing to commit. */
-static int draw_up_changes(struct rest_call *call, struct error *err)
+static int draw_up_changes(struct front_call *call, struct error *err)
 {
     json_auto_t *changes = NULL;
     json_auto_t *request = NULL;
@@ -103,7 +103,7 @@ static void altered(void *call, const struct commit_answer *answer)
     }
 }
 
-static int commit_changes(struct rest_call *call, struct error *err)
+static int commit_changes(struct front_call *call, struct error *err)
 {
     const struct commit_request request = {
         .front = FRONT_UNITY, .principal = call->principal, .table = call->location};
@@ -117,7 +117,7 @@ static int commit_changes(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int update_without_commit(struct rest_call *call, struct error *err)
+static int update_without_commit(struct front_call *call, struct error *err)
 {
     const json_t *published = update_of(call)->values[UPDATE_PUBLISHED_VERSION];
     const json_t *reported = update_of(call)->values[UPDATE_SNAPSHOT_VERSION];
@@ -133,7 +133,7 @@ static int update_without_commit(struct rest_call *call, struct error *err)
     return reply_delta_table(call, err);
 }
 
-int post_delta_update(struct rest_call *call, struct error *err)
+int post_delta_update(struct front_call *call, struct error *err)
 {
     struct table_update *update = xcalloc(1, sizeof(*update));
     const struct table *table = NULL;

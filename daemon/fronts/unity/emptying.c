@@ -4,7 +4,7 @@
 #include "daemon/fronts/unity/classic.h"
 
 struct emptying {
-    struct rest_call *call;
+    struct front_call *call;
     char *name;
     char *new_name;          /* NULL in a drop */
     char *prefix;            /* of the names inside */
@@ -67,7 +67,7 @@ static char *moved_name(const struct emptying *emptying, const char *name)
 
 static void copy_space(struct emptying *emptying, const char *name)
 {
-    const struct rest_call *call = emptying->call;
+    const struct front_call *call = emptying->call;
     CLEANUP(freep) char *new_name = moved_name(emptying, name);
     struct namespace_info old;
     struct error err;
@@ -89,7 +89,7 @@ static const struct table *table_inside(const struct emptying *emptying, const c
 
 static void remove_table(struct emptying *emptying, const struct table *table)
 {
-    const struct rest_call *call = emptying->call;
+    const struct front_call *call = emptying->call;
     CLEANUP(freep) char *new_name = emptying->new_name ? moved_name(emptying, table->name) : NULL;
     struct error err;
 
@@ -103,7 +103,7 @@ static void remove_table(struct emptying *emptying, const struct table *table)
 
 static void take_step(struct emptying *emptying)
 {
-    const struct rest_call *call = emptying->call;
+    const struct front_call *call = emptying->call;
     const struct text_list *spaces = &emptying->spaces;
     const struct table *table = table_inside(emptying, emptying->prefix);
 
@@ -135,7 +135,7 @@ static void advance(struct emptying *emptying)
 /* What can be foreseen is refused before the first step. */
 static int check(const struct emptying *emptying, struct error *err)
 {
-    const struct rest_call *call = emptying->call;
+    const struct front_call *call = emptying->call;
     CLEANUP(freep) char *everything = xasprintf("%s*", emptying->prefix);
 
     if (text_equal(emptying->name, "main") || text_equal(emptying->name, "main.default"))
@@ -150,7 +150,7 @@ static int check(const struct emptying *emptying, struct error *err)
     return 0;
 }
 
-int unity_empty_namespace(struct rest_call *call, const char *name, const char *new_name,
+int unity_empty_namespace(struct front_call *call, const char *name, const char *new_name,
                           namespace_done_fn *done, struct error *err)
 {
     struct emptying *emptying = xmalloc(sizeof(*emptying));

@@ -44,7 +44,7 @@ static bool fits(size_t row, const struct error_kind *kind)
     return wordings[row].status == 0 || wordings[row].status == kind->status;
 }
 
-json_t *unity_describe_error(const struct rest_call *call, const struct error *err,
+json_t *unity_describe_error(const struct front_call *call, const struct error *err,
                              unsigned *status)
 {
     bool delta = text_after(http_request(call->exchange)->raw_path, UNITY_PREFIX "/delta/v1/");

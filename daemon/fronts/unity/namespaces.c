@@ -21,12 +21,12 @@ static json_t *metastore_id(const struct services *services)
                         hex.text + 15, hex.text + 18);
 }
 
-int unity_get_metastore(struct rest_call *call, UNUSED struct error *err)
+int unity_get_metastore(struct front_call *call, UNUSED struct error *err)
 {
     return call_reply(call, 200, json_pack("{so}", "metastore_id", metastore_id(call->services)));
 }
 
-int unity_read_page(struct rest_call *call, const char **ret_after, struct error *err)
+int unity_read_page(struct front_call *call, const char **ret_after, struct error *err)
 {
     const char *token = call_query(call, "page_token");
 
@@ -39,7 +39,7 @@ int unity_read_page(struct rest_call *call, const char **ret_after, struct error
     return 0;
 }
 
-int unity_find_namespace(const struct rest_call *call, const char *catalog, const char *schema,
+int unity_find_namespace(const struct front_call *call, const char *catalog, const char *schema,
                          struct namespace_info *ret_info, struct error *err)
 {
     CLEANUP(freep) char *name = NULL;
@@ -56,7 +56,7 @@ int unity_find_namespace(const struct rest_call *call, const char *catalog, cons
 }
 
 /* Never a null, which delta-rs takes for none of these. */
-static json_t *describe(const struct rest_call *call, const struct namespace_info *info)
+static json_t *describe(const struct front_call *call, const struct namespace_info *info)
 {
     const char *dot = strchr(info->name, '.');
     json_t *described = json_pack(
@@ -73,7 +73,7 @@ static json_t *describe(const struct rest_call *call, const struct namespace_inf
     return described;
 }
 
-static int reply_page(struct rest_call *call, const char *catalog, struct error *err)
+static int reply_page(struct front_call *call, const char *catalog, struct error *err)
 {
     CLEANUP(text_list_done) struct text_list names = {0};
     const char *after = NULL;
@@ -97,12 +97,12 @@ static int reply_page(struct rest_call *call, const char *catalog, struct error 
         json_pack("{so ss?}", catalog ? "schemas" : "catalogs", page, "next_page_token", token));
 }
 
-int unity_list_catalogs(struct rest_call *call, struct error *err)
+int unity_list_catalogs(struct front_call *call, struct error *err)
 {
     return reply_page(call, NULL, err);
 }
 
-int unity_list_schemas(struct rest_call *call, struct error *err)
+int unity_list_schemas(struct front_call *call, struct error *err)
 {
     const char *catalog = call_query(call, "catalog_name");
     struct namespace_info info;
@@ -114,7 +114,7 @@ int unity_list_schemas(struct rest_call *call, struct error *err)
     return reply_page(call, info.name, err);
 }
 
-static void set_subject(struct rest_call *call, const char *name)
+static void set_subject(struct front_call *call, const char *name)
 {
     json_t **detail = &api_of(call)->detail;
 
@@ -122,7 +122,7 @@ static void set_subject(struct rest_call *call, const char *name)
     *detail = json_pack("{ss}", "name", name);
 }
 
-static int find_in_path(struct rest_call *call, struct namespace_info *ret_info, struct error *err)
+static int find_in_path(struct front_call *call, struct namespace_info *ret_info, struct error *err)
 {
     CLEANUP(freep) char *catalog = xstrdup(api_of(call)->slots[0]);
     char *schema = NULL;
@@ -140,7 +140,7 @@ static int find_in_path(struct rest_call *call, struct namespace_info *ret_info,
     return 0;
 }
 
-int unity_get_namespace(struct rest_call *call, struct error *err)
+int unity_get_namespace(struct front_call *call, struct error *err)
 {
     struct namespace_info info;
 
@@ -149,7 +149,7 @@ int unity_get_namespace(struct rest_call *call, struct error *err)
 
 static void changed(void *context, const struct namespace_info *info, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (!err) {
         call_reply(call, 200, info ? describe(call, info) : json_object());
@@ -162,7 +162,7 @@ static void changed(void *context, const struct namespace_info *info, const stru
     call_fail(call, &worded);
 }
 
-static int read_change(const struct rest_call *call, const char *name,
+static int read_change(const struct front_call *call, const char *name,
                        struct namespace_change *ret_change, struct error *err)
 {
     *ret_change = (struct namespace_change){.principal = call->principal, .name = name};
@@ -174,7 +174,7 @@ static int read_change(const struct rest_call *call, const char *name,
     return json_read_object(call->json, "properties", JSON_OPTIONAL, &ret_change->properties, err);
 }
 
-static int create(struct rest_call *call, const char *catalog, const char *schema,
+static int create(struct front_call *call, const char *catalog, const char *schema,
                   struct error *err)
 {
     CLEANUP(freep) char *name = NULL;
@@ -188,7 +188,7 @@ static int create(struct rest_call *call, const char *catalog, const char *schem
     return 0;
 }
 
-int unity_create_catalog(struct rest_call *call, struct error *err)
+int unity_create_catalog(struct front_call *call, struct error *err)
 {
     const char *catalog = NULL;
 
@@ -197,7 +197,7 @@ int unity_create_catalog(struct rest_call *call, struct error *err)
     return create(call, catalog, NULL, err);
 }
 
-int unity_create_schema(struct rest_call *call, struct error *err)
+int unity_create_schema(struct front_call *call, struct error *err)
 {
     const char *catalog = NULL;
     const char *schema = NULL;
@@ -210,7 +210,7 @@ int unity_create_schema(struct rest_call *call, struct error *err)
     return create(call, catalog, schema, err);
 }
 
-static void update(struct rest_call *call, const char *name)
+static void update(struct front_call *call, const char *name)
 {
     struct namespace_change change;
 
@@ -228,7 +228,7 @@ static void renamed(void *call, UNUSED const struct namespace_info *info, const 
         update(call, json_get_text(api_of(call)->detail, "new_name"));
 }
 
-int unity_update_namespace(struct rest_call *call, struct error *err)
+int unity_update_namespace(struct front_call *call, struct error *err)
 {
     CLEANUP(freep) char *new_name = NULL;
     const char *given = NULL;
@@ -252,7 +252,7 @@ int unity_update_namespace(struct rest_call *call, struct error *err)
     return unity_empty_namespace(call, info.name, new_name, renamed, err);
 }
 
-int unity_drop_namespace(struct rest_call *call, struct error *err)
+int unity_drop_namespace(struct front_call *call, struct error *err)
 {
     const char *force = call_query(call, "force");
     struct namespace_info info;

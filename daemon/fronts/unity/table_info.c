@@ -29,7 +29,7 @@ struct table_info {
 };
 
 struct table_infos {
-    struct rest_call *call;
+    struct front_call *call;
     enum info_reply reply;
     char *next_page_token;
     struct table_info *items;
@@ -56,7 +56,7 @@ static void table_infos_free(void *own)
     free(infos);
 }
 
-struct table_infos *table_infos_new(struct rest_call *call, enum info_reply reply)
+struct table_infos *table_infos_new(struct front_call *call, enum info_reply reply)
 {
     struct table_infos *infos = xmalloc(sizeof(*infos));
 
@@ -141,7 +141,7 @@ static json_t *describe(const struct table_info *info)
     return described;
 }
 
-static int write_reply(struct rest_call *call, UNUSED struct error *err)
+static int write_reply(struct front_call *call, UNUSED struct error *err)
 {
     const struct table_infos *infos = api_of(call)->own;
     bool page = infos->reply == INFO_PAGE;
@@ -173,7 +173,7 @@ static bool find_memo_key(const struct table_infos *infos, struct memo_key *ret_
     return true;
 }
 
-static int send_reply(struct rest_call *call, UNUSED struct error *err)
+static int send_reply(struct front_call *call, UNUSED struct error *err)
 {
     struct memo_key key;
 
@@ -191,7 +191,7 @@ static bool is_small(const struct table_infos *infos)
 
 static void finish(struct table_infos *infos)
 {
-    struct rest_call *call = infos->call;
+    struct front_call *call = infos->call;
     struct memo_key key;
     const char *memo = find_memo_key(infos, &key) ? memos_get(call->services->memos, &key) : NULL;
 

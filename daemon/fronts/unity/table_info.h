@@ -13,7 +13,7 @@ enum info_reply {
 };
 
 /* The call owns it, as its `own`. */
-struct table_infos *table_infos_new(struct rest_call *call, enum info_reply reply);
+struct table_infos *table_infos_new(struct front_call *call, enum info_reply reply);
 void table_infos_add(struct table_infos *infos, const struct table *table);
 /* Loads the tables and replies. `next_page_token` may be NULL. Returns 0. */
 int table_infos_reply(struct table_infos *infos, const char *next_page_token);

@@ -10,7 +10,7 @@
 
 /* The tables of a catalog or schema that the caller may read, a page at a time. */
 struct listing {
-    struct rest_call *call;
+    struct front_call *call;
     char prefix[sizeof(((struct namespace_info *)NULL)->name) + 1];
     const char *schema_pattern, *table_pattern; /* NULL for all */
     const char *after;
@@ -83,7 +83,7 @@ static const struct table *listing_next(struct listing *listing)
     return NULL;
 }
 
-int unity_list_tables(struct rest_call *call, struct error *err)
+int unity_list_tables(struct front_call *call, struct error *err)
 {
     const char *schema = call_query(call, "schema_name");
     struct listing listing = {.call = call};
@@ -98,7 +98,7 @@ int unity_list_tables(struct rest_call *call, struct error *err)
     return table_infos_reply(infos, listing.next_page_token);
 }
 
-int unity_list_summaries(struct rest_call *call, struct error *err)
+int unity_list_summaries(struct front_call *call, struct error *err)
 {
     struct listing listing = {.call = call,
                               .schema_pattern = call_query(call, "schema_name_pattern"),
@@ -119,7 +119,7 @@ int unity_list_summaries(struct rest_call *call, struct error *err)
         json_pack("{so ss?}", "tables", tables, "next_page_token", listing.next_page_token));
 }
 
-static int reply_table(struct rest_call *call, const struct table *table, enum info_reply reply)
+static int reply_table(struct front_call *call, const struct table *table, enum info_reply reply)
 {
     struct table_infos *infos = table_infos_new(call, reply);
 
@@ -127,7 +127,7 @@ static int reply_table(struct rest_call *call, const struct table *table, enum i
     return table_infos_reply(infos, NULL);
 }
 
-int unity_get_table(struct rest_call *call, struct error *err)
+int unity_get_table(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -150,7 +150,7 @@ static void dropped(void *call, UNUSED const struct table *table, const struct e
         call_reply(call, 200, json_object());
 }
 
-int unity_drop_table(struct rest_call *call, struct error *err)
+int unity_drop_table(struct front_call *call, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -160,7 +160,7 @@ int unity_drop_table(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int unity_patch_table(struct rest_call *call, struct error *err)
+int unity_patch_table(struct front_call *call, struct error *err)
 {
     static const char *const fields[] = {"new_name", NULL};
     CLEANUP(freep) char *new_name = NULL;
@@ -185,7 +185,7 @@ int unity_patch_table(struct rest_call *call, struct error *err)
 }
 
 /* Sets `name` from the body: one that the caller may write, in a schema that exists. */
-static int read_new_name(struct rest_call *call, struct error *err)
+static int read_new_name(struct front_call *call, struct error *err)
 {
     const char *catalog = NULL;
     const char *schema = NULL;
@@ -213,7 +213,7 @@ static void staged(void *call, const struct table *table, const struct error *er
     call_reply(call, 200, described);
 }
 
-int unity_post_staging(struct rest_call *call, struct error *err)
+int unity_post_staging(struct front_call *call, struct error *err)
 {
     if (read_new_name(call, err) < 0)
         return -1;
@@ -221,7 +221,7 @@ int unity_post_staging(struct rest_call *call, struct error *err)
     return 0;
 }
 
-static int finalize(struct rest_call *call, struct error *err)
+static int finalize(struct front_call *call, struct error *err)
 {
     const struct table *table =
         call->location ? staging_at(call->services->catalog, call->location) : NULL;
@@ -245,7 +245,7 @@ static void definition_release(void *own)
     json_decref(definition->partition_columns);
 }
 
-static int read_definition(struct rest_call *call, struct error *err)
+static int read_definition(struct front_call *call, struct error *err)
 {
     struct table_definition *definition = &call->definition;
     const char *comment = "";
@@ -261,7 +261,7 @@ static int read_definition(struct rest_call *call, struct error *err)
 
 static void created(void *context, const struct table *table, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     /* There is a table at the location, so what counts is why it could not be registered. */
     if (err && err->kind == ERR_TABLE_ALREADY_EXISTS &&
@@ -271,7 +271,7 @@ static void created(void *context, const struct table *table, const struct error
     named(call, table, err);
 }
 
-static int create(struct rest_call *call, UNUSED struct error *err)
+static int create(struct front_call *call, UNUSED struct error *err)
 {
     const struct enrolment enrolment = {call->principal, call->name, call->location,
                                         &call->definition};
@@ -283,7 +283,7 @@ static int create(struct rest_call *call, UNUSED struct error *err)
 /* To create takes less of a grant than to register, so a refusal is not the end either. */
 static void registered(void *context, const struct table *table, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (!err || (err->kind != ERR_TABLE_NOT_FOUND && err->kind != ERR_PERMISSION_DENIED)) {
         if (!err)
@@ -320,7 +320,7 @@ static bool is_named_by_path(const struct services *services, const struct table
     return text_equal(made, table->name);
 }
 
-int unity_register_table(struct rest_call *call, catalog_done_fn *done, struct error *err)
+int unity_register_table(struct front_call *call, catalog_done_fn *done, struct error *err)
 {
     const struct table *there = catalog_at(call->services->catalog, call->location);
     const struct enrolment enrolment = {call->principal, call->name, call->location, NULL};
@@ -337,7 +337,7 @@ int unity_register_table(struct rest_call *call, catalog_done_fn *done, struct e
     return 0;
 }
 
-int unity_post_table(struct rest_call *call, struct error *err)
+int unity_post_table(struct front_call *call, struct error *err)
 {
     const char *type = NULL;
     const char *format = "DELTA";

@@ -2,7 +2,7 @@
  * one. */
 #pragma once
 
-#include "daemon/fronts/rest/call.h"
+#include "daemon/fronts/call.h"
 
 /* About how much to make in one trip to a thread. */
 #define PIECE_BYTES MIB
@@ -15,11 +15,11 @@ enum piece_result {
 
 struct piece_maker {
     /* Fills `out`, which is empty and may stay so. On the read lane of the call's storage. */
-    enum piece_result (*make)(struct rest_call *call, void *context, struct buf *out);
+    enum piece_result (*make)(struct front_call *call, void *context, struct buf *out);
     void (*release)(void *context); /* may be NULL */
     void *context;
 };
 
 /* Replies 200, and returns 0. */
-int call_reply_pieces(struct rest_call *call, const char *content_type,
+int call_reply_pieces(struct front_call *call, const char *content_type,
                       const struct piece_maker *maker);

@@ -1,7 +1,7 @@
-#include "daemon/fronts/rest/pieces.h"
+#include "daemon/fronts/pieces.h"
 
 struct piece_stream {
-    struct rest_call *call;
+    struct front_call *call;
     struct piece_maker maker;
     struct buf sending;
     size_t sent;
@@ -74,7 +74,7 @@ static void close_pieces(void *context)
         stream_free(stream);
 }
 
-int call_reply_pieces(struct rest_call *call, const char *content_type,
+int call_reply_pieces(struct front_call *call, const char *content_type,
                       const struct piece_maker *maker)
 {
     struct piece_stream *stream = xmalloc(sizeof(*stream));

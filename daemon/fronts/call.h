@@ -1,4 +1,5 @@
-/* One REST request, from its route's handler to its reply. Each way of replying frees the call. */
+/* One request to the REST front or to an API of api/api.h, from its route's handler to its reply.
+ * Each way of replying frees the call. */
 #pragma once
 
 #include "daemon/access.h"
@@ -9,25 +10,24 @@
 #include "lib/json.h"
 #include "proto/create.h"
 
-struct rest_call;
+struct front_call;
 
 /* Fails before it has replied, and the caller replies with `err`. Otherwise it has replied or will.
  */
-typedef int rest_handler(struct rest_call *call, struct error *err);
+typedef int call_handler(struct front_call *call, struct error *err);
 
 /* What differs between the APIs whose requests are calls. */
 struct call_style {
     const struct trace_front *trace;
     /* The body of a refusal. It may change *status, which starts as that of the error's kind. */
-    json_t *(*describe_error)(const struct rest_call *call, const struct error *err,
+    json_t *(*describe_error)(const struct front_call *call, const struct error *err,
                               unsigned *status);
-    void (*release)(struct rest_call *call); /* the memory that holds the call */
+    void (*release)(struct front_call *call); /* the memory that holds the call */
 };
 
-struct rest_call {
+struct front_call {
     const struct call_style *style;
     const struct services *services;
-    const struct route *route;
     struct http_exchange *exchange;
     const struct principal *principal; /* NULL on a public route */
     bool by_previous_secret;           /* which of its secrets it showed */
@@ -54,64 +54,76 @@ struct rest_call {
     int64_t newest_version; /* set it to tell the catalog what the store showed */
     struct buf reply;
 
-    rest_handler *work;
-    rest_handler *then;
+    call_handler *work;
+    call_handler *then;
     int64_t offloaded_ms;
     int result;
     struct error err;
 };
 
-/* In audit.c. */
-extern const struct trace_front rest_trace_front;
-
-struct rest_call *call_new(const struct services *services, struct http_exchange *exchange);
-/* For a zeroed call inside another API's own. */
-void call_init(struct rest_call *call, const struct call_style *style,
+/* For a zeroed call inside a front's own struct. */
+void call_init(struct front_call *call, const struct call_style *style,
                const struct services *services, struct http_exchange *exchange);
-void call_free(struct rest_call *call);
+void call_free(struct front_call *call);
 
 #define PATH_SLOTS_MAX 3
+#define PAGE_ENTRIES_MAX 1000
+
+enum route_access {
+    ACCESS_PUBLIC,
+    ACCESS_PRINCIPAL, /* the handler authorizes */
+    ACCESS_READ_TABLE,
+    ACCESS_WRITE_TABLE,
+    ACCESS_ADMIN_TABLE,
+};
+
+/* What a table's route needs on the table. */
+enum verb route_access_verb(enum route_access access);
 
 /* Gives what stands in each `{slot}` of the pattern; a last `{slot*}` takes slashes too. One
  * trailing slash makes no difference. */
 bool path_matches(const char *pattern, const char *path, struct span ret_slots[PATH_SLOTS_MAX]);
 /* Sets `principal` from the bearer token. */
-int call_authenticate(struct rest_call *call, struct error *err);
+int call_authenticate(struct front_call *call, struct error *err);
 /* Authorizes `verb` on the table called `name`, and sets `location` and `known_version`. */
-int call_authorize_table(struct rest_call *call, enum verb verb, struct error *err);
+int call_authorize_table(struct front_call *call, enum verb verb, struct error *err);
+/* What dropping a table takes beyond the grant to write it. */
+int call_authorize_drop(const struct front_call *call, const struct table *table,
+                        struct error *err);
 /* Sets `storage` and `log` from `location`. */
-int call_open_log(struct rest_call *call, struct error *err);
+int call_open_log(struct front_call *call, struct error *err);
 /* Work that sets `json` from `body`. */
-int call_parse_body(struct rest_call *call, struct error *err);
+int call_parse_body(struct front_call *call, struct error *err);
 
 /* Runs `work` on the read lane of the call's storage, or on the parse lane if it has none; then
  * `then` on the loop. `work` never replies. */
-int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then, struct error *err);
+int call_offload(struct front_call *call, call_handler *work, call_handler *then,
+                 struct error *err);
 
 /* The call's table as it is now. It may have been dropped since the request came. */
-int call_find_table(const struct rest_call *call, const struct table **ret_table,
+int call_find_table(const struct front_call *call, const struct table **ret_table,
                     struct error *err);
-/* Sets `storage` from the path's {name}, for its admin. */
-int call_find_storage(struct rest_call *call, struct error *err);
 
 /* Sets `state` to the newest version of the table at `location` in `storage`, and calls `then`.
- * Returns 0. In snapshots.c. */
-int call_with_newest(struct rest_call *call, rest_handler *then);
+ * Returns 0. */
+int call_with_newest(struct front_call *call, call_handler *then);
 /* The same for the version `at`, or the one that was current at that time. */
-int call_with_version(struct rest_call *call, bool by_time, int64_t at, rest_handler *then);
+int call_with_version(struct front_call *call, bool by_time, int64_t at, call_handler *then);
 
+/* Sets `state` to the version that the query asks for, or the newest, and calls `then`. */
+int call_with_snapshot(struct front_call *call, call_handler *then, struct error *err);
 /* Work that sets `newest_version`. */
-int call_find_newest(struct rest_call *call, struct error *err);
+int call_find_newest(struct front_call *call, struct error *err);
 
 /* NULL if the query parameter is absent or empty. */
-const char *call_query(const struct rest_call *call, const char *name);
+const char *call_query(const struct front_call *call, const char *name);
 /* Leaves *ret_value as it is if the parameter is absent or empty. */
-int call_query_int(const struct rest_call *call, const char *name, int64_t least, int64_t most,
+int call_query_int(const struct front_call *call, const char *name, int64_t least, int64_t most,
                    int64_t *ret_value, struct error *err);
 /* Sets `asked.wait_ms` from the parameter `wait`. */
-int call_query_wait(struct rest_call *call, struct error *err);
+int call_query_wait(struct front_call *call, struct error *err);
 
 /* These return 0, so that a handler can end with them. call_reply() releases `body`. */
-int call_reply(struct rest_call *call, unsigned status, json_t *body);
-int call_reply_buffer(struct rest_call *call, const char *content_type);
-void call_fail(struct rest_call *call, const struct error *err);
+int call_reply(struct front_call *call, unsigned status, json_t *body);
+int call_reply_buffer(struct front_call *call, const char *content_type);
+void call_fail(struct front_call *call, const struct error *err);

@@ -1,9 +1,11 @@
-#include "daemon/fronts/rest/call.h"
+#include "daemon/fronts/call.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/catalog/reader.h"
+#include "daemon/catalog/time_travel.h"
 #include "lib/clock.h"
 
 #define BEARER "Bearer "
@@ -12,27 +14,7 @@
 /* Its client has most likely gone by then, and a backlog from an outage drains at once. */
 #define READ_WAIT_MS_MAX 30000
 
-static json_t *describe_error(UNUSED const struct rest_call *call, const struct error *err,
-                              UNUSED unsigned *status)
-{
-    return json_pack("{s{ss ss}}", "error", "code", err->kind->code, "message", err->message);
-}
-
-static void release(struct rest_call *call)
-{
-    free(call);
-}
-
-struct rest_call *call_new(const struct services *services, struct http_exchange *exchange)
-{
-    static const struct call_style style = {&rest_trace_front, describe_error, release};
-    struct rest_call *call = xcalloc(1, sizeof(*call));
-
-    call_init(call, &style, services, exchange);
-    return call;
-}
-
-void call_init(struct rest_call *call, const struct call_style *style,
+void call_init(struct front_call *call, const struct call_style *style,
                const struct services *services, struct http_exchange *exchange)
 {
     call->style = style;
@@ -42,7 +24,7 @@ void call_init(struct rest_call *call, const struct call_style *style,
     trace_begin(&call->trace, services, style->trace, exchange);
 }
 
-void call_free(struct rest_call *call)
+void call_free(struct front_call *call)
 {
     trace_done(&call->trace);
     free(call->name);
@@ -73,7 +55,16 @@ bool path_matches(const char *pattern, const char *path, struct span ret_slots[P
     return *path == '\0' || strcmp(path, "/") == 0;
 }
 
-int call_authenticate(struct rest_call *call, struct error *err)
+enum verb route_access_verb(enum route_access access)
+{
+    static const enum verb verbs[] = {[ACCESS_READ_TABLE] = VERB_READ,
+                                      [ACCESS_WRITE_TABLE] = VERB_WRITE,
+                                      [ACCESS_ADMIN_TABLE] = VERB_ADMIN};
+
+    return verbs[access];
+}
+
+int call_authenticate(struct front_call *call, struct error *err)
 {
     const struct config *config = call->services->config;
     const char *header = http_header(call->exchange, "Authorization");
@@ -93,7 +84,7 @@ int call_authenticate(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int call_authorize_table(struct rest_call *call, enum verb verb, struct error *err)
+int call_authorize_table(struct front_call *call, enum verb verb, struct error *err)
 {
     const struct table *table = NULL;
 
@@ -105,7 +96,16 @@ int call_authorize_table(struct rest_call *call, enum verb verb, struct error *e
     return 0;
 }
 
-int call_open_log(struct rest_call *call, struct error *err)
+int call_authorize_drop(const struct front_call *call, const struct table *table, struct error *err)
+{
+    /* Without its name it would take commits again. */
+    if (table->mode != TABLE_ACTIVE &&
+        authorize_table(call->services, call->principal, VERB_ADMIN, table->name, &table, err) < 0)
+        return error_wrap(err, "the table is frozen or released");
+    return 0;
+}
+
+int call_open_log(struct front_call *call, struct error *err)
 {
     if (storages_find(call->services->storages, call->location, &call->storage, err) < 0)
         return -1;
@@ -113,7 +113,7 @@ int call_open_log(struct rest_call *call, struct error *err)
     return 0;
 }
 
-int call_parse_body(struct rest_call *call, struct error *err)
+int call_parse_body(struct front_call *call, struct error *err)
 {
     if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
         return error_wrap(err, "the request's body");
@@ -122,7 +122,7 @@ int call_parse_body(struct rest_call *call, struct error *err)
 
 static void do_work(void *context)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (clock_steady_ms() - call->offloaded_ms > READ_WAIT_MS_MAX)
         call->result =
@@ -134,7 +134,7 @@ static void do_work(void *context)
 
 static void work_done(void *context)
 {
-    struct rest_call *call = context;
+    struct front_call *call = context;
 
     if (call->newest_version != NO_VERSION)
         catalog_note_listing(call->services->catalog, call->location, call->known_version,
@@ -143,7 +143,7 @@ static void work_done(void *context)
         call_fail(call, &call->err);
 }
 
-int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then, struct error *err)
+int call_offload(struct front_call *call, call_handler *work, call_handler *then, struct error *err)
 {
     struct lane *lane = call->storage ? call->storage->read_lane : call->services->parse_lane;
 
@@ -157,7 +157,8 @@ int call_offload(struct rest_call *call, rest_handler *work, rest_handler *then,
     return 0;
 }
 
-int call_find_table(const struct rest_call *call, const struct table **ret_table, struct error *err)
+int call_find_table(const struct front_call *call, const struct table **ret_table,
+                    struct error *err)
 {
     const struct table *table = catalog_find(call->services->catalog, call->name);
 
@@ -167,34 +168,59 @@ int call_find_table(const struct rest_call *call, const struct table **ret_table
     return 0;
 }
 
-int call_find_storage(struct rest_call *call, struct error *err)
+static void snapshot_ready(void *context, const struct table_state *state, const struct error *err)
 {
-    const struct storages *storages = call->services->storages;
+    struct front_call *call = context;
 
-    for (size_t i = 0; i < storages->count; i++)
-        if (text_equal(storages->items[i].config->name, call->name))
-            call->storage = &storages->items[i];
-    if (!call->storage)
-        return error_set(err, ERR_NOT_FOUND, "there is no [storage %.200s] in the configuration",
-                         call->name);
-    return authorize(call->services, call->principal, VERB_ADMIN, call->storage->config->url, err);
+    if (state)
+        call->state = (struct table_state){snapshot_ref(state->snapshot), state->anchor};
+    if (err || call->then(call, &call->err) < 0)
+        call_fail(call, err ? err : &call->err);
 }
 
-int call_find_newest(struct rest_call *call, struct error *err)
+int call_with_version(struct front_call *call, bool by_time, int64_t at, call_handler *then)
+{
+    const struct snapshot_query query = {call->storage, call->location, by_time, at};
+
+    table_state_done(&call->state);
+    call->then = then;
+    readers_get(call->services->readers, &query, snapshot_ready, call);
+    return 0;
+}
+
+int call_with_newest(struct front_call *call, call_handler *then)
+{
+    return call_with_version(call, false, NEWEST_VERSION, then);
+}
+
+int call_with_snapshot(struct front_call *call, call_handler *then, struct error *err)
+{
+    const char *timestamp = call_query(call, "timestamp");
+    int64_t at = NEWEST_VERSION;
+
+    if (timestamp && call_query(call, "version"))
+        return error_set(err, ERR_INVALID_ARGUMENT, "give 'version' or 'timestamp', not both");
+    if (call_query_int(call, "version", 0, NEWEST_VERSION - 1, &at, err) < 0 ||
+        (timestamp && timestamp_parse(timestamp, &at, err) < 0))
+        return -1;
+    return call_with_version(call, timestamp != NULL, at, then);
+}
+
+int call_find_newest(struct front_call *call, struct error *err)
 {
     if (table_log_newest(&call->log, call->known_version, &call->newest_version, err) < 0)
         return -1;
     return call->newest_version == NO_VERSION ? table_not_found(call->location, err) : 0;
 }
 
-const char *call_query(const struct rest_call *call, const char *name)
+const char *call_query(const struct front_call *call, const char *name)
 {
     const char *value = uri_query_get(&http_request(call->exchange)->query, name);
 
     return value && *value ? value : NULL;
 }
 
-int call_query_int(const struct rest_call *call, const char *name, int64_t least, int64_t most,
+int call_query_int(const struct front_call *call, const char *name, int64_t least, int64_t most,
                    int64_t *ret_value, struct error *err)
 {
     const char *text = call_query(call, name);
@@ -211,7 +237,7 @@ int call_query_int(const struct rest_call *call, const char *name, int64_t least
     return 0;
 }
 
-int call_query_wait(struct rest_call *call, struct error *err)
+int call_query_wait(struct front_call *call, struct error *err)
 {
     const char *text = call_query(call, "wait");
     char *end = NULL;
@@ -238,7 +264,7 @@ static void reply_json(struct http_exchange *exchange, unsigned status, json_t *
     json_decref(body);
 }
 
-int call_reply(struct rest_call *call, unsigned status, json_t *body)
+int call_reply(struct front_call *call, unsigned status, json_t *body)
 {
     call->answer = body;
     reply_json(call->exchange, status, body);
@@ -246,14 +272,14 @@ int call_reply(struct rest_call *call, unsigned status, json_t *body)
     return 0;
 }
 
-int call_reply_buffer(struct rest_call *call, const char *content_type)
+int call_reply_buffer(struct front_call *call, const char *content_type)
 {
     http_reply(call->exchange, 200, content_type, &call->reply);
     call_free(call);
     return 0;
 }
 
-void call_fail(struct rest_call *call, const struct error *err)
+void call_fail(struct front_call *call, const struct error *err)
 {
     unsigned status = err->kind->status;
     json_t *body = call->style->describe_error(call, err, &status);

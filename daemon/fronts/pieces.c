@@ -2,6 +2,7 @@
 
 struct piece_stream {
     struct front_call *call;
+    struct lane *lane;
     struct piece_maker maker;
     struct buf sending;
     size_t sent;
@@ -53,7 +54,7 @@ static ssize_t read_pieces(void *context, char *out, size_t capacity)
         buf_truncate(&stream->made, 0);
         stream->making = stream->result == PIECE_MORE;
         if (stream->making)
-            lane_run(stream->call->storage->read_lane, make_piece, piece_made, stream);
+            lane_run(stream->lane, make_piece, piece_made, stream);
     }
     size_t length = MIN(capacity, stream->sending.length - stream->sent);
     if (length == 0 && stream->making)
@@ -74,13 +75,20 @@ static void close_pieces(void *context)
         stream_free(stream);
 }
 
-int call_reply_pieces(struct front_call *call, const char *content_type,
-                      const struct piece_maker *maker)
+void call_reply_pieces_on(struct front_call *call, struct lane *lane, unsigned status,
+                          const char *content_type, const struct piece_maker *maker)
 {
     struct piece_stream *stream = xmalloc(sizeof(*stream));
 
-    *stream = (struct piece_stream){.call = call, .maker = *maker, .result = PIECE_MORE};
-    http_reply_stream(call->exchange, 200, content_type, -1,
+    *stream =
+        (struct piece_stream){.call = call, .lane = lane, .maker = *maker, .result = PIECE_MORE};
+    http_reply_stream(call->exchange, status, content_type, -1,
                       &(struct http_source){read_pieces, close_pieces, stream});
+}
+
+int call_reply_pieces(struct front_call *call, const char *content_type,
+                      const struct piece_maker *maker)
+{
+    call_reply_pieces_on(call, call->storage->read_lane, 200, content_type, maker);
     return 0;
 }

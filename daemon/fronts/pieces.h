@@ -14,12 +14,14 @@ enum piece_result {
 };
 
 struct piece_maker {
-    /* Fills `out`, which is empty and may stay so. On the read lane of the call's storage. */
+    /* Fills `out`, which is empty and may stay so. */
     enum piece_result (*make)(struct front_call *call, void *context, struct buf *out);
     void (*release)(void *context); /* may be NULL */
     void *context;
 };
 
-/* Replies 200, and returns 0. */
+/* Replies 200, with pieces made on the read lane of the call's storage. Returns 0. */
 int call_reply_pieces(struct front_call *call, const char *content_type,
                       const struct piece_maker *maker);
+void call_reply_pieces_on(struct front_call *call, struct lane *lane, unsigned status,
+                          const char *content_type, const struct piece_maker *maker);

@@ -11,9 +11,7 @@ static int parse_request(struct front_call *call, struct error *err)
     const char *location = NULL;
     const char *name = NULL;
 
-    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
-        return error_wrap(err, "the request's body");
-    if (task_convert.check(call->json, err) < 0 ||
+    if (call_parse_body(call, err) < 0 || task_convert.check(call->json, err) < 0 ||
         json_read_text(call->json, "location", JSON_REQUIRED, &location, err) < 0 ||
         json_read_text(call->json, "name", JSON_OPTIONAL, &name, err) < 0 ||
         location_parse(location, &call->location, err) < 0)
@@ -69,14 +67,6 @@ static bool is_rival(void *context, const struct job *job)
            (location_overlaps(job->location, call->location) || text_equal(job->table, call->name));
 }
 
-static void submitted(void *call, const struct job *job, const struct error *err)
-{
-    if (err)
-        call_fail(call, err);
-    else
-        reply_job(call, 202, job);
-}
-
 static int submit(struct front_call *call, struct error *err)
 {
     struct job_order order = {.type = &task_convert,
@@ -96,7 +86,7 @@ static int submit(struct front_call *call, struct error *err)
     json_object_set_new(call->json, "name", json_string(call->name));
     json_object_set_new(call->json, "location", json_string(call->location));
     order.request_id = http_request(call->exchange)->id;
-    jobs_submit(call->services->jobs, &order, submitted, call);
+    jobs_submit(call->services->jobs, &order, reply_submitted, call);
     return 0;
 }
 

@@ -120,9 +120,7 @@ static int read_request(struct front_call *call, struct discovery_request *reque
     static const char *const fields[] = {"location", "dry_run", NULL};
     const char *location = NULL;
 
-    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
-        return error_wrap(err, "the request's body");
-    if (json_check_keys(call->json, fields, err) < 0 ||
+    if (call_parse_body(call, err) < 0 || json_check_keys(call->json, fields, err) < 0 ||
         json_read_text(call->json, "location", JSON_REQUIRED, &location, err) < 0 ||
         json_read_bool(call->json, "dry_run", JSON_OPTIONAL, &request->dry_run, err) < 0 ||
         location_parse(location, &call->location, err) < 0)

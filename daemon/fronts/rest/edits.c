@@ -6,13 +6,6 @@
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/alter.h"
 
-static int parse_body(struct front_call *call, struct error *err)
-{
-    if (json_parse_object(buf_text(&call->body), call->body.length, &call->json, err) < 0)
-        return error_wrap(err, "the request's body");
-    return 0;
-}
-
 static void recalled(void *context, const struct commit_answer *answer)
 {
     struct front_call *call = context;
@@ -28,7 +21,7 @@ static int unless_retried(struct front_call *call, call_handler *then, struct er
 {
     struct put_request request = {.principal = call->principal, .table = call->location};
 
-    if (call_idempotency_key(call, &request.token, err) < 0 || parse_body(call, err) < 0)
+    if (call_idempotency_key(call, &request.token, err) < 0 || call_parse_body(call, err) < 0)
         return -1;
     if (!request.token)
         return then(call, err);

@@ -5,123 +5,86 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/fronts/pieces.h"
 #include "daemon/maintenance/jobs/folders.h"
 
-#define PIECE_BYTES (256 * KIB)
+#define READ_BYTES (256 * KIB)
 
-/* The call's `json` is the job with its summary, and its `reply` the piece being sent. */
-struct result_stream {
+struct file_reply {
     struct front_call *call;
     unsigned status;
-    char *path;
-    const char *ending; /* sent after the file */
-    size_t sent;
-    bool reading;
-    bool closed;
-
-    /* A thread's while `reading`, as is the piece. */
+    char *path; /* of a result, which is yet to be opened */
     int file;
-    ssize_t last_read;
+    struct buf opening; /* sent before the file */
+    const char *ending; /* and after it */
 };
 
-static void stream_free(struct result_stream *stream)
+static void file_reply_free(void *context)
 {
-    if (stream->file >= 0)
-        close(stream->file);
-    free(stream->path);
-    free(stream);
+    struct file_reply *reply = context;
+
+    if (reply->file >= 0)
+        close(reply->file);
+    buf_done(&reply->opening);
+    free(reply->path);
+    free(reply);
 }
 
-static void read_piece(void *context)
+static enum piece_result read_piece(UNUSED struct front_call *call, void *context, struct buf *out)
 {
-    struct result_stream *stream = context;
-    struct buf *piece = &stream->call->reply;
+    struct file_reply *reply = context;
 
-    buf_truncate(piece, 0);
-    stream->last_read = read(stream->file, buf_reserve(piece, PIECE_BYTES), PIECE_BYTES);
-    buf_commit(piece, (size_t)MAX(stream->last_read, 0));
-    if (stream->last_read == 0)
-        buf_puts(piece, stream->ending);
+    buf_append(out, reply->opening.data, reply->opening.length);
+    buf_done(&reply->opening);
+    ssize_t length = read(reply->file, buf_reserve(out, READ_BYTES), READ_BYTES);
+    if (length < 0)
+        return PIECE_FAILED;
+    buf_commit(out, (size_t)length);
+    if (length > 0)
+        return PIECE_MORE;
+    buf_puts(out, reply->ending);
+    return PIECE_LAST;
 }
 
-static void close_result(void *context)
+static void send_file(struct file_reply *reply, const char *content_type)
 {
-    struct result_stream *stream = context;
-
-    stream->closed = true;
-    if (!stream->reading) {
-        call_free(stream->call);
-        stream_free(stream);
-    }
-}
-
-static void piece_read(void *context)
-{
-    struct result_stream *stream = context;
-
-    stream->reading = false;
-    stream->sent = 0;
-    if (stream->closed)
-        close_result(stream);
-    else
-        http_resume_reply(stream->call->exchange);
-}
-
-static ssize_t read_result(void *context, char *out, size_t capacity)
-{
-    struct result_stream *stream = context;
-    const struct buf *piece = &stream->call->reply;
-
-    if (stream->reading)
-        return HTTP_STREAM_WAIT;
-    if (stream->sent < piece->length) {
-        size_t length = MIN(capacity, piece->length - stream->sent);
-        memcpy(out, piece->data + stream->sent, length);
-        stream->sent += length;
-        return (ssize_t)length;
-    }
-    if (stream->last_read <= 0)
-        return stream->last_read == 0 ? HTTP_STREAM_END : HTTP_STREAM_ABORT;
-    stream->reading = true;
-    lane_run(jobs_file_lane(stream->call->services->jobs), read_piece, piece_read, stream);
-    return HTTP_STREAM_WAIT;
-}
-
-static void open_result(void *context)
-{
-    struct result_stream *stream = context;
-
-    stream->file = open(stream->path, O_RDONLY | O_CLOEXEC);
-}
-
-static void result_opened(void *context)
-{
-    struct result_stream *stream = context;
-    struct front_call *call = stream->call;
-
-    /* It has been pruned, and the summary is what is left. */
-    if (stream->file < 0) {
-        call_reply(call, stream->status, TAKE(call->json));
-        stream_free(stream);
-        return;
-    }
-    json_object_del(call->json, "result");
-    json_append(&call->reply, call->json);
-    buf_truncate(&call->reply, call->reply.length - strlen("}"));
-    buf_puts(&call->reply, ",\"result\":");
-    stream->last_read = (ssize_t)call->reply.length;
-    call->answer = call->json;
-    http_reply_stream(call->exchange, stream->status, "application/json", -1,
-                      &(struct http_source){read_result, close_result, stream});
+    call_reply_pieces_on(reply->call, jobs_file_lane(reply->call->services->jobs), reply->status,
+                         content_type, &(struct piece_maker){read_piece, file_reply_free, reply});
 }
 
 void reply_file(struct front_call *call, const char *content_type, int file)
 {
-    struct result_stream *stream = xmalloc(sizeof(*stream));
+    struct file_reply *reply = xmalloc(sizeof(*reply));
 
-    *stream = (struct result_stream){.call = call, .ending = "", .file = file, .last_read = 1};
-    http_reply_stream(call->exchange, 200, content_type, -1,
-                      &(struct http_source){read_result, close_result, stream});
+    *reply = (struct file_reply){.call = call, .status = 200, .file = file, .ending = ""};
+    send_file(reply, content_type);
+}
+
+static void open_result(void *context)
+{
+    struct file_reply *reply = context;
+
+    reply->file = open(reply->path, O_RDONLY | O_CLOEXEC);
+}
+
+/* The call's `json` is the job with its summary. */
+static void result_opened(void *context)
+{
+    struct file_reply *reply = context;
+    struct front_call *call = reply->call;
+
+    /* It has been pruned, and the summary is what is left. */
+    if (reply->file < 0) {
+        call_reply(call, reply->status, TAKE(call->json));
+        file_reply_free(reply);
+        return;
+    }
+    json_object_del(call->json, "result");
+    json_append(&reply->opening, call->json);
+    buf_truncate(&reply->opening, reply->opening.length - strlen("}"));
+    buf_puts(&reply->opening, ",\"result\":");
+    call->answer = call->json;
+    send_file(reply, "application/json");
 }
 
 void reply_job(struct front_call *call, unsigned status, const struct job *job)
@@ -130,14 +93,22 @@ void reply_job(struct front_call *call, unsigned status, const struct job *job)
         call_reply(call, status, job_describe(job));
         return;
     }
-    struct result_stream *stream = xmalloc(sizeof(*stream));
-    *stream = (struct result_stream){
+    struct file_reply *reply = xmalloc(sizeof(*reply));
+    *reply = (struct file_reply){
         .call = call,
         .status = status,
-        .ending = "}\n",
         .path = result_path(call->services->config->data_dir, job->id),
+        .ending = "}\n",
     };
     json_decref(call->json);
     call->json = job_describe(job);
-    lane_run(jobs_file_lane(call->services->jobs), open_result, result_opened, stream);
+    lane_run(jobs_file_lane(call->services->jobs), open_result, result_opened, reply);
+}
+
+void reply_submitted(void *call, const struct job *job, const struct error *err)
+{
+    if (err)
+        call_fail(call, err);
+    else
+        reply_job(call, 202, job);
 }

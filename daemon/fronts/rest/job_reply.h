@@ -7,6 +7,8 @@
 /* Replies with the job and its whole result. */
 void reply_job(struct front_call *call, unsigned status, const struct job *job);
 
+/* A job_fn for jobs_submit(), whose context is the call. */
+void reply_submitted(void *call, const struct job *job, const struct error *err);
 /* Replies with an open file, which it takes, read on the jobs' file lane. */
 void reply_file(struct front_call *call, const char *content_type, int file);
 

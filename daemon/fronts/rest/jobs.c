@@ -25,14 +25,6 @@ static bool may_access_job(const struct front_call *call, enum verb verb, const 
                             &(struct table){.name = job->table, .location = job->location});
 }
 
-static void submitted(void *call, const struct job *job, const struct error *err)
-{
-    if (err)
-        call_fail(call, err);
-    else
-        reply_job(call, 202, job);
-}
-
 /* Leaves in `request` only what makes a difference, so that equal requests look equal. */
 static int take_type(json_t *request, const struct task_type **ret_type, struct error *err)
 {
@@ -75,7 +67,7 @@ int post_job(struct front_call *call, struct error *err)
                                      config_find_policy(call->services->config, call->name));
     order.request = call->json;
     order.request_id = http_request(call->exchange)->id;
-    jobs_submit(call->services->jobs, &order, submitted, call);
+    jobs_submit(call->services->jobs, &order, reply_submitted, call);
     return 0;
 }
 

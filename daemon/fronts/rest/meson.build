@@ -1,7 +1,7 @@
 rest_sources = files(
   'append.c',
-  'backup.c',
   'audit.c',
+  'backup.c',
   'commits.c',
   'convert.c',
   'cutover.c',
@@ -13,11 +13,13 @@ rest_sources = files(
   'job_reply.c',
   'jobs.c',
   'monitoring.c',
+  'plans.c',
   'rest.c',
+  'restraints.c',
   'routes.c',
   'service.c',
   'snapshots.c',
   'tables.c',
-  'upkeep.c',
+  'tracing.c',
   'versions.c',
 )

@@ -28,11 +28,8 @@ static json_t *describe_totals(const struct front_call *call)
 {
     const struct sequencer_stats *stats = sequencer_stats(call->services->sequencer);
     const struct front_tally *tallies = call->services->metrics->fronts;
-    json_int_t tables = 0, commits = 0, conflicts = 0;
+    json_int_t tables = count_readable_tables(call), commits = 0, conflicts = 0;
 
-    for (const struct table *table = next_readable_table(call, ""); table;
-         table = next_readable_table(call, table->name))
-        tables++;
     for (enum commit_front front = 0; front < FRONT_COUNT; front++) {
         commits += (json_int_t)tallies[front].commits.count;
         conflicts += (json_int_t)tallies[front].conflicts;

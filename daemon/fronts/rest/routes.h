@@ -63,9 +63,10 @@ call_handler post_restore, post_alter;
 call_handler post_convert;
 /* jobs.c */
 call_handler post_job, get_jobs, get_job, post_cancel;
-/* upkeep.c */
-call_handler get_plan, get_table_plan, get_holds, post_hold, delete_hold, get_pins, post_pin,
-    delete_pin;
+/* plans.c */
+call_handler get_plan, get_table_plan;
+/* restraints.c */
+call_handler get_holds, post_hold, delete_hold, get_pins, post_pin, delete_pin;
 
 /* Sets `storage` from the path's {name}, for its admin. */
 int call_find_storage(struct front_call *call, struct error *err);
@@ -83,6 +84,7 @@ void reply_table_change(struct front_call *call, unsigned status, const struct t
 /* The first table after `name` that the caller may read, or NULL. */
 const struct table *next_readable_table(const struct front_call *call, const char *name);
 
+int64_t count_readable_tables(const struct front_call *call);
 /* Sets `asked.limit`, and `name` to the name after which the page starts. */
 int call_read_table_page(struct front_call *call, struct error *err);
 typedef json_t *table_describer(const struct front_call *call, const struct table *table);

@@ -73,11 +73,8 @@ int get_status(struct front_call *call, struct error *err)
     const struct services *services = call->services;
     const struct config *config = services->config;
     json_t *storages = json_array();
-    json_int_t tables = 0;
+    json_int_t tables = count_readable_tables(call);
 
-    for (const struct table *table = next_readable_table(call, ""); table;
-         table = next_readable_table(call, table->name))
-        tables++;
     for (size_t i = 0; i < services->storages->count; i++) {
         const struct storage *storage = &services->storages->items[i];
         if (authorize(services, call->principal, VERB_READ, storage->config->url, err) == 0)

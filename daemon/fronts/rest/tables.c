@@ -32,6 +32,16 @@ const struct table *next_readable_table(const struct front_call *call, const cha
     return table;
 }
 
+int64_t count_readable_tables(const struct front_call *call)
+{
+    int64_t count = 0;
+
+    for (const struct table *table = next_readable_table(call, ""); table;
+         table = next_readable_table(call, table->name))
+        count++;
+    return count;
+}
+
 int call_read_table_page(struct front_call *call, struct error *err)
 {
     const char *token = call_query(call, "page_token");

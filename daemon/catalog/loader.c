@@ -376,3 +376,15 @@ int table_catch_up(const struct table_log *log, struct table_state *state, int64
         table_state_done(state);
     return result;
 }
+
+int table_refresh(const struct table_log *log, struct table_state *state, struct error *err)
+{
+    struct log_tail tail = {0};
+
+    if (state->snapshot && table_log_check(log, &state->anchor, &tail, err) < 0)
+        return -1;
+    if (tail.intact && !tail.rewritten && table_catch_up(log, state, tail.newest, err) == 0)
+        return 0;
+    table_state_done(state);
+    return table_load(log, NEWEST_VERSION, state, err);
+}

@@ -33,6 +33,9 @@ int table_load_with_origin(const struct table_log *log, int64_t version,
 /* Moves `state` forward to `version`. A failure leaves it as it was, or without a snapshot. */
 int table_catch_up(const struct table_log *log, struct table_state *state, int64_t version,
                    struct error *err);
+/* Brings `state`, which may have no snapshot yet, to the newest version. It loads the table anew if
+ * that is no longer the same one. */
+int table_refresh(const struct table_log *log, struct table_state *state, struct error *err);
 
 /* From now on this process loads no version with the feature `catalogManaged`. It is for a worker,
  * whose one table is not managed, before it starts a thread. The daemon checks table by table. */

@@ -84,8 +84,8 @@ void ddb_newest_entry(struct ddb_call *call)
         reply_to_query(call);
         return;
     }
-    const struct table *known = catalog_containing(call->services->catalog, call->request.table);
-    if (known && text_equal(known->location, call->request.table))
+    const struct table *known = catalog_at(call->services->catalog, call->request.table);
+    if (known)
         call->found_version = known->version;
     ddb_call_run(call, call->storage->read_lane, find_newest, reply_to_query);
 }

@@ -7,7 +7,7 @@
 #include "daemon/fronts/gateway/commit_key.h"
 #include "daemon/fronts/gateway/commit_upload.h"
 #include "daemon/fronts/gateway/delete.h"
-#include "daemon/fronts/gateway/probe.h"
+#include "daemon/fronts/gateway/parent_folder.h"
 #include "daemon/fronts/gateway/relay.h"
 #include "lib/location.h"
 #include "proto/log_name.h"
@@ -155,7 +155,7 @@ static int admit(struct s3_call *call, struct error *err)
         operation_select(call->operation, request, &call->query, &call->headers, err) < 0 ||
         payload_init(&call->payload, request, &call->signature, err) < 0)
         return -1;
-    if (probe_matches(call))
+    if (parent_folder_is_asked(call))
         return 0;
     if (call->operation->scope == SCOPE_OBJECT)
         return admit_object(call, err);
@@ -178,8 +178,8 @@ static void handle(void *context, struct http_exchange *exchange)
     }
 
     s3_call_step_fn *serve = ways[call->operation->id].serve;
-    if (probe_matches(call))
-        serve = probe_answer;
+    if (parent_folder_is_asked(call))
+        serve = parent_folder_answer;
     if (call->target.table && ways[call->operation->id].serve_commit_key)
         serve = ways[call->operation->id].serve_commit_key;
     if (call->storage && serve != commit_key_put)

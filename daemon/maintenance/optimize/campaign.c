@@ -31,20 +31,6 @@ int campaign_request_read(const json_t *json, struct campaign_request *request, 
     return clustering_check_names(request->zorder_by, err);
 }
 
-int campaign_catch_up(struct campaign *campaign, struct error *err)
-{
-    const struct table_log *log = &campaign->task->log;
-    struct table_state *state = &campaign->newest;
-    struct log_tail tail = {0};
-
-    if (state->snapshot && table_log_check(log, &state->anchor, &tail, err) < 0)
-        return -1;
-    if (tail.intact && !tail.rewritten && table_catch_up(log, state, tail.newest, err) == 0)
-        return 0;
-    table_state_done(state);
-    return table_load(log, NEWEST_VERSION, state, err);
-}
-
 void campaign_spare(struct campaign *campaign, const struct live_entry *file)
 {
     CLEANUP(freep) char *key = xmemdup(file->key.data, file->key.length);
@@ -155,7 +141,8 @@ static int run_pass(struct campaign *campaign, struct error *err)
     }
     if (pass.packing.bin_count == 0)
         return 0;
-    if (waves_run(&pass, err) < 0 || campaign_catch_up(campaign, err) < 0)
+    if (waves_run(&pass, err) < 0 ||
+        table_refresh(&campaign->task->log, &campaign->newest, err) < 0)
         return -1;
     return pass.outdated || pass.left_remnant ||
            (!campaign->request.purges && campaign->bins > bins_before);
@@ -209,7 +196,7 @@ int campaign_run(struct campaign *campaign, json_t **ret_result, struct error *e
     campaign->skipped = json_array();
     task_progress(campaign->task, "reading the log", 0, 0);
     if (campaign_request_read(campaign->task->request, &campaign->request, err) < 0 ||
-        campaign_catch_up(campaign, err) < 0)
+        table_refresh(&campaign->task->log, &campaign->newest, err) < 0)
         return -1;
     campaign->first = snapshot_ref(campaign->newest.snapshot);
     for (int passes = 0; more > 0 && passes < PASSES_MAX; passes++)

@@ -52,7 +52,6 @@ struct pass {
     bool left_remnant; /* a bin had files that were skipped, and its others are still to do */
 };
 
-int campaign_catch_up(struct campaign *campaign, struct error *err);
 void campaign_spare(struct campaign *campaign, const struct live_entry *file);
 /* Spares the file, and reports it. */
 void campaign_skip(struct campaign *campaign, const struct live_entry *file, const char *reason);

@@ -245,7 +245,7 @@ static int try_commit(struct wave *wave, struct error *err)
                                 .clustering = &pass->clustering};
     int64_t version = NO_VERSION;
 
-    if (campaign_catch_up(campaign, err) < 0)
+    if (table_refresh(&campaign->task->log, &campaign->newest, err) < 0)
         return -1;
     pass->outdated = !same_rules(pass->snapshot, campaign->newest.snapshot);
     for (size_t i = 0; !pass->outdated && i < wave->count; i++) {

@@ -117,20 +117,6 @@ static int recall(struct append *append, struct error *err)
     return 1;
 }
 
-static int load_newest(struct append *append, struct error *err)
-{
-    const struct table_log *log = &append->task->log;
-    struct log_tail tail = {0};
-
-    if (append->state.snapshot && table_log_check(log, &append->state.anchor, &tail, err) < 0)
-        return -1;
-    if (tail.intact && !tail.rewritten &&
-        table_catch_up(log, &append->state, tail.newest, err) == 0)
-        return 0;
-    table_state_done(&append->state);
-    return table_load(log, NEWEST_VERSION, &append->state, err);
-}
-
 static int choose_target(struct append *append, struct error *err)
 {
     struct table_config *now = append->state.snapshot->config;
@@ -224,7 +210,7 @@ static int add_rows(struct append *append, struct error *err)
 {
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
         /* After writing too: the sequencer would read each commit since while others wait. */
-        if (load_newest(append, err) < 0 ||
+        if (table_refresh(&append->task->log, &append->state, err) < 0 ||
             new_rows_check_rules(append->state.snapshot->config, err) < 0)
             return -1;
         if (!files_suit(append)) {

@@ -140,8 +140,6 @@ static int check_version(struct check *check, struct error *err)
     return check_files(check, state.snapshot, err);
 }
 
-/* The newest one up to version `last` that has all its parts, or NO_VERSION. */
-
 static void note_gap(struct check *check, int64_t first, int64_t last)
 {
     if (first <= last)

@@ -5,5 +5,5 @@
 
 #include "daemon/fronts/gateway/call.h"
 
-bool probe_matches(const struct s3_call *call);
-void probe_answer(struct s3_call *call);
+bool parent_folder_is_asked(const struct s3_call *call);
+void parent_folder_answer(struct s3_call *call);

@@ -1,4 +1,4 @@
-#include "daemon/fronts/gateway/probe.h"
+#include "daemon/fronts/gateway/parent_folder.h"
 
 #include <string.h>
 
@@ -30,7 +30,7 @@ static bool asks_whether_folder_exists(const struct s3_call *call)
            !uri_query_get(&call->query, "continuation-token");
 }
 
-bool probe_matches(const struct s3_call *call)
+bool parent_folder_is_asked(const struct s3_call *call)
 {
     if (!call->holder)
         return false;
@@ -72,7 +72,7 @@ static void list_next_folder(struct s3_call *call)
     s3_call_reply_xml(call, "ListBucketResult", &content);
 }
 
-void probe_answer(struct s3_call *call)
+void parent_folder_answer(struct s3_call *call)
 {
     if (call->operation->id == OP_LIST_OBJECTS)
         list_next_folder(call);

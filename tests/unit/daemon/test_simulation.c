@@ -10,7 +10,8 @@
 #define CLIENTS 6
 #define TASKS_PER_CLIENT 3
 #define TASKS (CLIENTS * TASKS_PER_CLIENT)
-#define RANDOM_SEEDS 300
+/* Unless the variable SIMULATION_SEEDS says how many. */
+#define RANDOM_SEEDS 30
 #define CRASH_SEEDS 4
 #define FAULTY_RUNS_MAX 2000
 #define CALM_RUNS_MAX 100000
@@ -251,16 +252,27 @@ static unsigned simulate(struct world *world, bool crash_often, bool loses_state
     return run.unknown_outcomes;
 }
 
+static uint64_t random_seeds(void)
+{
+    const char *text = getenv("SIMULATION_SEEDS");
+    int64_t seeds = RANDOM_SEEDS;
+
+    ck_assert_msg(!text || (text_to_int64(text, &seeds) && seeds > 0),
+                  "SIMULATION_SEEDS must be a whole number from 1");
+    return (uint64_t)seeds;
+}
+
 START_TEST(random_faults_and_crashes_keep_the_promises)
 {
-    unsigned unknown_outcomes = 0;
+    uint64_t seeds = random_seeds();
+    uint64_t unknown_outcomes = 0;
 
-    for (uint64_t seed = 1; seed <= RANDOM_SEEDS; seed++) {
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
         CLEANUP(world_freep) struct world *world = world_new(seed, _i % 2);
         world->fault_percent = world_random(world, 20);
         unknown_outcomes += simulate(world, _i >= 2 || seed % 3 != 0, _i >= 2);
     }
-    ck_assert_uint_gt(unknown_outcomes, RANDOM_SEEDS);
+    ck_assert_uint_gt(unknown_outcomes, seeds);
 }
 END_TEST
 

@@ -1,4 +1,5 @@
-"""The man pages and the completion, against what the programs accept."""
+"""The man pages and the completion, against what the programs accept; and the pages for
+maintainers, against the tree."""
 
 import re
 import subprocess
@@ -70,3 +71,42 @@ def test_completion(build_dir, tmp_path, line, expected):
     """
     command = ["bash", "-c", script, "-", build_dir / "packaging" / line.split()[0], line]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == expected
+
+
+@pytest.fixture(scope="module")
+def tree():
+    """Each source file's text, by its path."""
+    files = [file for file in ROOT.iterdir() if file.is_file()]
+    for folder in (".ci", "bench", "clients", "daemon", "docs", "lib", "proto", "scripts", "tests"):
+        files += [file for file in (ROOT / folder).rglob("*") if file.is_file()]
+    return {
+        f"/{file.relative_to(ROOT)}": file.read_text() if file.suffix in (".c", ".h", ".py") else ""
+        for file in files
+        if not {"__pycache__", "target"} & set(file.parts)
+    }
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md", "docs/guarantees.md"])
+def test_a_page_for_maintainers_names_only_what_exists(tree, name):
+    text = (ROOT / name).read_text()
+    quoted = re.findall(r"`([^`\n]+)`", re.sub(r"(?s)```.*?```", "", text))
+    code = "".join(tree.values())
+    words = set(re.findall(r"\w+", code))
+
+    def exists(mention):
+        if re.fullmatch(r"[\w.][\w.-]*(/[\w.-]+)*/", mention):
+            return any(f"/{mention}" in path for path in tree)
+        if re.fullmatch(r"[\w./-]+\.(c|h|py|build|yaml)|[\w.]+(/[\w.-]+)+", mention):
+            return any(path.endswith(f"/{mention}") for path in tree)
+        if re.fullmatch(r"(struct|enum) \w+", mention):
+            return f"{mention} {{" in code
+        if re.fullmatch(r"\w+\(\)|[a-zA-Z]\w*_\w+", mention):
+            return mention.removesuffix("()") in words
+        return True
+
+    assert len(quoted) > 50
+    assert [mention for mention in quoted if not exists(mention)] == []
+    for test, file in re.findall(r"`(\w+)` in `(tests/.*?)`", text):
+        assert re.search(rf"(def |START_TEST\(){test}\b", tree[f"/{file}"]), test
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert ((ROOT / name).parent / link).exists(), link

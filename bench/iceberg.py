@@ -13,14 +13,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import floors
 from big_tables import COMMITS, Source, link_table
 from during_job import time_job
 from harness import Deltad, Storage
 from rig import Floor, Goal, Result, Rig, WrongResult
 
 UPDATES = 5
-FILES_WRITTEN = 4
 UPDATE_SHARE_MAX = 0.1
 REQUEST: dict[str, object] = {"type": "iceberg"}
 
@@ -74,10 +72,12 @@ def run(rig: Rig) -> list[Result]:
                 action = {"add": add | {"path": f"new-{number}.parquet"}}
                 daemon.post("/v1/tables/t/commits", {"actions": [action]})
                 updates.append(_export_seconds(daemon, COMMITS + number, files + number + 1))
-            floor_ms = floors.request_ms(daemon.port) + FILES_WRITTEN * floors.write_ms(folder)
+            floor_ms = 1000 * statistics.median(
+                time_job(daemon, "t", REQUEST).seconds for _ in updates
+            )
         finally:
             daemon.close()
     name = f"Iceberg update of {files:,} files by one, against the first export"
     update = statistics.median(updates)
-    floor = Floor(f"an empty request, and {FILES_WRITTEN} durable writes", floor_ms)
+    floor = Floor("a job that finds nothing to do", floor_ms)
     return [Result(name, "ms", update * 1000, first * 1000, UPDATE_SHARE_MAX, Goal.NEAR, floor)]

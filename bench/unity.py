@@ -180,8 +180,10 @@ def run(rig: Rig) -> list[Result]:
         server = Server(daemon.port, daemon.pid, who.secret)
         ours = _measure(rig, server)
         empty = Floor("empty requests", _request_rate(rig, server, ["/healthz"], rig.seconds / 2))
-        commit_ms = floors.request_ms(daemon.port) + floors.write_ms(rig.directory)
-    durable = Floor("an empty request, and a durable write", 1000 / commit_ms)
+        spare = create_managed(server, "floor")
+        stage_ms = floors.median_ms(lambda: spare.stage_commit(1, add("part.parquet")), 100)
+        commit_ms = stage_ms + floors.request_ms(daemon.port) + floors.write_ms(rig.directory)
+    durable = Floor("staging, an empty request and a durable write", 1000 / commit_ms)
     floor_of = {"lookups": empty, "commits_on_one": durable}
     theirs = _measure(rig, Server(*rig.unity_peer)) if rig.unity_peer else None
     if not theirs:

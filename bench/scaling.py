@@ -24,7 +24,7 @@ from tables import add, commit, create, ok, paths, remove, version_of, write_log
 
 FACTOR = 10
 # An item costs more once the input outgrows the CPU's caches. Quadratic work would give 100.
-GROWTH_MAX = 2 * FACTOR
+GROWTH_MAX = 1.5 * FACTOR
 # Less than this is a thread's stack or an allocator's arena, and says nothing of the input.
 MEMORY_MB_MIN = 1.0
 REPEATS = 20

@@ -19,8 +19,8 @@ def _append(url: str, options: dict[str, str], rows: list[int], mark: str) -> st
             commit_properties=deltalake.CommitProperties(custom_metadata={"mark": mark}),
             post_commithook_properties=deltalake.PostCommitHookProperties(False, False),
         )
-    except Exception as error:
-        return str(error)
+    except BaseException as error:  # it may panic when an upload fails
+        return repr(error)
     return None
 
 

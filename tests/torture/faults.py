@@ -110,7 +110,7 @@ def lose_data_directory(lake: Lake, draw: random.Random) -> None:
     write.settle()
 
 
-def restore_during_delete(lake: Lake, _: random.Random) -> None:
+def restore_during_delete(lake: Lake, draw: random.Random) -> None:
     """A RESTORE finds its file in the bucket while the request to delete it is on its way. Only
     condemning the file stops it."""
     table = lake.tables["contested"]
@@ -138,23 +138,26 @@ def restore_during_delete(lake: Lake, _: random.Random) -> None:
             lake.pause()
             if upkeep.has_ended(lake, table, job, wait=0):
                 job = upkeep.submit_vacuum(lake, table, lite=True)
-        writes.restore(lake, table, version).settle()
-        lake.wire.deliver(*deletes[-1])
+        restored = writes.restore(lake, table, version).settle()
+        deleted = lake.wire.deliver(*deletes[-1])
+    if restored and not deleted:  # the job had given up before the RESTORE came
+        restore_during_delete(lake, draw)
 
 
 def cut_connections(lake: Lake, draw: random.Random) -> None:
     """In mid-commit, and the store is then down for a while."""
+    first, down = threading.Semaphore(), threading.Event()
 
     def cut(request: Request) -> None:
-        lake.wire.deliver(request)
-        with lock:
+        if first.acquire(blocking=False):
+            lake.wire.deliver(request)
             lake.wire.proxy.go_down()
+            down.set()
 
-    lock = threading.Lock()
     write = _ambush(lake, draw, cut)
+    down.wait()
     lake.pause(draw.uniform(0, 0.5))
-    with lock:
-        lake.wire.proxy.come_back()
+    lake.wire.proxy.come_back()
     write.settle()
 
 

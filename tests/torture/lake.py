@@ -122,6 +122,11 @@ class Lake:
     def get(self, path: str, **query: object) -> Json:
         return dict(self.call("GET", path, params=query).json())
 
+    def names_vacuumed_file(self, table: Table, message: str) -> bool:
+        """A reader that takes longer than the forced retention may lose its files."""
+        known = self.model.tables[table.folder]
+        return any(path in message and path not in known.objects for path in list(known.contents))
+
     def url(self, table: Table) -> str:
         return f"{self.bucket.url}/{table.folder}"
 

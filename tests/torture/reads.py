@@ -28,7 +28,12 @@ def by_iceberg(lake: Lake, table: Table) -> None:
         return list(fastavro.reader(io.BytesIO(content)))
 
     at_least = table.acknowledged
-    metadata = lake.get(f"/iceberg/v1/main/namespaces/default/tables/{table.name}")["metadata"]
+    reply = lake.call("GET", f"/iceberg/v1/main/namespaces/default/tables/{table.name}", 400, 500)
+    if not reply.ok:
+        if lake.names_vacuumed_file(table, reply.text):
+            return
+        raise Unexpected(reply)
+    metadata = reply.json()["metadata"]
     current = metadata["current-snapshot-id"]
     (snapshot,) = (each for each in metadata["snapshots"] if each["snapshot-id"] == current)
     paths = [

@@ -54,10 +54,10 @@ def _put(
 
 
 def _register(lake: Lake, name: str, folder: str, actions: list[Json]) -> Table:
-    """Under a name that cannot be made again from the folder's."""
+    """Under a name that cannot be made again from the folder's. A retry may find it taken."""
     table = Table(name, folder)
     lake.put(table, commit_path(0), ndjson(*actions))
-    lake.call("POST", "/v1/tables", json={"name": name, "location": lake.url(table)})
+    lake.call("POST", "/v1/tables", 409, json={"name": name, "location": lake.url(table)})
     return table
 
 
@@ -93,7 +93,7 @@ def _managed(lake: Lake) -> None:
     lake.put(table, commit_path(0), ndjson(*managed.version_0(schemaString=json.dumps(SCHEMA))))
     while (reply := managed.finalize(columns=SCHEMA)).status_code == 503:
         lake.pause()
-    if not reply.ok:
+    if not reply.ok and reply.status_code != 409:
         raise Unexpected(reply)
     _enter(lake, table)
 

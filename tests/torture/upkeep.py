@@ -46,6 +46,8 @@ def note_end(lake: Lake, table: Table, job: Json) -> None:
     if job["state"] == "cancelled" or code in PASSING:
         return
     error = json.dumps(job["error"]) if code else None
+    if error and job["type"] == "iceberg" and lake.names_vacuumed_file(table, error):
+        return
     lake.history.record(h.JobEnded(table.folder, job["type"], error, job["scheduled"]))
     if code and table.name != "future":
         raise RuntimeError(f"a job failed, and no fault explains it: {job}")

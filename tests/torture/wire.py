@@ -84,8 +84,9 @@ class Wire:
             with self._changed:
                 self._in_flight.discard(write)
                 self._changed.notify_all()
-        # The reply may show a commit that the history does not have yet.
-        self._await({other for other in self._in_flight.copy() if other.is_commit})
+        # The reply may show a commit or a deletion that the history does not have yet.
+        missed = reply.status == 404
+        self._await({other for other in self._in_flight.copy() if other.is_commit or missed})
         return reply
 
     def _is_overdue(self, write: _Write) -> bool:

@@ -56,7 +56,8 @@ class Write:
             return False
         if response.status_code == 503 or "CommitStateUnknown" in response.text:
             record(h.Unanswered(self.mark, response.text))
-            return self.front == "DynamoDB" and ALWAYS_UNKNOWN in response.text
+            forgotten = self.front == "DynamoDB" and self.lake.wiped.is_set()
+            return forgotten and ALWAYS_UNKNOWN in response.text
         if response.ok:
             version = response.json()["version"] if self.version is None else self.version
             record(h.Acknowledged(self.mark, version))

@@ -1013,6 +1013,7 @@ paths:
                   description: One for each level of `NAME=VALUE` folders. By default, inferred.
                   items:
                     type: object
+                    additionalProperties: false
                     required: [name, type]
                     properties:
                       name: { type: string }
@@ -1121,7 +1122,9 @@ components:
     IdempotencyKey:
       name: Idempotency-Key
       in: header
-      description: Marks a retry, for one principal and table. 422 if it was used for other content.
+      description: |
+        Marks a retry, for one principal and table. At most 255 bytes of UTF-8. 422 if it was used
+        for other content.
       schema: { type: string, minLength: 1, maxLength: 255 }
 
   responses:

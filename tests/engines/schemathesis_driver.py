@@ -3,6 +3,7 @@
 import contextlib
 import re
 import sys
+from random import Random
 
 import requests
 import schemathesis
@@ -31,6 +32,13 @@ CHECKS = [
 PARTS = ("path_parameters", "query", "headers", "body")
 ABSOLUTE = re.compile(r"\s*(/|%2f|(file|s3[an]?):|\w+://)", re.I)
 WAIT_SECONDS_MAX = 300
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.sampled_from([0, -1, 2**31, 2**63 - 1, -(2**63), 1e308, "9223372036854775807"])
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text()
+)
 
 schemathesis.serializer.alias("application/x-amz-json-1.0", "application/json")
 
@@ -70,6 +78,17 @@ def mixed(generated, real, random):
     return kept | {key: item for key, item in real.items() if random.random() < 0.8}
 
 
+def altered(value, scalar, random):
+    """With `scalar` for one member. It reaches inside actions and schemas, which are only objects
+    to the description."""
+    if not isinstance(value, dict | list) or not value:
+        return scalar
+    copy = value.copy()
+    key = random.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+    copy[key] = scalar if random.random() < 0.1 else altered(copy[key], scalar, random)
+    return copy
+
+
 def decoded(request):
     """JSON cannot carry bytes, so a body of them comes as hexadecimal."""
     body = request.get("body")
@@ -98,6 +117,8 @@ class Run:
             )
 
     def generate(self, mode, folder, real, seed_number, examples):
+        random = Random(seed_number)
+
         @seed(seed_number)
         @settings(
             max_examples=examples,
@@ -106,8 +127,8 @@ class Run:
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(self.operation.as_strategy(mode), st.randoms(use_true_random=True))
-        def attempt(case, random):
+        @given(self.operation.as_strategy(mode), SCALARS)
+        def attempt(case, scalar):
             request = random.choice(real)
             for part in PARTS:
                 value = confined(getattr(case, part), folder)
@@ -116,6 +137,11 @@ class Run:
                 elif part in request and random.random() < 0.7:
                     value = mixed(value, request[part], random)
                 setattr(case, part, value)
+            if isinstance(request.get("body"), dict) and random.random() < 0.3:
+                case.body = altered(request["body"], confined(scalar, folder), random)
+            # Most generated keys are not UTF-8, and would hide the rest of the request.
+            if random.random() < 0.6:
+                case.headers.pop("Idempotency-Key", None)
             shorten_wait(case.query)
             self.send(case)
 

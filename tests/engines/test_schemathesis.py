@@ -14,10 +14,10 @@ import pytest
 import yaml
 
 from harness import ROOT, Deltad, Storage
-from jobs import await_job, submit
+from jobs import await_job, run_job
 from managed_tables import create_managed
 from spark import ENGINES
-from tables import SCHEMA, add, commit_key, create, ndjson, ok
+from tables import SCHEMA, add, commit_key, create, ndjson, ok, remove
 from worker import Worker
 
 SEED = int(os.environ.get("DELTAD_API_SEED", 1))
@@ -30,8 +30,15 @@ ROUTES = {
     if method != "parameters"
 }
 TABLES = ("a", "b")
-JOB_TYPES = ("optimize", "vacuum", "cleanup", "checkpoint", "purge", "check", "iceberg")
-DYNAMODB_ACTIONS = ("DescribeTable", "CreateTable", "GetItem", "PutItem", "Query", "DeleteItem")
+JOBS = [
+    {"type": "optimize", "zorder_by": ["id"], "target_size": 1 << 20},
+    {"type": "purge", "where": "id > 1"},
+    {"type": "vacuum", "retention_hours": 1, "force": True},
+    {"type": "check", "version": 1},
+    *({"type": kind} for kind in ("cleanup", "checkpoint", "iceberg")),
+]
+PROPERTIES = {"delta.checkpointInterval": "5", "delta.logRetentionDuration": "interval 2 days"}
+DEFINITION = {"schema": SCHEMA, "partition_columns": ["day"], "properties": PROPERTIES}
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +59,25 @@ def queries(*values):
     return [{"query": value} for value in values]
 
 
+def dynamodb_calls(location):
+    key = {"tablePath": {"S": location}, "fileName": {"S": f"{3:020}.json"}}
+    item = key | {"tempPath": {"S": ".tmp/staged.json"}, "complete": {"S": "true"}}
+    condition = {"ComparisonOperator": "EQ", "AttributeValueList": [key["tablePath"]]}
+    return {
+        "DescribeTable": {},
+        "GetItem": {"Key": key, "ConsistentRead": True},
+        "PutItem": {"Item": item},
+        "Query": {"KeyConditions": {"tablePath": condition}, "ScanIndexForward": False, "Limit": 1},
+    }
+
+
+def commits():
+    for i in range(20):
+        txn = {"txn": {"appId": f"app{i}", "version": 1}}
+        yield {"actions": [add(f"f{i}", stats='{"numRecords":1}'), txn]}
+        yield {"actions": [remove("f0")], "read_version": 3, "read": {"files": ["f0"]}}
+
+
 def populate(deltad, folder):
     """Fills the daemon. Gives, by operation, requests of which it must accept the first."""
     raw = folder / "raw/day=2026-01-02/rows.parquet"
@@ -63,7 +89,7 @@ def populate(deltad, folder):
             ok(deltad.post(f"/v1/tables/{name}/append", data=raw.read_bytes()), 201)
         ok(deltad.post(f"/v1/tables/{name}/pins", {"name": "p"}), 201)
         ok(deltad.post(f"/v1/tables/{name}/holds", {"name": "h", "seconds": 3600}), 201)
-    jobs = [ok(submit(deltad, kind, "a"), 202) for kind in ("check", "checkpoint")]
+    jobs = [run_job(deltad, kind, "a") for kind in ("check", "checkpoint")]
     dropped = [create_managed(deltad, name) for name in ("x", "y")]
     for table in dropped:
         ok(deltad.delete(f"/v1/tables/{table.name}"))
@@ -73,18 +99,22 @@ def populate(deltad, folder):
         "dynamodb": [
             {
                 "headers": {"X-Amz-Target": f"DynamoDB_20120810.{action}"},
-                "body": {"TableName": "delta_log"},
+                "body": {"TableName": "delta_log"} | body,
             }
-            for action in DYNAMODB_ACTIONS
+            for action, body in dynamodb_calls(locations[0]).items()
         ],
-        "createTable": bodies(*({"name": f"new{i}", "schema": SCHEMA} for i in range(20))),
+        "createTable": bodies(*({"name": f"new{i}"} | DEFINITION for i in range(20))),
         "listFiles": queries({"where": "id > 1", "version": 1}),
         "getChanges": queries({"from": 0}),
-        "commit": bodies(*({"actions": [add(f"f{i}")], "read_version": 2} for i in range(20))),
+        "commit": bodies(*commits()),
         "append": bodies(raw.read_bytes().hex()),
         "restoreTable": bodies({"version": 1}),
-        "alterTable": bodies({"comment": "Orders"}, {"column_comments": {"id": "Its number"}}),
-        "submitJob": bodies(*({"type": kind} for kind in JOB_TYPES)),
+        "alterTable": bodies(
+            {"set_properties": PROPERTIES},
+            {"column_comments": {"id": "Its number"}},
+            {"add_columns": [{"name": "zip", "type": "string"}]},
+        ),
+        "submitJob": bodies(*JOBS),
         "placeHold": bodies({"seconds": 60}),
         "placePin": bodies({"version": 1}),
         "removeHold": queries({"hold": "h"}),

@@ -1,7 +1,8 @@
 /* Opens a Parquet file, and reads its statistics and every page of every column.
  *
- * The input is a file, or else its pages, FOOTER_MARK and its footer. In that form the footer's
- * length is filled in here, so that the footer can grow and shrink. */
+ * The input is a file, or else its pages, FOOTER_MARK, a byte and its footer. In that form the
+ * footer's length is filled in here, so that the footer can grow and shrink. If the byte is 1,
+ * enough zeros follow the pages that they must be fetched by ranges. */
 #include "lib/parquet/footer_stats.h"
 #include "lib/parquet/values.h"
 #include "tests/fuzz/fuzz.h"
@@ -20,29 +21,68 @@ static void touch(const void *data, size_t length)
         touched = (char)(((const char *)data)[0] ^ ((const char *)data)[length - 1]);
 }
 
+struct file_parts {
+    struct span pages;
+    struct span gap;
+    struct buf end;
+};
+
+static void file_parts_done(struct file_parts *parts)
+{
+    buf_done(&parts->end);
+}
+
 static int read_range(const struct byte_source *source, int64_t offset, size_t length,
                       struct buf *out, UNUSED struct error *err)
 {
+    const struct file_parts *parts = source->context;
+    struct span spans[] = {parts->pages, parts->gap, span_of_buf(&parts->end)};
+    size_t to_skip = (size_t)offset;
+
     REQUIRE(offset >= 0 && offset <= source->size && length <= (size_t)(source->size - offset));
-    buf_append(out, (const char *)source->context + offset, length);
+    for (size_t i = 0; i < ARRAY_LEN(spans); i++) {
+        to_skip -= take_bytes(&spans[i], to_skip).length;
+
+        struct span piece = take_bytes(&spans[i], length);
+        buf_append(out, piece.data, piece.length);
+        length -= piece.length;
+    }
     return 0;
 }
 
-static struct buf assemble(struct span input)
+static struct file_parts assemble(struct span input)
 {
+    static char zeros[PARQUET_SMALL_FILE_BYTES];
     const char *mark = memmem(input.data, input.length, FOOTER_MARK, strlen(FOOTER_MARK));
-    struct span pages = take_bytes(&input, mark ? (size_t)(mark - input.data) : input.length);
-    struct buf file = {0};
+    struct file_parts parts = {
+        .pages = take_bytes(&input, mark ? (size_t)(mark - input.data) : input.length),
+        .gap = {zeros, 0},
+    };
 
-    buf_append(&file, pages.data, pages.length);
-    if (mark) {
-        take_bytes(&input, strlen(FOOTER_MARK));
-        buf_append(&file, input.data, input.length);
-        for (unsigned shift = 0; shift < 32; shift += 8)
-            buf_putc(&file, (char)(input.length >> shift));
-        buf_puts(&file, "PAR1");
+    if (!mark)
+        return parts;
+    take_bytes(&input, strlen(FOOTER_MARK));
+    parts.gap.length = take_number(&input, 1) == 1 ? sizeof(zeros) : 0;
+    buf_append(&parts.end, input.data, input.length);
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        buf_putc(&parts.end, (char)(input.length >> shift));
+    buf_puts(&parts.end, "PAR1");
+    return parts;
+}
+
+static void check_schema(const struct parquet_node *node)
+{
+    struct parquet_list list;
+    struct parquet_map map;
+
+    if (parquet_as_list(node, &list))
+        REQUIRE(list.element->repetition_level > node->repetition_level);
+    if (parquet_as_map(node, &map))
+        REQUIRE(map.key->repetition_level > node->repetition_level);
+    for (size_t i = 0; i < node->child_count; i++) {
+        REQUIRE(node->children[i].parent == node);
+        check_schema(&node->children[i]);
     }
-    return file;
 }
 
 static void check_values(const struct parquet_node *leaf, const struct parquet_batch *batch)
@@ -140,8 +180,9 @@ static void read_statistics(const struct parquet_file *file)
 
 bool fuzz_one(struct span input)
 {
-    CLEANUP(buf_done) struct buf bytes = assemble(input);
-    const struct byte_source source = {"input", (int64_t)bytes.length, read_range, bytes.data};
+    CLEANUP(file_parts_done) struct file_parts parts = assemble(input);
+    size_t size = parts.pages.length + parts.gap.length + parts.end.length;
+    const struct byte_source source = {"input", (int64_t)size, read_range, &parts};
     CLEANUP(parquet_closep) struct parquet_file *file = NULL;
     struct error err;
     size_t slots = 0;
@@ -149,6 +190,7 @@ bool fuzz_one(struct span input)
 
     if (parquet_open(&source, &file, &err) < 0)
         return refused(&err, ERR_UNREADABLE_PARQUET);
+    check_schema(file->root);
     read_statistics(file);
     for (size_t group = 0; group < file->row_group_count; group++)
         accepted &= read_row_group(file, group, &slots);

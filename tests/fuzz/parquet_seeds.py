@@ -18,6 +18,7 @@ TEXTS = ["pear", "peach", None, "", "é" * 40, "pear"] * 3
 DECIMALS = [decimal.Decimal("-1.25"), None, decimal.Decimal("300.00")]
 REALS = [1.5, None, float("nan"), -0.0, 1e30]
 MOMENTS = [datetime.datetime(2026, 5, 10, 14), None, datetime.datetime(1969, 1, 1)]
+THREE_COLUMNS = pa.struct({"x": pa.int32(), "y": pa.string(), "z": pa.float64()})
 
 # Values, their type, and the encodings that suit them besides the plain and dictionary ones.
 COLUMNS: list[tuple[list[Any], Any, list[str]]] = [
@@ -71,8 +72,16 @@ def _files() -> Iterator[bytes]:
     yield from (content for content, _ in READABLE.values())
 
 
+def _marked(file: bytes, has_gap: bool = False) -> bytes:
+    footer_at = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+    return file[:footer_at] + FOOTER_MARK + bytes([has_gap]) + file[footer_at:-8]
+
+
 def seeds() -> Iterator[bytes]:
     yield _written(TEXTS, pa.string())
-    for file in _files():
-        footer_at = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
-        yield file[:footer_at] + FOOTER_MARK + file[footer_at:-8]
+    yield from map(_marked, _files())
+    # Few have the gap, which makes each run several times slower.
+    row_groups = _written([{"x": 1, "y": "a", "z": 0.5}] * 4, THREE_COLUMNS, row_group_size=2)
+    yield _marked(row_groups)
+    yield _marked(row_groups, has_gap=True)
+    yield _marked(READABLE["size without the dictionary's header"][0], has_gap=True)

@@ -95,6 +95,10 @@ def predicate() -> Iterator[bytes]:
         ):
             yield f"{condition}\n{file}".encode()
     yield (
+        b"s LIKE 'ab%' OR p_s NOT LIKE 'a_c' OR s LIKE 'a'\n"
+        b'{"p_s":"abc"}\n{"numRecords":1,"minValues":{"s":"a"},"maxValues":{"s":"b"}}'
+    )
+    yield (
         b"mapped.`inner` != 1 OR \"a.b `c`\" = i OR b OR 1 < 2 OR padded = 'a' OR wide > 1\n"
         b'{"col-3":null}\n{"numRecords":1,"minValues":{"col-1":{"col-2":1}}}'
     )
@@ -141,7 +145,8 @@ WORDS = {
     "actions": r"\u0000 \ud83d \ude00 \u0061 1e999 9223372036854775808 null true [[[[[[[[",
     "chunked": "fffffffffffffff X-Amz-Checksum-Crc32:",
     "parquet": "PARE parquet-mr org.apache.spark.version org.apache.spark.legacyDateTime",
-    "predicate": "collated bytes p_bytes p_mapped list 1e999999999 9223372036854775808 9999-12-31",
+    "predicate": "LIKE UTC __HIVE_DEFAULT_PARTITION__ "
+    "collated bytes p_bytes p_mapped list 1e999999999 9223372036854775808 9999-12-31",
     "sigv4": "AWSAccessKeyId= %00 %ff 604801 9223372036854775807 99991231T235959Z",
 }
 

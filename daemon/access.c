@@ -114,12 +114,16 @@ static int check_names(const struct storages *storages, enum verb verb, const ch
     for (size_t i = 0; verb == VERB_WRITE && i < storages->count; i++) {
         const struct storage *storage = &storages->items[i];
 
-        if ((!location || location_contains(storage->config->url, location)) &&
-            owner_status(storage->owner).ownership == OWNERSHIP_OTHER_OWNER)
+        if (location && !location_contains(storage->config->url, location))
+            continue;
+        if (owner_status(storage->owner).ownership == OWNERSHIP_OTHER_OWNER)
             return error_set(err, ERR_NOT_OWNER,
                              "another daemon owns storage %s, and the names of its tables; to move "
                              "it here, run: deltactl takeover %s",
                              storage->config->name, storage->config->name);
+        /* So may a mirror that could not be read yet. */
+        if (storages_check_names(storages, storage->config->url, err) < 0)
+            return -1;
     }
     return storages_check_names(storages, location, err);
 }

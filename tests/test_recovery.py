@@ -369,3 +369,22 @@ def test_policies_are_kept_and_a_table_created_here_is_still_looked_after(make_d
     for number in range(10):
         version_of(commit(deltad, add(f"f{number}")))
     wait_until(lambda: any("checkpoint" in key for key in lake.keys("t/")), "a checkpoint")
+
+
+def test_a_retry_is_not_refused_while_the_names_cannot_be_read(make_deltad, make_proxy, garage):
+    bucket = garage.new_bucket()
+    proxy = make_proxy(bucket)
+    deltad = make_deltad([Storage.s3(bucket, endpoint=proxy.endpoint)], PRINCIPALS, QUICK)
+    create(deltad)
+    assert version_of(commit(deltad, add("a"), key="k")) == 1
+    deltad.kill()
+    shutil.rmtree(deltad.data_dir)
+    proxy.go_down()
+    deltad.start(wait_for="/healthz")
+
+    retry = commit(deltad, add("a"), key="k")
+    assert retry.status_code == 503, retry.text
+    proxy.come_back()
+    take_over(deltad)
+    assert version_of(commit(deltad, add("a"), key="k")) == 1
+    refused(commit(deltad, add("a"), table="absent"), 404, "TABLE_NOT_FOUND")

@@ -8,6 +8,7 @@ add_project_arguments(
   '-DDELTAD_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wvla', '-Wstrict-prototypes',
   '-Wmissing-prototypes', '-fstack-protector-strong',
+  '-fno-semantic-interposition', # or no function of a static library is inlined in its own file
   language: 'c')
 
 # For the libraries that every value of a data file passes through: their loops are vectorised.

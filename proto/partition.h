@@ -3,6 +3,9 @@
 
 #include "proto/schema.h"
 
+/* The value in the name of a null partition's folder. */
+#define NULL_FOLDER "__HIVE_DEFAULT_PARTITION__"
+
 struct partition_column {
     const char *name;
     const char *physical_name; /* the key in `partitionValues` */

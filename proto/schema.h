@@ -6,6 +6,9 @@
 /* A struct takes three levels of JSON, and delta-rs reads no more than 128. */
 #define SCHEMA_DEPTH_MAX 40
 #define DECIMAL_DIGITS_MAX 38
+/* Of a decimal that Parquet stores in such an integer. */
+#define INT32_DIGITS_MAX 9
+#define INT64_DIGITS_MAX 18
 
 #define COLUMN_ID "delta.columnMapping.id"
 #define COLUMN_NESTED_IDS "delta.columnMapping.nested.ids"

@@ -1,6 +1,8 @@
 maintenance_sources = files(
   'append/ingest.c',
   'append/spool.c',
+  'checkpoint/draft.c',
+  'checkpoint/pointer.c',
   'data/data_file.c',
   'data/presence.c',
   'data/scratch_file.c',
@@ -51,8 +53,6 @@ maintenance_sources = files(
   'tasks/append.c',
   'tasks/check.c',
   'tasks/checkpoint.c',
-  'tasks/checkpoint_draft.c',
-  'tasks/checkpoint_pointer.c',
   'tasks/cleanup.c',
   'tasks/convert.c',
   'tasks/erase.c',

@@ -30,7 +30,7 @@ struct round {
 
 struct encoder {
     struct encoder_options options;
-    struct layout layout;
+    struct checkpoint_layout layout;
     size_t kind_index;
     size_t cursor;
     int64_t entries_taken;
@@ -51,7 +51,7 @@ struct encoder *encoder_new(const struct encoder_options *options)
     struct encoder *encoder = xcalloc(1, sizeof(*encoder));
 
     encoder->options = *options;
-    layout_init(&encoder->layout, contents->snapshot, contents->is_v2);
+    checkpoint_layout_init(&encoder->layout, contents->snapshot, contents->is_v2);
     while (contents->is_v2 && !action_is_file(kinds[encoder->kind_index]))
         encoder->kind_index++;
     for (size_t i = encoder->kind_index; i < ARRAY_LEN(kinds); i++)
@@ -74,7 +74,7 @@ void encoder_free(struct encoder *encoder)
         shredder_done(&encoder->writing->pieces[i].shredder);
     }
     parquet_writer_free(encoder->writer);
-    layout_done(&encoder->layout);
+    checkpoint_layout_done(&encoder->layout);
     free(encoder);
 }
 

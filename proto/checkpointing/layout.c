@@ -281,7 +281,7 @@ static void make_collection(struct parquet_node *node, bool is_map)
 }
 
 /* Numbers the slot, whose level and first column are set, and describes it in `node`. */
-static void place(struct layout *layout, struct slot *slot, struct parquet_node *node)
+static void place(struct checkpoint_layout *layout, struct slot *slot, struct parquet_node *node)
 {
     enum type_kind kind = slot->domain.type.kind;
 
@@ -306,7 +306,8 @@ static void place(struct layout *layout, struct slot *slot, struct parquet_node 
     }
 }
 
-void layout_init(struct layout *layout, const struct snapshot *snapshot, bool only_files)
+void checkpoint_layout_init(struct checkpoint_layout *layout, const struct snapshot *snapshot,
+                            bool only_files)
 {
     const json_t *properties = snapshot->config->properties;
     bool as_json = !property_is(properties, PROPERTY_STATS_AS_JSON, "false");
@@ -314,7 +315,7 @@ void layout_init(struct layout *layout, const struct snapshot *snapshot, bool on
     bool as_struct = as_json ? property_is(properties, PROPERTY_STATS_AS_STRUCT, "true")
                              : !property_is(properties, PROPERTY_STATS_AS_STRUCT, "false");
 
-    *layout = (struct layout){
+    *layout = (struct checkpoint_layout){
         .root = {.name = "checkpoint", .domain.type.kind = TYPE_STRUCT, .is_wanted = true}};
     add_members_to(&layout->root, file_actions);
     struct slot *add = layout->root.children;
@@ -339,7 +340,7 @@ static void node_done(struct parquet_node *node)
     free(node->name);
 }
 
-void layout_done(struct layout *layout)
+void checkpoint_layout_done(struct checkpoint_layout *layout)
 {
     slot_done(&layout->root);
     node_done(&layout->schema);

@@ -27,7 +27,7 @@ struct slot {
     uint8_t level; /* the definition level at which it is not null */
 };
 
-struct layout {
+struct checkpoint_layout {
     struct slot root; /* its children are the actions */
     size_t slot_count;
     struct parquet_node schema;
@@ -35,8 +35,9 @@ struct layout {
 
 /* With `only_files`, that of a sidecar. Where the table wants typed statistics it reads those of
  * every file, to give a column to each that occurs. It must not outlive the snapshot. */
-void layout_init(struct layout *layout, const struct snapshot *snapshot, bool only_files);
-void layout_done(struct layout *layout);
+void checkpoint_layout_init(struct checkpoint_layout *layout, const struct snapshot *snapshot,
+                            bool only_files);
+void checkpoint_layout_done(struct checkpoint_layout *layout);
 
 /* The child with this name, or NULL. `*hint` speeds up a search for names in order; start at 0. */
 struct slot *slot_child(const struct slot *slot, struct span name, size_t *hint);

@@ -10,7 +10,7 @@ struct shredded_column {
     struct buf strings; /* for bytes, a `struct parquet_bytes` each, whose `data` is set last */
 };
 
-void shredder_init(struct shredder *shredder, const struct layout *layout)
+void shredder_init(struct shredder *shredder, const struct checkpoint_layout *layout)
 {
     *shredder = (struct shredder){
         .layout = layout,

@@ -8,7 +8,7 @@ struct shredded_column;
 
 /* One thread uses it at a time. */
 struct shredder {
-    const struct layout *layout;
+    const struct checkpoint_layout *layout;
     const struct slot *action;
     size_t rows;
 
@@ -18,7 +18,7 @@ struct shredder {
     struct buf copied;
 };
 
-void shredder_init(struct shredder *shredder, const struct layout *layout);
+void shredder_init(struct shredder *shredder, const struct checkpoint_layout *layout);
 void shredder_done(struct shredder *shredder);
 
 /* Forgets the rows so far. Those to come are of `kind`, which the layout has. */

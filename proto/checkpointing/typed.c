@@ -4,8 +4,6 @@
 
 #include "lib/clock.h"
 
-#define INT32_DIGITS_MAX 9
-#define INT64_DIGITS_MAX 18
 #define LONG_DECIMAL_BYTES 16
 
 /* TYPE_STRUCT and the like have PARQUET_GROUP. */

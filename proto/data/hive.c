@@ -8,7 +8,6 @@
 #include "lib/text.h"
 #include "proto/partition.h"
 
-#define NULL_FOLDER "__HIVE_DEFAULT_PARTITION__"
 #define DATE_LENGTH (sizeof("2000-01-01") - 1)
 
 bool hive_is_hidden(const char *key)

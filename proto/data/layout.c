@@ -9,8 +9,6 @@
 
 /* Where Spark keeps a type such as `array<varchar(5)>`, which the schema calls strings. */
 #define DECLARED_TYPE "__CHAR_VARCHAR_TYPE_STRING"
-#define INT32_DIGITS_MAX 9
-#define INT64_DIGITS_MAX 18
 
 /* What a field is made from. */
 struct origin {

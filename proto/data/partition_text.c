@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "lib/text.h"
+#include "proto/partition.h"
 #include "proto/scalar_json.h"
 
-#define NULL_FOLDER "__HIVE_DEFAULT_PARTITION__"
 #define HIVE_ESCAPED "\"#%'*/:=?\\\x7F{[]^"
 #define FOLDER_NAME_BYTES_MAX 200
 #define FOLDERS_BYTES_MAX 600 /* a key of S3 has 1024 */

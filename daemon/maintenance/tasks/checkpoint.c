@@ -3,8 +3,8 @@
  * log cleanup, or a whole checkpoint to which the next job points. */
 #include <inttypes.h>
 
-#include "daemon/maintenance/tasks/checkpoint_draft.h"
-#include "daemon/maintenance/tasks/checkpoint_pointer.h"
+#include "daemon/maintenance/checkpoint/draft.h"
+#include "daemon/maintenance/checkpoint/pointer.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "lib/clock.h"
 

@@ -5,9 +5,9 @@
  * the cut on are whole, and no checkpoint lacks a sidecar. */
 #include <inttypes.h>
 
+#include "daemon/maintenance/checkpoint/pointer.h"
 #include "daemon/maintenance/deleting/cleanup_files.h"
 #include "daemon/maintenance/deleting/deleter.h"
-#include "daemon/maintenance/tasks/checkpoint_pointer.h"
 #include "daemon/maintenance/tasks/tasks.h"
 #include "proto/properties.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/checkpoint_draft.h"
+#include "daemon/maintenance/checkpoint/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "daemon/maintenance/tasks/checkpoint_pointer.h"
+#include "daemon/maintenance/checkpoint/pointer.h"
 
 #include "proto/checkpointing/contents.h"
 

@@ -214,7 +214,7 @@ void dictionary_add_indexed(struct dictionary *dictionary, const struct parquet_
     const uint32_t *indices = batch->dictionary.indices + first;
     const char *values =
         (const char *)batch->values.any + first * fixed_value_size(dictionary->leaf->type);
-    uint32_t places[DICTIONARY_INDEXED_MAX];
+    uint32_t places[DICTIONARY_INDEXED_MAX] = {0};
     size_t unmet = 0;
 
     assert(count > 0 && count <= DICTIONARY_INDEXED_MAX);

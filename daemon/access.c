@@ -116,7 +116,9 @@ static int check_names(const struct storages *storages, enum verb verb, const ch
 
         if (location && !location_contains(storage->config->url, location))
             continue;
-        if (owner_status(storage->owner).ownership == OWNERSHIP_OTHER_OWNER)
+        struct owner_status status = owner_status(storage->owner);
+
+        if (status.has_rival && status.ownership != OWNERSHIP_TAKING_OVER)
             return error_set(err, ERR_NOT_OWNER,
                              "another daemon owns storage %s, and the names of its tables; to move "
                              "it here, run: deltactl takeover %s",

@@ -388,3 +388,24 @@ def test_a_retry_is_not_refused_while_the_names_cannot_be_read(make_deltad, make
     take_over(deltad)
     assert version_of(commit(deltad, add("a"), key="k")) == 1
     refused(commit(deltad, add("a"), table="absent"), 404, "TABLE_NOT_FOUND")
+
+
+def test_a_deposed_daemon_that_loses_the_store_refuses_no_retry(make_deltad, make_proxy, garage):
+    bucket = garage.new_bucket()
+    proxy = make_proxy(bucket)
+    deposed = make_deltad([Storage.s3(bucket, endpoint=proxy.endpoint)], PRINCIPALS, QUICK)
+    owner = make_deltad([bucket], PRINCIPALS, QUICK, wait_for="/healthz")
+    take_over(owner)
+    create(owner)
+    assert version_of(commit(owner, add("a"), key="k")) == 1
+
+    def await_ownership(state):
+        def reached():
+            return ok(deposed.get("/v1/status"))["storages"][0]["state"] == state
+
+        wait_until(reached, state, 60)
+
+    await_ownership("other_owner")
+    proxy.go_down()
+    await_ownership("unreachable")
+    refused(commit(deposed, add("a"), key="k"), 503, "NOT_OWNER")

@@ -277,6 +277,8 @@ static enum ownership check(struct owner *owner, bool take_over, struct error *e
         owner->status.problem = *err;
     if (ownership == OWNERSHIP_OTHER_OWNER || ownership == OWNERSHIP_TAKING_OVER)
         owner->lease_until_ms = 0;
+    if (ownership != OWNERSHIP_UNREACHABLE)
+        owner->status.has_rival = ownership != OWNERSHIP_OWNED;
     owner->checks++;
     pthread_mutex_unlock(&owner->lock);
 

@@ -27,6 +27,7 @@ const char *ownership_name(enum ownership ownership);
 struct owner_status {
     enum ownership ownership;
     struct error problem; /* unless owned */
+    bool has_rival; /* another daemon has owned the storage since this one did, as far as known */
     bool probed;
     enum store_condition condition;
 };

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from deltalake import DeltaTable, WriterProperties
 
 from floors import THREADS
-from rig import Goal, Result, Rig, WrongResult, note
+from rig import Floor, Goal, Result, Rig, WrongResult, note
 from small_files import (
     EVENTS,
     PROFILES,
@@ -45,6 +45,7 @@ class Outcome(NamedTuple):
     seconds: float
     peak_mb: float
     output_mb: float
+    floor: Floor | None
 
 
 def _with_deltad(rig: Rig, table: Path) -> tuple[Cost, list[str]]:
@@ -78,6 +79,7 @@ def _with_duckdb(_: Rig, table: Path) -> tuple[Cost, list[str]]:
 def _measure(rig: Rig, name: str, side: Side, shape: Shape, runs: int, copies: int = 1) -> Outcome:
     """The median time and the greatest memory. The rows of the first run are checked."""
     costs: list[Cost] = []
+    floor = None
     for _ in range(runs):
         with linked_table(shape, copies) as table:
             cost, files = side(rig, table)
@@ -85,6 +87,9 @@ def _measure(rig: Rig, name: str, side: Side, shape: Shape, runs: int, copies: i
                 raise WrongResult(f"{name} left {len(files)} files of {shape.name}")
             if not costs:
                 check_rows(files, shape, copies)
+                floor = (
+                    rewrite_floor(shape, files) if side is _with_deltad and copies == 1 else None
+                )
             costs.append(cost)
             output_mb = sum(map(os.path.getsize, files)) / 1e6
     seconds = statistics.median(cost.seconds for cost in costs)
@@ -95,7 +100,7 @@ def _measure(rig: Rig, name: str, side: Side, shape: Shape, runs: int, copies: i
         f" {cpu_seconds:.2f} s of CPU and {peak_mb:.0f} MB, and writes {output_mb:.1f} MB"
         f" in {len(files)} files"
     )
-    return Outcome(seconds, peak_mb, output_mb)
+    return Outcome(seconds, peak_mb, output_mb, floor)
 
 
 def _compare(rig: Rig, shape: Shape, what: str) -> list[Result]:
@@ -104,9 +109,7 @@ def _compare(rig: Rig, shape: Shape, what: str) -> list[Result]:
     _measure(rig, "DuckDB", _with_duckdb, shape, 1)
     name = f"Compaction of {shape.files:,} {what}"
     return [
-        Result(
-            name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, rewrite_floor(shape)
-        ),
+        Result(name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, own.floor),
         Result(f"{name}: output", "MB", own.output_mb, peer.output_mb, BYTES_RATIO_MAX, Goal.NEAR),
         Result(f"{name}: worker's peak memory", "MB", own.peak_mb, None, MEMORY_MB_MAX),
     ]

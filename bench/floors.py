@@ -18,8 +18,9 @@ from harness.system import HOST
 
 THREADS = len(os.sched_getaffinity(0))
 BLOCK_BYTES = 2**20
+DELTAS = "DELTA_BINARY_PACKED"
 SAMPLED_FILES = 20
-SAMPLED_ROWS = 100_000
+SAMPLED_ROWS = 500_000
 
 
 def median_ms(action: Callable[[], object], runs: int) -> float:
@@ -73,12 +74,24 @@ def read_ms(files: Iterable[Path]) -> float:
     return median_ms(read, 3)
 
 
+def _encodings_of(file: pq.ParquetFile) -> dict[str, object]:
+    """Options with which pyarrow encodes each column as the file does."""
+    group = file.metadata.row_group(file.num_row_groups - 1)
+    chunks = [group.column(index) for index in range(group.num_columns)]
+    plain = [chunk for chunk in chunks if not chunk.has_dictionary_page]
+    return {
+        "use_dictionary": [chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page],
+        "column_encoding": {c.path_in_schema: DELTAS for c in plain if DELTAS in c.encodings},
+    }
+
+
 def _encoded_blocks(files: Sequence[Path]) -> tuple[list[bytes], float]:
     """A sample of the files' pages before compression, and how many times it goes into them."""
     blocks, rows = [], 0
     for path in files[:: max(1, len(files) // SAMPLED_FILES)]:
-        sample = pa.table(next(pq.ParquetFile(path).iter_batches(SAMPLED_ROWS)))
-        pq.write_table(sample, content := io.BytesIO(), compression="none")
+        file = pq.ParquetFile(path)
+        sample = pa.table(next(file.iter_batches(SAMPLED_ROWS)))
+        pq.write_table(sample, content := io.BytesIO(), compression="none", **_encodings_of(file))
         encoded = content.getvalue()
         blocks += [encoded[at : at + BLOCK_BYTES] for at in range(0, len(encoded), BLOCK_BYTES)]
         rows += len(sample)
@@ -92,8 +105,8 @@ def codec_ms(files: Sequence[Path], decompress: str | None, compress: str | None
     if decompress:
         reader = pa.Codec(decompress)
         packed = [(reader.compress(block), len(block)) for block in blocks]
-        ms += median_ms(lambda: [len(reader.decompress(*block)) for block in packed], 5)
+        ms += median_ms(lambda: [len(reader.decompress(*block)) for block in packed], 3)
     if compress:
         writer = pa.Codec(compress, 1 if compress == "zstd" else None)
-        ms += median_ms(lambda: [len(writer.compress(block)) for block in blocks], 5)
+        ms += median_ms(lambda: [len(writer.compress(block)) for block in blocks], 3)
     return ms * scale / THREADS

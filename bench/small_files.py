@@ -162,9 +162,12 @@ def linked_table(shape: Shape, copies: int = 1) -> Iterator[Path]:
         yield table
 
 
-def rewrite_floor(shape: Shape) -> Floor:
-    files = sorted(_cached_table(shape).glob("*.parquet"))
-    return Floor("the codecs", codec_ms(files, "snappy", "zstd") / 1000)
+def rewrite_floor(shape: Shape, written: list[str]) -> Floor:
+    """Decompressing the shape's files, and compressing those that were made of them."""
+    read_ms = codec_ms(sorted(_cached_table(shape).glob("*.parquet")), "snappy", None)
+    write_ms = codec_ms([Path(file) for file in written[:2]], None, "zstd")
+    share = sum(map(os.path.getsize, written[:2])) / sum(map(os.path.getsize, written))
+    return Floor("the codecs", (read_ms + write_ms / share) / 1000)
 
 
 def duckdb() -> Any:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, WriterProperties
 
 from floors import THREADS
-from rig import Goal, Result, Rig, note
+from rig import Floor, Goal, Result, Rig, note
 from small_files import (
     PARTIES,
     SALES,
@@ -42,6 +42,7 @@ class Outcome(NamedTuple):
     seconds: float
     peak_mb: float
     skipped_percent: dict[str, float]
+    floor: Floor
 
 
 def _with_deltad(rig: Rig, table: Path) -> Cost:
@@ -76,6 +77,7 @@ def _measure(rig: Rig, name: str, side: Side, copies: int = 1) -> Outcome:
     with linked_table(SALES, copies) as table:
         cost = side(rig, table)
         check_rows(live_files(table), SALES, copies)
+        floor = rewrite_floor(SALES, live_files(table))
         adds = pa.table(DeltaTable(table).get_add_actions(flatten=True)).to_pylist()
     note(
         f"{SALES.files * copies:,} files: {name} takes {cost.seconds:.2f} s,"
@@ -83,7 +85,7 @@ def _measure(rig: Rig, name: str, side: Side, copies: int = 1) -> Outcome:
         f" {sum(add['size_bytes'] for add in adds) / 1e6:.1f} MB in {len(adds)} files"
     )
     skipped = {column: _skipped_percent(adds, column) for column in COLUMNS}
-    return Outcome(cost.seconds, cost.peak_mb, skipped)
+    return Outcome(cost.seconds, cost.peak_mb, skipped, floor)
 
 
 def run(rig: Rig) -> list[Result]:
@@ -91,9 +93,7 @@ def run(rig: Rig) -> list[Result]:
     peer = _measure(rig, "delta-rs", _with_delta_rs)
     name = f"Z-order of {SALES.files:,} files"
     return [
-        Result(
-            name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, rewrite_floor(SALES)
-        ),
+        Result(name, "s", own.seconds, peer.seconds, SPEEDUP_MIN, Goal.SHORTER, own.floor),
         Result(f"{name}: worker's peak memory", "MB", own.peak_mb, None, MEMORY_MB_MAX),
         *(
             Result(f"{name}: skipped by {column}", "%", skipped, peer.skipped_percent[column], 1)

@@ -37,8 +37,11 @@ uint64_t hash_bytes(const void *data, size_t length)
         memcpy(words, at, sizeof(words));
         hash = mix(words[0] ^ seeds[1], words[1] ^ hash);
     }
+    /* Reading some bytes again is quicker than a copy whose length varies. */
     memset(words, 0, sizeof(words));
-    if (length > 0)
+    if (at != data)
+        memcpy(words, at + length - sizeof(words), sizeof(words));
+    else if (length > 0)
         memcpy(words, at, length);
     return mix(mix(words[0] ^ seeds[1], words[1] ^ hash), seeds[0] | 1);
 }

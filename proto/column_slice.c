@@ -1,5 +1,8 @@
 #include "proto/column_slice.h"
 
+#include "lib/parquet/batch_check.h"
+#include "lib/parquet/values.h"
+
 #define BYTES_PER_SLOT (sizeof(uint8_t) + sizeof(uint32_t))
 
 void column_slice_done(struct column_slice *slice)
@@ -8,21 +11,6 @@ void column_slice_done(struct column_slice *slice)
     free(slice->value_ends);
     free(slice->row_starts);
     buf_done(&slice->values);
-}
-
-static struct span batch_value(const struct column_cutter *cutter, size_t index)
-{
-    static const uint8_t widths[PARQUET_GROUP] = {
-        [PARQUET_BOOLEAN] = sizeof(uint8_t), [PARQUET_INT32] = sizeof(int32_t),
-        [PARQUET_INT64] = sizeof(int64_t),   [PARQUET_INT96] = sizeof(struct parquet_int96),
-        [PARQUET_FLOAT] = sizeof(float),     [PARQUET_DOUBLE] = sizeof(double),
-    };
-    size_t width = widths[cutter->leaf->type];
-
-    if (width > 0)
-        return (struct span){(const char *)cutter->batch.values.any + index * width, width};
-    struct parquet_bytes bytes = cutter->batch.values.bytes[index];
-    return (struct span){bytes.data, bytes.length};
 }
 
 static int spend(size_t *bytes_left, size_t bytes, struct error *err)
@@ -56,6 +44,41 @@ static size_t count_slots(const struct column_cutter *cutter, struct column_slic
     return count;
 }
 
+/* Copies the values of `count` slots, and notes where each slot's ends. */
+static int copy_values(struct column_cutter *cutter, struct buf *out, const uint8_t *levels,
+                       size_t count, uint32_t *ends, size_t *bytes_left, struct error *err)
+{
+    const uint8_t present = cutter->leaf->definition_level;
+    const bool is_bytes = cutter->leaf->type >= PARQUET_BYTE_ARRAY;
+    const size_t width = fixed_value_size(cutter->leaf->type);
+    const size_t value_count = count_level(levels, count, present);
+    const struct parquet_bytes *arrays = cutter->batch.values.bytes;
+    size_t bytes = is_bytes ? 0 : value_count * width;
+    size_t end = out->length;
+
+    for (size_t i = 0; is_bytes && i < value_count; i++)
+        bytes += arrays[cutter->value + i].length;
+    if (spend(bytes_left, bytes, err) < 0)
+        return -1;
+
+    char *to = buf_reserve(out, bytes);
+
+    if (!is_bytes && bytes > 0)
+        memcpy(to, (const char *)cutter->batch.values.any + cutter->value * width, bytes);
+    for (size_t i = 0, next = cutter->value; i < count; i++) {
+        if (levels[i] == present && is_bytes) {
+            to = copy_value(to, arrays[next].data, arrays[next].length);
+            end += arrays[next++].length;
+        } else if (levels[i] == present) {
+            end += width;
+        }
+        ends[i] = (uint32_t)end;
+    }
+    buf_commit(out, bytes);
+    cutter->value += value_count;
+    return 0;
+}
+
 static int copy_slots(struct column_cutter *cutter, struct column_slice *slice, size_t count,
                       size_t *bytes_left, struct error *err)
 {
@@ -80,17 +103,13 @@ static int copy_slots(struct column_cutter *cutter, struct column_slice *slice, 
             ends[i] = end;
         return 0;
     }
-    for (size_t i = 0; i < count; i++) {
-        slice->definition_max = MAX(slice->definition_max, levels[i]);
-        if (levels[i] == cutter->leaf->definition_level) {
-            struct span value = batch_value(cutter, cutter->value++);
-            if (spend(bytes_left, value.length, err) < 0)
-                return -1;
-            buf_append(&slice->values, value.data, value.length);
-        }
-        ends[i] = (uint32_t)slice->values.length;
-    }
-    return 0;
+
+    uint8_t highest = slice->definition_max;
+
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, levels[i]);
+    slice->definition_max = highest;
+    return copy_values(cutter, &slice->values, levels, count, ends, bytes_left, err);
 }
 
 static int cut_next(struct column_cutter *cutter, size_t wanted, struct column_slice *slice,

@@ -6,6 +6,7 @@
 #include "lib/map.h"
 
 #define BATCH_BYTES_MAX (1024 * MIB)
+#define LZ4_ACCELERATION 4
 #define PACK_BYTES (16 * KIB)
 /* Less than this has too few repeats to be worth compressing. */
 #define COMPRESS_BYTES_MIN KIB
@@ -29,8 +30,8 @@ static void pack_bodies(struct live_batch *batch)
     const char *bodies = buf_text(&batch->bodies);
 
     if (header.plain_length >= COMPRESS_BYTES_MIN)
-        header.compressed_length = (uint32_t)LZ4_compress_default(
-            bodies, pack + sizeof(header), length, LZ4_compressBound(length));
+        header.compressed_length = (uint32_t)LZ4_compress_fast(
+            bodies, pack + sizeof(header), length, LZ4_compressBound(length), LZ4_ACCELERATION);
     if (header.compressed_length == 0)
         memcpy(pack + sizeof(header), bodies, header.plain_length);
     memcpy(pack, &header, sizeof(header));

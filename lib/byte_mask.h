@@ -26,11 +26,12 @@ static inline unsigned mask_of(byte_block matches)
 #ifdef __SSE2__
     return (unsigned)_mm_movemask_epi8((__m128i)matches);
 #else
-    unsigned mask = 0;
+    /* The product gathers the top bit of each byte in the last byte. */
+    const uint64_t tops = UINT64_C(0x8080808080808080), gather = UINT64_C(0x0002040810204081);
+    uint64_t halves[2];
 
-    for (unsigned i = 0; i < BLOCK_BYTES; i++)
-        mask |= (unsigned)(matches[i] & 1) << i;
-    return mask;
+    memcpy(halves, &matches, sizeof(halves));
+    return (unsigned)((halves[0] & tops) * gather >> 56 | (halves[1] & tops) * gather >> 56 << 8);
 #endif
 }
 

@@ -64,7 +64,7 @@ need_engines() {
         org.apache.hadoop:hadoop-aws:3.3.4 \
         com.amazonaws:aws-java-sdk-bundle:1.12.262
     need_duckdb
-    need_python schemathesis schemathesis==4.32.5
+    need_python schemathesis schemathesis==4.32.5 hypothesis==6.178.0
     need_python delta-sharing delta-sharing==1.4.2 delta-kernel-rust-sharing-wrapper==0.3.3 \
         pandas==2.3.3 pyarrow==23.0.1 fsspec==2026.2.0
 

@@ -38,7 +38,7 @@ PAGES = [
 
 @pytest.fixture(scope="module")
 def home(optimised_build_dir):
-    with tempfile.TemporaryDirectory(prefix="deltad-newcomer-") as name:
+    with tempfile.TemporaryDirectory(prefix="deltad-newcomer-", dir="/tmp") as name:
         make_clone(Path(name), optimised_build_dir)
         yield name
 
@@ -93,12 +93,14 @@ def make_orders(user):
     pq.write_table(pa.table(rows), user.clone / "orders.parquet")
     give_away(user.clone / "orders.parquet")
     user.shell("deltactl append --create orders orders.parquet")
+    user.shell("deltactl hold orders --for 1h --name setup")
     table = ok(requests.get(f"{user.url}/v1/tables/orders", timeout=60))
     folder = table["location"].removeprefix("file://")
     write_log(folder, *[[{"commitInfo": {}}]] * 20, first=table["version"] + 1)
     for version in range(15):
         os.utime(commit_key(folder, version), (datetime(2026, 5, 9, tzinfo=UTC).timestamp(),) * 2)
     give_away(folder)
+    user.shell("deltactl unhold orders setup")
 
 
 @pytest.mark.parametrize("page", PAGES)

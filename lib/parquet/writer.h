@@ -50,7 +50,8 @@ void parquet_end_column(struct parquet_writer *writer, size_t column);
 
 /* These three must not run beside a write. */
 
-/* About the bytes that the current row group holds in memory. */
+/* About the bytes that the current row group holds in memory. Up to the last one's size is also
+ * kept for reuse. */
 size_t parquet_writer_buffered(const struct parquet_writer *writer);
 /* Sends the row group to the sink, unless it is empty. Fails if its columns differ in rows. */
 int parquet_end_row_group(struct parquet_writer *writer, struct error *err);

@@ -187,8 +187,7 @@ static uint64_t sum_entries(const struct live_set *set)
     uint64_t sum = 0;
 
     for (size_t cursor = 0; live_set_next(set, &cursor, &entry);) {
-        const uint64_t parts[] = {entry.packed->hash ^
-                                      (entry.variant.length > 0 ? hash_of(entry.variant) : 0),
+        const uint64_t parts[] = {hash_of(entry.key), hash_of(entry.variant),
                                   (uint64_t)entry.number};
         sum += hash_bytes(parts, sizeof(parts));
     }

@@ -45,7 +45,11 @@ DEFINITION = {"schema": SCHEMA, "partition_columns": ["day"], "properties": PROP
 def schemathesis(tmp_path_factory):
     folder = tmp_path_factory.mktemp("schemathesis")
     worker = Worker(
-        "schemathesis_driver.py", folder, DESCRIPTION, packages=ENGINES / "schemathesis"
+        "schemathesis_driver.py",
+        folder,
+        DESCRIPTION,
+        packages=ENGINES / "schemathesis",
+        env={"PYTHONHASHSEED": "0"},
     )
     yield worker
     worker.kill()

@@ -155,7 +155,8 @@ def cut_connections(lake: Lake, draw: random.Random) -> None:
             down.set()
 
     write = _ambush(lake, draw, cut)
-    down.wait()
+    while not down.is_set():
+        lake.pause()
     lake.pause(draw.uniform(0, 0.5))
     lake.wire.proxy.come_back()
     write.settle()

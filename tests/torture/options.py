@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,14 +28,14 @@ def parse() -> Options:
         description="Checks the six promises on real daemons under faults. See docs/torture.md.",
     )
     add = parser.add_argument
-    add("--seed", type=int, help="of the first round; each later one takes the next number")
+    add("--seed", type=int, default=1, help="of the first round; later ones count up (default: 1)")
     add("--seconds", type=float, default=0, help="start rounds for this long (default: one round)")
     add("--store", choices=STORES, help="only this store (default: both at once)")
     add("--without", choices=STEPS, help="take this step out of a copy, and expect to catch it")
     add("--check", type=Path, metavar="HISTORY", help="only check a recorded history")
     given = parser.parse_args()
     return Options(
-        seed=secrets.randbelow(10**6) if given.seed is None else given.seed,
+        seed=given.seed,
         seconds=given.seconds,
         stores=(given.store,) if given.store else STORES,
         without=given.without,

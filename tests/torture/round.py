@@ -28,6 +28,7 @@ def _storm(lake: Lake, seed: int) -> None:
         act = partial(workloads.act, lake, steps, random.Random(f"{seed} actor {number}"), calm)
         actors.append(threading.Thread(target=_guarded, args=(lake, act), daemon=True))
     lake.history.record(h.Began())
+    stock.schedule(lake)
     lake.wire.stormy = True
     for actor in actors:
         actor.start()

@@ -106,6 +106,9 @@ def fill(lake: Lake) -> None:
     _plain(lake)
     _aged(lake)
     _managed(lake)
+
+
+def schedule(lake: Lake) -> None:
     lake.deltad.sections["policy plain"] = POLICY | {"tables": "plain", "iceberg": True}
     lake.deltad.sections["policy others"] = POLICY | {"tables": "aged, managed"}
     lake.deltad.reload()

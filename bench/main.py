@@ -2,8 +2,8 @@
 
 `commits`, `writer`, `object` and `vacuum` use MinIO behind a 20 ms round trip. The others use
 large tables in a local folder, whose inputs stay in ${XDG_CACHE_HOME:-~/.cache}/deltad/bench.
-Tables are rewritten there too; all other data goes under $TMPDIR. The exit status is 1 if a target
-is missed.
+Tables are rewritten in that cache, and the large object takes 25 GB of it for a while; all other
+data goes under $TMPDIR. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -31,7 +31,7 @@ import soak
 import unity
 import vacuum
 import zorder
-from rig import Rig
+from rig import CACHE, Result, Rig
 
 BENCHMARKS = {
     "commits": commit_rate.run,
@@ -109,30 +109,29 @@ def _write_manual(build_dir: Path) -> None:
     report.write_manual([result for results in kept for result in results])
 
 
+def _run(name: str, build_dir: Path, arguments: argparse.Namespace) -> list[Result]:
+    """On a rig of its own, so that no benchmark's data or servers burden the next."""
+    print(name, file=sys.stderr)
+    # MinIO keeps each deleted copy of the large object for minutes, and $TMPDIR may be memory.
+    parent = CACHE if name == "object" else None
+    with (
+        tempfile.TemporaryDirectory(prefix="deltad-bench-", dir=parent) as directory,
+        contextlib.ExitStack() as servers,
+    ):
+        sizes = arguments.seconds, arguments.object_mb * 10**6, arguments.files
+        results = BENCHMARKS[name](
+            Rig(build_dir, Path(directory), *sizes, servers, arguments.unity_peer)
+        )
+    _kept(build_dir, name).write_bytes(pickle.dumps(results))
+    return results
+
+
 def main() -> int:
     arguments = parse_arguments()
     harness.isolate_environment()
     build_dir = Path(os.environ["DELTAD_BUILD"])
-    results = []
-    with (
-        tempfile.TemporaryDirectory(prefix="deltad-bench-") as directory,
-        contextlib.ExitStack() as servers,
-    ):
-        object_bytes = arguments.object_mb * 10**6
-        rig = Rig(
-            build_dir,
-            Path(directory),
-            arguments.seconds,
-            object_bytes,
-            arguments.files,
-            servers,
-            arguments.unity_peer,
-        )
-        for name in dict.fromkeys(arguments.names or BENCHMARKS):
-            print(name, file=sys.stderr)
-            measured = BENCHMARKS[name](rig)
-            _kept(build_dir, name).write_bytes(pickle.dumps(measured))
-            results += measured
+    names = dict.fromkeys(arguments.names or BENCHMARKS)
+    results = [result for name in names for result in _run(name, build_dir, arguments)]
     print(f"\n{report.table(results)}")
     (chart := build_dir / "bench/chart.svg").write_text(report.chart(results))
     print(f"The chart is in {chart}")

@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import subprocess
+import termios
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -288,20 +289,30 @@ def test_discover_fails_unless_the_search_was_completed(ctl, proxy):
     )
 
 
-def test_discover_shows_progress_on_a_terminal(ctl, proxy):
+@pytest.mark.parametrize(
+    ("kind", "columns", "progress"),
+    [
+        ("xterm", 80, b"\r\x1b[KFolders searched: 7, tables found: 0, registered: 0\r\x1b[K"),
+        ("xterm", 20, b"\r\x1b[KFolders searched: 7\r\x1b[K"),
+        ("dumb", 80, b""),
+    ],
+)
+def test_discover_shows_progress_that_the_terminal_can_erase(ctl, proxy, kind, columns, progress):
     counts = {"folders": 7, "tables": 0, "registered": 0}
     events = ndjson({"event": "progress"} | counts, {"event": "done"} | counts | {"folders": 9})
     proxy.answer("POST", "/discover", 200, events)
     screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, columns))
     command = [ctl.program, "--url", ctl.url, "discover", "s3://lake"]
-    output = subprocess.check_output(command, stderr=terminal, timeout=60)
+    env = os.environ | {"TERM": kind}
+    output = subprocess.check_output(command, stderr=terminal, env=env, timeout=60)
     os.close(terminal)
     shown = b""
     with contextlib.suppress(OSError):  # which is how a closed terminal ends
         while piece := os.read(screen, 1000):
             shown += piece
     os.close(screen)
-    assert shown == b"Folders searched: 7, tables found: 0, registered: 0\r\x1b[K"
+    assert shown == progress
     assert output == b"Folders searched: 9, tables found: 0, registered: 0\n"
 
 

@@ -1,6 +1,5 @@
 /* The command that finds tables. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
@@ -9,8 +8,7 @@
 
 struct report {
     bool as_json;
-    bool on_terminal;
-    bool progress_shown;
+    bool redraws;
     struct grid tables;
     struct text_list reasons;
     json_t *totals; /* the `done` event, once it has come */
@@ -23,19 +21,12 @@ static void report_done(struct report *report)
     json_decref(report->totals);
 }
 
-static void print_counts(FILE *out, const json_t *event)
+static char *show_counts(const json_t *event)
 {
-    fprintf(out, "Folders searched: %lld, tables found: %lld, registered: %lld",
-            json_integer_value(json_object_get(event, "folders")),
-            json_integer_value(json_object_get(event, "tables")),
-            json_integer_value(json_object_get(event, "registered")));
-}
-
-static void erase_progress(struct report *report)
-{
-    if (report->progress_shown)
-        fputs(ERASE_LINE, stderr);
-    report->progress_shown = false;
+    return xasprintf("Folders searched: %lld, tables found: %lld, registered: %lld",
+                     json_integer_value(json_object_get(event, "folders")),
+                     json_integer_value(json_object_get(event, "tables")),
+                     json_integer_value(json_object_get(event, "registered")));
 }
 
 static void add_table(struct report *report, const json_t *event)
@@ -60,17 +51,16 @@ static int take_event(void *context, const char *line, size_t length, struct err
     if (!kind)
         return error_set(err, ERR_INTERNAL, "a line of the reply is not an event");
     if (report->as_json) {
-        erase_progress(report);
+        terminal_erase();
         puts(line);
         if (flush_output(err) < 0)
             return -1;
     } else if (text_equal(kind, "table")) {
         add_table(report, event);
     }
-    if (text_equal(kind, "progress") && report->on_terminal) {
-        erase_progress(report);
-        print_counts(stderr, event);
-        report->progress_shown = true;
+    if (text_equal(kind, "progress") && report->redraws) {
+        CLEANUP(freep) char *counts = show_counts(event);
+        terminal_show(counts);
     }
     if (text_equal(kind, "done") && !report->totals)
         report->totals = json_incref(event);
@@ -87,8 +77,8 @@ static void print_report(const struct report *report)
     for (size_t i = 0; i < report->reasons.count; i++)
         puts(report->reasons.items[i]);
     if (report->totals) {
-        print_counts(stdout, report->totals);
-        putchar('\n');
+        CLEANUP(freep) char *counts = show_counts(report->totals);
+        puts(counts);
     }
 }
 
@@ -101,12 +91,12 @@ static int run_discover(const struct invocation *invocation, struct error *err)
     const struct call call = {.method = "POST", .target = "/v1/discover", .body = &body};
     CLEANUP(report_done)
     struct report report = {.as_json = option_text(invocation, "json") != NULL,
-                            .on_terminal = isatty(STDERR_FILENO),
+                            .redraws = terminal_redraws(),
                             .tables = grid_with_titles(titles)};
 
     json_append(&body, request);
     int result = client_call_lines(invocation->client, &call, take_event, &report, err);
-    erase_progress(&report);
+    terminal_erase();
     if (!report.as_json)
         print_report(&report);
     if (result == 0 && !report.totals)

@@ -8,6 +8,7 @@
 
 #include "daemon/ctl/output.h"
 
+#define ERASE_LINE "\r\033[K"
 #define COLUMNS_DEFAULT 80
 #define BAR_COLUMNS 20
 

@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define ERASE_LINE "\r\033[K"
-
 /* Whether standard error is a terminal that can redraw a line. */
 bool terminal_redraws(void);
 /* Replaces the line with `text`, escaped and cut to the terminal's width. */

@@ -289,6 +289,13 @@ def test_discover_fails_unless_the_search_was_completed(ctl, proxy):
     )
 
 
+@pytest.mark.parametrize("command", ["discover", "adopt"])
+def test_a_search_that_fails_midway_exits_by_its_cause(ctl, proxy, command):
+    error = {"event": "error", "code": "INTERNAL", "message": "it broke"}
+    proxy.answer("POST", "/discover", 200, ndjson(error))
+    assert ctl(command, "s3://lake/t", status=OTHER) == "deltactl: INTERNAL: it broke\n"
+
+
 @pytest.mark.parametrize(
     ("kind", "columns", "progress"),
     [

@@ -274,7 +274,7 @@ static int perform(struct exchange *exchange, struct error *err)
     curl_slist_free_all(headers);
 
     curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
-    exchange->retry_after_ms = MIN(MAX(retry_after_s, 0), client->timeout_s) * 1000;
+    exchange->retry_after_ms = MIN(MAX(retry_after_s, 0), client->timeout_s) * MS_PER_SECOND;
     long request_bytes = 0;
     curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &request_bytes);
     exchange->sent |= code == CURLE_OK || request_bytes > 0;
@@ -307,7 +307,7 @@ static int perform_commit(struct exchange *exchange, struct error *err)
         if (!in_doubt || err->kind == ERR_CONFLICT || err->kind == ERR_INVALID_ARGUMENT)
             return -1;
         if (deadline_ms == 0)
-            deadline_ms = clock_steady_ms() + exchange->client->timeout_s * 1000;
+            deadline_ms = clock_steady_ms() + exchange->client->timeout_s * MS_PER_SECOND;
         int64_t wait_ms = MAX(pause_ms, exchange->retry_after_ms);
         if (err->kind != ERR_UNAVAILABLE || clock_steady_ms() + wait_ms >= deadline_ms)
             return error_set(
@@ -326,8 +326,9 @@ int client_call(struct client *client, const struct call *call, json_t **ret_rep
     struct exchange exchange = {
         .client = client,
         .call = call,
-        .deadline_ms =
-            call->upload ? 0 : clock_steady_ms() + (client->timeout_s + call->wait_s) * 1000,
+        .deadline_ms = call->upload
+                           ? 0
+                           : clock_steady_ms() + (client->timeout_s + call->wait_s) * MS_PER_SECOND,
     };
 
     if ((call->idempotency_key ? perform_commit(&exchange, err) : perform(&exchange, err)) < 0)

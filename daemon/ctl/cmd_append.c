@@ -8,7 +8,7 @@
 
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
-#include "daemon/ctl/request.h"
+#include "daemon/ctl/send.h"
 #include "daemon/ctl/terminal.h"
 
 /* deltad is silent while it works through a file: at least this fast, it is assumed. */
@@ -76,12 +76,10 @@ static int append_file(const struct invocation *invocation, const char *target, 
         return error_wrap(err, "%s", path);
 
     json_object_set_new(reply, "file", json_string(path));
-    if (option_text(invocation, "json")) {
-        json_dumpf(reply, stdout, JSON_COMPACT);
-        putchar('\n');
-    } else {
+    if (option_text(invocation, "json"))
+        print_json_line(reply);
+    else
         print_appended(reply);
-    }
     fflush(stdout);
     return 0;
 }

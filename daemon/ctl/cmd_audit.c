@@ -1,6 +1,6 @@
 /* The command that shows who changed what. */
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/send.h"
 
 #define EVENTS_LISTED_DEFAULT 50
 
@@ -26,17 +26,10 @@ static int run_audit(const struct invocation *invocation, struct error *err)
 {
     static const char *const filters[] = {"table", "principal", NULL};
     CLEANUP(buf_done) struct buf path = {0};
-    json_auto_t *events = NULL;
-    int64_t limit = EVENTS_LISTED_DEFAULT;
 
     buf_puts(&path, "/v1/audit");
     options_to_query(invocation, filters, &path);
-    if (option_number(invocation, "limit", 1, INT64_MAX, &limit, err) < 0 ||
-        client_get_pages(invocation->client, path.data, "events", limit, &events, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "events", events);
-    print_reply(invocation, reply, print_events);
-    return 0;
+    return send_listing(invocation, path.data, "events", EVENTS_LISTED_DEFAULT, print_events, err);
 }
 
 const struct command command_audit = {

@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "daemon/ctl/columns.h"
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/input.h"
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/request.h"
+#include "daemon/ctl/send.h"
 
 static void print_tables(const json_t *reply)
 {
@@ -26,13 +26,7 @@ static void print_tables(const json_t *reply)
 
 static int run_tables(const struct invocation *invocation, struct error *err)
 {
-    json_auto_t *tables = NULL;
-
-    if (client_get_pages(invocation->client, "/v1/tables", "tables", INT64_MAX, &tables, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "tables", tables);
-    print_reply(invocation, reply, print_tables);
-    return 0;
+    return send_listing(invocation, "/v1/tables", "tables", INT64_MAX, print_tables, err);
 }
 
 const struct command command_tables = {
@@ -56,16 +50,10 @@ static void print_table(const json_t *table)
 static int post_table(const struct invocation *invocation, json_t *request, const char *location,
                       struct error *err)
 {
-    json_auto_t *table = NULL;
-
     json_object_set_new(request, "name", json_string(operand(invocation, 0)));
     if (location)
         json_object_set_new(request, "location", json_string(location));
-    if (client_post(invocation->client, (struct call){.target = "/v1/tables"}, request, &table,
-                    err) < 0)
-        return -1;
-    print_reply(invocation, table, print_table);
-    return 0;
+    return send_post(invocation, "/v1/tables", request, print_table, err);
 }
 
 static int read_schema(const struct invocation *invocation, json_t **ret_schema, struct error *err)
@@ -137,22 +125,11 @@ const struct command command_register = {
     .run = run_register,
 };
 
-static int call_table(const struct invocation *invocation, const char *method,
-                      void (*print)(const json_t *table), struct error *err)
-{
-    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", "");
-    const struct call call = {.method = method, .target = target};
-    json_auto_t *table = NULL;
-
-    if (client_call(invocation->client, &call, &table, err) < 0)
-        return -1;
-    print_reply(invocation, table, print);
-    return 0;
-}
-
 static int run_show(const struct invocation *invocation, struct error *err)
 {
-    return call_table(invocation, "GET", print_table, err);
+    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", "");
+
+    return send_get(invocation, target, print_table, err);
 }
 
 const struct command command_show = {
@@ -176,7 +153,10 @@ static void print_dropped(const json_t *table)
 
 static int run_drop(const struct invocation *invocation, struct error *err)
 {
-    return call_table(invocation, "DELETE", print_dropped, err);
+    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", "");
+
+    return send_call(invocation, (struct call){.method = "DELETE", .target = target}, print_dropped,
+                     err);
 }
 
 const struct command command_drop = {
@@ -205,13 +185,7 @@ static void print_dropped_tables(const json_t *reply)
 
 static int run_dropped(const struct invocation *invocation, struct error *err)
 {
-    json_auto_t *tables = NULL;
-
-    if (client_get_pages(invocation->client, "/v1/dropped", "tables", INT64_MAX, &tables, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "tables", tables);
-    print_reply(invocation, reply, print_dropped_tables);
-    return 0;
+    return send_listing(invocation, "/v1/dropped", "tables", INT64_MAX, print_dropped_tables, err);
 }
 
 const struct command command_dropped = {
@@ -241,7 +215,6 @@ static int run_undrop(const struct invocation *invocation, struct error *err)
     const char *wanted = option_text(invocation, "id");
     json_auto_t *request = json_pack("{ss*}", "name", option_text(invocation, "as"));
     json_auto_t *tables = NULL;
-    json_auto_t *table = NULL;
 
     if (client_get_pages(invocation->client, list, "tables", INT64_MAX, &tables, err) < 0)
         return -1;
@@ -250,12 +223,8 @@ static int run_undrop(const struct invocation *invocation, struct error *err)
         return error_set(err, ERR_NOT_FOUND,
                          "no dropped table %s%s can be brought back; see: deltactl dropped",
                          operand(invocation, 0), wanted ? " with that id" : "");
-    CLEANUP(freep) char *target = xasprintf("/v1/dropped/%s/undrop", id);
-
-    if (client_post(invocation->client, (struct call){.target = target}, request, &table, err) < 0)
-        return -1;
-    print_reply(invocation, table, print_table);
-    return 0;
+    CLEANUP(freep) char *target = named_target("/v1/dropped/", id, "/undrop");
+    return send_post(invocation, target, request, print_table, err);
 }
 
 const struct command command_undrop = {

@@ -71,12 +71,10 @@ static int print_page(const struct invocation *invocation, int64_t *from, int64_
         return error_set(err, ERR_INTERNAL, "the reply lacks 'changes' or 'next_from'");
 
     json_array_foreach (changes, index, change) {
-        if (option_text(invocation, "json")) {
-            json_dumpf(change, stdout, JSON_COMPACT);
-            putchar('\n');
-        } else {
+        if (option_text(invocation, "json"))
+            print_json_line(change);
+        else
             print_change(change);
-        }
     }
     return flush_output(err) < 0 ? -1 : (int)json_array_size(changes);
 }
@@ -95,10 +93,11 @@ static int run_changes(const struct invocation *invocation, struct error *err)
     if (!follow && from == FROM_NEXT && wait_s == 0)
         return error_set(err, ERR_USAGE, "changes takes --from, --wait or --follow");
 
-    int64_t deadline_ms = follow ? INT64_MAX : clock_steady_ms() + wait_s * 1000;
+    int64_t deadline_ms = follow ? INT64_MAX : clock_steady_ms() + wait_s * MS_PER_SECOND;
     for (;;) {
-        int64_t left_ms = MIN(deadline_ms - clock_steady_ms(), POLL_S_MAX * 1000);
-        int count = print_page(invocation, &from, left_ms > 0 ? (left_ms + 999) / 1000 : 0, err);
+        int64_t left_ms = MIN(deadline_ms - clock_steady_ms(), POLL_S_MAX * MS_PER_SECOND);
+        int64_t poll_s = (MAX(left_ms, 0) + MS_PER_SECOND - 1) / MS_PER_SECOND;
+        int count = print_page(invocation, &from, poll_s, err);
 
         if (count < 0)
             return -1;

@@ -1,7 +1,6 @@
 /* Commands that write to a table's log. */
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/input.h"
-#include "daemon/ctl/request.h"
+#include "daemon/ctl/send.h"
 
 /* `values` is one request, or else actions and arrays of them. */
 static json_t *make_request(const json_t *values)
@@ -23,8 +22,6 @@ static json_t *make_request(const json_t *values)
 
 static int run_commit(const struct invocation *invocation, struct error *err)
 {
-    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", "/commits");
-    CLEANUP(buf_done) struct buf body = {0};
     const char *operation = option_text(invocation, "operation");
     json_auto_t *values = NULL;
     int64_t read_version = -1;
@@ -40,9 +37,7 @@ static int run_commit(const struct invocation *invocation, struct error *err)
         json_object_set_new(request, "operation", json_string(operation));
     if (option_text(invocation, "no-batch"))
         json_object_set_new(request, "batch", json_false());
-    json_append(&body, request);
-    return send_commit(invocation, (struct call){.method = "POST", .target = target, .body = &body},
-                       print_committed, err);
+    return send_table_commit(invocation, "/commits", request, print_committed, err);
 }
 
 const struct command command_commit = {

@@ -3,12 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/old_locks.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/send.h"
 #include "lib/location.h"
-#include "lib/uri.h"
 
 #define LOCK_TABLE_DEFAULT "delta_log"
 
@@ -23,17 +22,11 @@ static void print_state(const json_t *table)
 
 static int change_state(const struct invocation *invocation, const char *table, struct error *err)
 {
-    CLEANUP(buf_done) struct buf target = {0};
-    json_auto_t *reply = NULL;
+    CLEANUP(freep) char *route = xasprintf("/%s", invocation->command->name);
+    CLEANUP(freep) char *target = named_target("/v1/tables/", table, route);
+    const struct call call = {.method = "POST", .target = target, .body = &(struct buf){0}};
 
-    buf_puts(&target, "/v1/tables/");
-    uri_encode(&target, table, "");
-    buf_printf(&target, "/%s", invocation->command->name);
-    const struct call call = {.method = "POST", .target = target.data, .body = &(struct buf){0}};
-    if (client_call(invocation->client, &call, &reply, err) < 0)
-        return -1;
-    print_reply(invocation, reply, print_state);
-    return 0;
+    return send_call(invocation, call, print_state, err);
 }
 
 static int run_change(const struct invocation *invocation, struct error *err)
@@ -83,7 +76,7 @@ static int note_table(void *context, const char *line, size_t length, struct err
         return -1;
     const char *kind = json_get_text(event, "event");
     if (text_equal(kind, "error"))
-        return error_set(err, ERR_UNAVAILABLE, "%s", json_get_text(event, "message"));
+        return error_of_failure(event, err);
     if (!text_equal(kind, "table") || sighting->table)
         return 0;
     if (!text_equal(json_get_text(event, "location"), sighting->location))
@@ -95,17 +88,23 @@ static int note_table(void *context, const char *line, size_t length, struct err
     return 0;
 }
 
-static int post_json(struct client *client, const char *target, json_t *owned,
-                     struct sighting *sighting, struct error *err)
+static int find_table_at(struct client *client, const char *location, json_t **ret_table,
+                         struct error *err)
 {
+    json_auto_t *request = json_pack("{ss sb}", "location", location, "dry_run", true);
     CLEANUP(buf_done) struct buf body = {0};
-    const struct call call = {.method = "POST", .target = target, .body = &body};
-    json_auto_t *reply = NULL;
+    const struct call call = {.method = "POST", .target = "/v1/discover", .body = &body};
+    struct sighting sighting = {.location = location};
 
-    json_append(&body, owned);
-    json_decref(owned);
-    return sighting ? client_call_lines(client, &call, note_table, sighting, err)
-                    : client_call(client, &call, &reply, err);
+    json_append(&body, request);
+    if (client_call_lines(client, &call, note_table, &sighting, err) < 0) {
+        json_decref(sighting.table);
+        return -1;
+    }
+    if (!sighting.table)
+        return error_set(err, ERR_NOT_FOUND, "there is no Delta table at %s", location);
+    *ret_table = sighting.table;
+    return 0;
 }
 
 /* Gives `{name, location, version}`, with an `outcome` if the operand is a location. */
@@ -118,15 +117,7 @@ static int find_table(const struct invocation *invocation, json_t **ret_table, s
         return client_get(invocation->client, target, ret_table, err);
     if (location_parse(operand(invocation, 0), &location, err) < 0)
         return -1;
-
-    struct sighting sighting = {.location = location};
-    int result =
-        post_json(invocation->client, "/v1/discover",
-                  json_pack("{ss sb}", "location", location, "dry_run", true), &sighting, err);
-    *ret_table = sighting.table;
-    if (result == 0 && !sighting.table)
-        return error_set(err, ERR_NOT_FOUND, "there is no Delta table at %s", location);
-    return result;
+    return find_table_at(invocation->client, location, ret_table, err);
 }
 
 /* Adds up the entries of every lock table named. */
@@ -175,6 +166,15 @@ static int check_old_locks(const struct invocation *invocation, const json_t *ta
     return 0;
 }
 
+static int register_table(struct client *client, const char *name, const char *location,
+                          struct error *err)
+{
+    json_auto_t *request = json_pack("{ss ss}", "name", name, "location", location);
+    json_auto_t *reply = NULL;
+
+    return client_post(client, (struct call){.target = "/v1/tables"}, request, &reply, err);
+}
+
 static int run_adopt(const struct invocation *invocation, struct error *err)
 {
     json_auto_t *table = NULL;
@@ -186,9 +186,7 @@ static int run_adopt(const struct invocation *invocation, struct error *err)
     if (!name)
         return error_set(err, ERR_UNAVAILABLE, "deltad did not name the table");
     if (text_equal(json_get_text(table, "outcome"), "would_register") &&
-        post_json(invocation->client, "/v1/tables",
-                  json_pack("{ss ss}", "name", name, "location", json_get_text(table, "location")),
-                  NULL, err) < 0)
+        register_table(invocation->client, name, json_get_text(table, "location"), err) < 0)
         return -1;
     return change_state(invocation, name, err);
 }

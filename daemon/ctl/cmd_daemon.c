@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/send.h"
 #include "lib/clock.h"
 
 #define TAKEOVER_POLL_MS 250
@@ -68,12 +68,7 @@ static void print_status(const json_t *status)
 
 static int run_status(const struct invocation *invocation, struct error *err)
 {
-    json_auto_t *status = NULL;
-
-    if (client_get(invocation->client, "/v1/status", &status, err) < 0)
-        return -1;
-    print_reply(invocation, status, print_status);
-    return 0;
+    return send_get(invocation, "/v1/status", print_status, err);
 }
 
 const struct command command_status = {
@@ -92,12 +87,8 @@ static void print_health(const json_t *health)
 static int run_health(const struct invocation *invocation, struct error *err)
 {
     const char *route = option_text(invocation, "live") ? "/healthz" : "/readyz";
-    json_auto_t *health = NULL;
 
-    if (client_get(invocation->client, route, &health, err) < 0)
-        return -1;
-    print_reply(invocation, health, print_health);
-    return 0;
+    return send_get(invocation, route, print_health, err);
 }
 
 const struct command command_health = {
@@ -142,7 +133,7 @@ static int await_ownership(const struct invocation *invocation, int64_t timeout_
         if (text_equal(state, "other_owner") && !first)
             return error_set(err, ERR_CONFLICT, "another daemon kept '%s': %s", name,
                              problem ? problem : state);
-        if ((clock_steady_ms() - start_ms) / 1000 >= timeout_s)
+        if ((clock_steady_ms() - start_ms) / MS_PER_SECOND >= timeout_s)
             return error_set(err, ERR_UNAVAILABLE,
                              "'%s' is not owned yet; deltad goes on with the takeover", name);
         if (first)

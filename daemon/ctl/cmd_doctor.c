@@ -8,7 +8,6 @@
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
 #include "lib/location.h"
-#include "lib/uri.h"
 
 enum level {
     LEVEL_OK,
@@ -48,16 +47,6 @@ static const char *text_or(const json_t *object, const char *key, const char *ot
     return text ? text : otherwise;
 }
 
-static char *target_of(const char *collection, const char *name, const char *action)
-{
-    struct buf target = {0};
-
-    buf_printf(&target, "/v1/%s/", collection);
-    uri_encode(&target, name, "");
-    buf_printf(&target, "/%s", action);
-    return buf_take(&target);
-}
-
 static void explain_probe(struct examination *examination, const char *url, const json_t *probe)
 {
     const char *condition = text_or(probe, "conditional_put", "unknown");
@@ -90,7 +79,7 @@ static void explain_probe(struct examination *examination, const char *url, cons
 static int examine_storage(struct examination *examination, const json_t *storage,
                            struct error *err)
 {
-    CLEANUP(freep) char *target = target_of("storages", examination->storage, "probe");
+    CLEANUP(freep) char *target = named_target("/v1/storages/", examination->storage, "/probe");
     const struct call call = {.method = "POST", .target = target, .body = &(struct buf){0}};
     json_auto_t *probe = NULL;
 
@@ -147,7 +136,7 @@ static int64_t examine_table(struct examination *examination, const json_t *tabl
 {
     const char *name = text_or(table, "name", "");
     const char *state = text_or(table, "state", "active");
-    CLEANUP(freep) char *target = target_of("tables", name, "bypasses");
+    CLEANUP(freep) char *target = named_target("/v1/tables/", name, "/bypasses");
     size_t before = json_array_size(examination->findings);
     json_auto_t *found = NULL;
     struct error err;

@@ -5,17 +5,7 @@
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/request.h"
-
-static int send_edit(const struct invocation *invocation, const char *route, const json_t *request,
-                     void (*print)(const json_t *reply), struct error *err)
-{
-    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", route);
-    CLEANUP(buf_done) struct buf body = {0};
-
-    json_append(&body, request);
-    return send_commit(invocation, (struct call){.method = "POST", .target = target, .body = &body},
-                       print, err);
-}
+#include "daemon/ctl/send.h"
 
 static int read_new_columns(const char *option, const char *text, json_t **value, struct error *err)
 {
@@ -48,7 +38,7 @@ static int run_alter(const struct invocation *invocation, struct error *err)
         return -1;
     if (json_object_size(request) == 0)
         return error_set(err, ERR_USAGE, "alter needs an option that says what to change");
-    return send_edit(invocation, "/alter", request, print_committed, err);
+    return send_table_commit(invocation, "/alter", request, print_committed, err);
 }
 
 const struct command command_alter = {
@@ -98,7 +88,7 @@ static int run_restore(const struct invocation *invocation, struct error *err)
         return -1;
     if (json_object_size(request) != 1)
         return error_set(err, ERR_USAGE, "restore takes either --version or --timestamp");
-    return send_edit(invocation, "/restore", request, print_restored, err);
+    return send_table_commit(invocation, "/restore", request, print_restored, err);
 }
 
 const struct command command_restore = {

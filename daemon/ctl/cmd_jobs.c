@@ -4,6 +4,7 @@
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/job.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/send.h"
 
 #define JOBS_LISTED_DEFAULT 50
 
@@ -45,19 +46,12 @@ static int list_jobs(const struct invocation *invocation, struct error *err)
 {
     static const char *const filters[] = {"table", "state", NULL};
     CLEANUP(buf_done) struct buf path = {0};
-    json_auto_t *jobs = NULL;
-    int64_t limit = JOBS_LISTED_DEFAULT;
 
     if (option_text(invocation, "no-wait"))
         return error_set(err, ERR_USAGE, "--no-wait needs a job's ID");
     buf_puts(&path, "/v1/jobs");
     options_to_query(invocation, filters, &path);
-    if (option_number(invocation, "limit", 1, INT64_MAX, &limit, err) < 0 ||
-        client_get_pages(invocation->client, path.data, "jobs", limit, &jobs, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "jobs", jobs);
-    print_reply(invocation, reply, print_jobs);
-    return 0;
+    return send_listing(invocation, path.data, "jobs", JOBS_LISTED_DEFAULT, print_jobs, err);
 }
 
 static void print_job(const json_t *job)
@@ -90,13 +84,13 @@ static int run_jobs(const struct invocation *invocation, struct error *err)
         return error_set(err, ERR_USAGE, "--table, --state and --limit take no job's ID");
 
     CLEANUP(freep) char *target = operand_target(invocation, "/v1/jobs/", "");
+    if (option_text(invocation, "no-wait"))
+        return send_get(invocation, target, print_job, err);
+
     json_auto_t *job = NULL;
     if (client_get(invocation->client, target, &job, err) < 0)
         return -1;
-    if (!option_text(invocation, "no-wait"))
-        return job_finish(invocation, &job, print_job, err);
-    print_reply(invocation, job, print_job);
-    return 0;
+    return job_finish(invocation, &job, print_job, err);
 }
 
 const struct command command_jobs = {

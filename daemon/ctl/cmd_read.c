@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "daemon/ctl/columns.h"
-#include "daemon/ctl/command.h"
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
+#include "daemon/ctl/send.h"
 
 #define VERSION_HELP "at this version (default: the newest)"
 #define TIMESTAMP_HELP "as it was then: a date, '2026-05-10 14:00:00', RFC 3339 or epoch ms"
@@ -77,13 +77,10 @@ static void print_snapshot(const json_t *snapshot)
 static int run_snapshot(const struct invocation *invocation, struct error *err)
 {
     CLEANUP(freep) char *target = NULL;
-    json_auto_t *snapshot = NULL;
 
-    if (versioned_target(invocation, "/snapshot", &target, err) < 0 ||
-        client_get(invocation->client, target, &snapshot, err) < 0)
+    if (versioned_target(invocation, "/snapshot", &target, err) < 0)
         return -1;
-    print_reply(invocation, snapshot, print_snapshot);
-    return 0;
+    return send_get(invocation, target, print_snapshot, err);
 }
 
 const struct command command_snapshot = {
@@ -171,15 +168,8 @@ static void print_history(const json_t *reply)
 static int run_history(const struct invocation *invocation, struct error *err)
 {
     CLEANUP(freep) char *path = operand_target(invocation, "/v1/tables/", "/history");
-    json_auto_t *history = NULL;
-    int64_t limit = INT64_MAX;
 
-    if (option_number(invocation, "limit", 1, INT64_MAX, &limit, err) < 0 ||
-        client_get_pages(invocation->client, path, "history", limit, &history, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "history", history);
-    print_reply(invocation, reply, print_history);
-    return 0;
+    return send_listing(invocation, path, "history", INT64_MAX, print_history, err);
 }
 
 const struct command command_history = {

@@ -1,11 +1,10 @@
-/* Commands about scheduled maintenance: what it would do, and the holds and pins that restrain it.
- */
+/* Commands about scheduled maintenance: its plan, and the holds and pins that restrain it. */
 #include <stdio.h>
 
 #include "daemon/ctl/errors.h"
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/request.h"
-#include "lib/uri.h"
+#include "daemon/ctl/send.h"
 
 static char *show_when(const json_t *step)
 {
@@ -49,29 +48,19 @@ static void print_plan(const json_t *plan)
     print_plans(all);
 }
 
-static int show_route(const struct invocation *invocation, const char *route,
-                      void (*print)(const json_t *reply), struct error *err)
+static int show_route(const struct invocation *invocation, const char *route, reply_printer *print,
+                      struct error *err)
 {
     CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", route);
-    json_auto_t *reply = NULL;
 
-    if (client_get(invocation->client, target, &reply, err) < 0)
-        return -1;
-    print_reply(invocation, reply, print);
-    return 0;
+    return send_get(invocation, target, print, err);
 }
 
 static int run_plan(const struct invocation *invocation, struct error *err)
 {
-    json_auto_t *plans = NULL;
-
     if (operand(invocation, 0))
         return show_route(invocation, "/plan", print_plan, err);
-    if (client_get_pages(invocation->client, "/v1/plan", "tables", INT64_MAX, &plans, err) < 0)
-        return -1;
-    json_auto_t *reply = json_pack("{sO}", "tables", plans);
-    print_reply(invocation, reply, print_plans);
-    return 0;
+    return send_listing(invocation, "/v1/plan", "tables", INT64_MAX, print_plans, err);
 }
 
 const struct command command_plan = {
@@ -132,13 +121,10 @@ static int add_restraint(const struct invocation *invocation, const char *route,
     };
     CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", route);
     json_auto_t *request = NULL;
-    json_auto_t *reply = NULL;
 
-    if (request_of_options(invocation, fields, &request, err) < 0 ||
-        client_post(invocation->client, (struct call){.target = target}, request, &reply, err) < 0)
+    if (request_of_options(invocation, fields, &request, err) < 0)
         return -1;
-    print_reply(invocation, reply, print_restraint);
-    return 0;
+    return send_post(invocation, target, request, print_restraint, err);
 }
 
 static void print_removed(const json_t *restraint)
@@ -152,17 +138,11 @@ static void print_removed(const json_t *restraint)
 static int remove_restraint(const struct invocation *invocation, const char *query,
                             struct error *err)
 {
-    CLEANUP(buf_done) struct buf suffix = {0};
-    json_auto_t *reply = NULL;
+    CLEANUP(freep) char *route = named_target(query, operand(invocation, 1), "");
+    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", route);
 
-    buf_puts(&suffix, query);
-    uri_encode(&suffix, operand(invocation, 1), "");
-    CLEANUP(freep) char *target = operand_target(invocation, "/v1/tables/", suffix.data);
-    const struct call call = {.method = "DELETE", .target = target};
-    if (client_call(invocation->client, &call, &reply, err) < 0)
-        return -1;
-    print_reply(invocation, reply, print_removed);
-    return 0;
+    return send_call(invocation, (struct call){.method = "DELETE", .target = target}, print_removed,
+                     err);
 }
 
 static int run_hold(const struct invocation *invocation, struct error *err)

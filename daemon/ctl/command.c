@@ -187,18 +187,22 @@ const char *operand(const struct invocation *invocation, size_t index)
     return index < invocation->operands.count ? invocation->operands.items[index] : NULL;
 }
 
-char *operand_target(const struct invocation *invocation, const char *prefix, const char *suffix)
+char *named_target(const char *prefix, const char *name, const char *suffix)
 {
     struct buf target = {0};
 
     buf_puts(&target, prefix);
-    uri_encode(&target, operand(invocation, 0), "");
+    uri_encode(&target, name, "");
     buf_puts(&target, suffix);
     return buf_take(&target);
 }
 
-void print_reply(const struct invocation *invocation, const json_t *reply,
-                 void (*print)(const json_t *reply))
+char *operand_target(const struct invocation *invocation, const char *prefix, const char *suffix)
+{
+    return named_target(prefix, operand(invocation, 0), suffix);
+}
+
+void print_reply(const struct invocation *invocation, const json_t *reply, reply_printer *print)
 {
     (option_text(invocation, "json") ? print_json : print)(reply);
 }

@@ -62,12 +62,15 @@ int option_key(const struct invocation *invocation, const char **ret_key, struct
 /* NULL past the last. */
 const char *operand(const struct invocation *invocation, size_t index);
 
-/* `prefix`, then the first operand encoded, then `suffix`. The caller frees it. */
+/* `prefix`, then `name` encoded, then `suffix`. The caller frees it. */
+char *named_target(const char *prefix, const char *name, const char *suffix);
+/* The same with the first operand as the name. */
 char *operand_target(const struct invocation *invocation, const char *prefix, const char *suffix);
 
+typedef void reply_printer(const json_t *reply);
+
 /* Prints `reply` as JSON under --json, and otherwise with `print`. */
-void print_reply(const struct invocation *invocation, const json_t *reply,
-                 void (*print)(const json_t *reply));
+void print_reply(const struct invocation *invocation, const json_t *reply, reply_printer *print);
 
 /* The help of `command`, or the list of `commands` if it is NULL. */
 void print_help(const struct command *const *commands, const struct command *command);

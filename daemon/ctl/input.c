@@ -43,7 +43,7 @@ int input_read(const char *path, struct buf *content, struct error *err)
 
 const char *input_text(const struct buf *content)
 {
-    const char *after_mark = text_after(buf_text(content), "\xEF\xBB\xBF");
+    const char *after_mark = text_after(buf_text(content), BYTE_ORDER_MARK);
 
     return after_mark ? after_mark : buf_text(content);
 }

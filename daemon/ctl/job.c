@@ -7,7 +7,6 @@
 #include "daemon/ctl/output.h"
 #include "daemon/ctl/terminal.h"
 #include "lib/clock.h"
-#include "lib/uri.h"
 
 /* deltad answers as soon as the job ends, so these only set how fresh the display is. */
 #define POLL_S_TERMINAL 1
@@ -91,15 +90,14 @@ static int check_is_job(const json_t *reply, struct error *err)
 
 static int refresh(struct client *client, struct display *display, json_t **job, struct error *err)
 {
-    CLEANUP(buf_done) struct buf target = {0};
     int wait_s = display->redraws ? POLL_S_TERMINAL : POLL_S_PLAIN;
-    int64_t deadline_ms = clock_steady_ms() + (client_options(client).timeout_s + wait_s) * 1000;
+    int64_t deadline_ms =
+        clock_steady_ms() + (client_options(client).timeout_s + wait_s) * MS_PER_SECOND;
     json_auto_t *reply = NULL;
 
-    buf_puts(&target, "/v1/jobs/");
-    uri_encode(&target, json_get_text(*job, "id"), "");
-    buf_printf(&target, "?wait=%d", wait_s);
-    const struct call call = {.method = "GET", .target = target.data, .wait_s = wait_s};
+    CLEANUP(freep) char *query = xasprintf("?wait=%d", wait_s);
+    CLEANUP(freep) char *target = named_target("/v1/jobs/", json_get_text(*job, "id"), query);
+    const struct call call = {.method = "GET", .target = target, .wait_s = wait_s};
     while (client_call(client, &call, &reply, err) < 0) {
         if (err->kind != ERR_UNAVAILABLE || clock_steady_ms() >= deadline_ms)
             return -1;
@@ -130,7 +128,7 @@ int job_await(struct client *client, json_t **job, struct error *err)
     return 0;
 }
 
-int job_finish(const struct invocation *invocation, json_t **job, void (*print)(const json_t *job),
+int job_finish(const struct invocation *invocation, json_t **job, reply_printer *print,
                struct error *err)
 {
     if (job_await(invocation->client, job, err) < 0)

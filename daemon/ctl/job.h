@@ -18,7 +18,7 @@ int job_submit_for_table(const struct invocation *invocation, const struct field
  * takes less than the client's timeout. */
 int job_await(struct client *client, json_t **job, struct error *err);
 /* Waits, then prints the job with `print`. Fails if it failed, was cancelled or found damage. */
-int job_finish(const struct invocation *invocation, json_t **job, void (*print)(const json_t *job),
+int job_finish(const struct invocation *invocation, json_t **job, reply_printer *print,
                struct error *err);
 
 /* Why it waits, how far it is, or why it failed; NULL if none of these. The caller frees it. */

@@ -207,7 +207,7 @@ void job_print_result(const json_t *job)
 {
     static const struct {
         const char *type;
-        void (*print)(const json_t *result);
+        reply_printer *print;
     } printers[] = {
         {"checkpoint", print_checkpoint},  {"cleanup", print_cleanup},
         {"vacuum", print_vacuum},          {"check", print_check},
@@ -216,7 +216,7 @@ void job_print_result(const json_t *job)
         {"iceberg", print_iceberg},
     };
     const json_t *result = json_object_get(job, "result");
-    void (*print)(const json_t *result) = print_any;
+    reply_printer *print = print_any;
 
     for (size_t i = 0; i < ARRAY_LEN(printers); i++)
         if (text_equal(json_get_text(job, "type"), printers[i].type))

@@ -4,8 +4,8 @@ configure_file(output: 'paths.h', configuration: {
 deltactl_sources = files(
   'client.c',
   'cmd_append.c',
-  'cmd_backup.c',
   'cmd_audit.c',
+  'cmd_backup.c',
   'cmd_catalog.c',
   'cmd_changes.c',
   'cmd_commit.c',
@@ -34,6 +34,7 @@ deltactl_sources = files(
   'recipe_readers.c',
   'recipe_unity.c',
   'request.c',
+  'send.c',
   'terminal.c',
 )
 deltactl_deps = [base, config, core, curl, proto, store]

@@ -192,12 +192,14 @@ static void list_spellings(const char *path, struct text_list *spellings)
     uri_encode(&escaped, path, "/!$%&'()*+,:;=@[]^|");
     uri_encode(&all_escaped, path, "/");
     const char *paths[] = {path, escaped.data, all_escaped.data};
-    for (size_t i = 0; i < ARRAY_LEN(schemes) * ARRAY_LEN(paths) * 2; i++) {
-        CLEANUP(freep)
-        char *spelling = xasprintf("%s://%s%s", schemes[i / 2 / ARRAY_LEN(paths)],
-                                   paths[i / 2 % ARRAY_LEN(paths)], i % 2 ? "/" : "");
-        if (!text_list_has(spellings, spelling))
-            text_list_add(spellings, TAKE(spelling));
+    for (size_t scheme = 0; scheme < ARRAY_LEN(schemes); scheme++) {
+        for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+            CLEANUP(freep) char *spelling = xasprintf("%s://%s", schemes[scheme], paths[i]);
+            if (text_list_has(spellings, spelling))
+                continue;
+            text_list_add(spellings, xstrdup(spelling));
+            text_list_add(spellings, xasprintf("%s/", spelling));
+        }
     }
 }
 

@@ -125,6 +125,12 @@ void print_json(const json_t *value)
     putchar('\n');
 }
 
+void print_json_line(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT);
+    putchar('\n');
+}
+
 int flush_output(struct error *err)
 {
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -21,6 +21,7 @@ char *show_list(const json_t *values);
 char *show_count(const json_t *count, const char *noun);
 
 void print_json(const json_t *value);
+void print_json_line(const json_t *value);
 /* Fails if anything printed so far could not be written. */
 int flush_output(struct error *err);
 

@@ -297,8 +297,7 @@ int recipe_spark_dynamodb(struct recipe *recipe, const struct recipe_facts *fact
                          "tls_cert and tls_key in [server], or use 'deltactl connect spark'");
     if (strchr(class_path, ':'))
         return error_set(err, ERR_USAGE,
-                         "a class path cannot hold the ':' in %s; choose another "
-                         "--out",
+                         "a class path cannot hold the ':' in %s; choose another --out",
                          facts->folder);
     if (write_sdk_files(recipe, facts, err) < 0)
         return -1;
@@ -362,7 +361,8 @@ int recipe_delta_rs_dynamodb(struct recipe *recipe, const struct recipe_facts *f
     return 0;
 }
 
-int recipe_duckdb(struct recipe *recipe, const struct recipe_facts *facts, UNUSED struct error *err)
+int recipe_duckdb_gateway(struct recipe *recipe, const struct recipe_facts *facts,
+                          UNUSED struct error *err)
 {
     CLEANUP(freep) char *scope = facts->storage_url ? xasprintf("%s/", facts->storage_url) : NULL;
 

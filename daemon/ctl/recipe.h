@@ -42,14 +42,14 @@ void recipe_aim_spark_at_gateway(struct recipe *recipe, const struct recipe_fact
 
 typedef int recipe_fn(struct recipe *recipe, const struct recipe_facts *facts, struct error *err);
 recipe_fn recipe_spark_jar, recipe_spark_gateway, recipe_spark_dynamodb, recipe_delta_rs_gateway,
-    recipe_delta_rs_dynamodb, recipe_duckdb, recipe_trino, recipe_flink;
+    recipe_delta_rs_dynamodb, recipe_duckdb_gateway, recipe_trino, recipe_flink;
 recipe_fn recipe_spark_unity, recipe_delta_rs_unity, recipe_polars_unity, recipe_duckdb_unity;
 recipe_fn recipe_iceberg, recipe_duckdb_iceberg, recipe_sharing;
 
 /* Each appends a whole document. */
 typedef void recipe_format_fn(struct buf *out, json_t *settings);
 recipe_format_fn format_spark_defaults, format_properties, format_json, format_duckdb_secret,
-    format_duckdb_catalog, format_duckdb_iceberg, format_hadoop_xml;
+    format_duckdb_unity, format_duckdb_iceberg, format_hadoop_xml;
 
 /* These append `text` as one word: for a POSIX shell, and for Spark's lists of JVM options. */
 void quote_for_shell(struct buf *out, const char *text);

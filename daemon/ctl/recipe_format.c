@@ -123,7 +123,7 @@ static void begin_duckdb_attach(struct buf *out, const char *catalog, const char
     append_quoted(out, alias, '"', "\"\"");
 }
 
-void format_duckdb_catalog(struct buf *out, json_t *settings)
+void format_duckdb_unity(struct buf *out, json_t *settings)
 {
     json_auto_t *secret = json_copy(settings);
 

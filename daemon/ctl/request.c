@@ -1,7 +1,6 @@
 #include "daemon/ctl/request.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "daemon/config/values.h"
@@ -50,7 +49,7 @@ int read_seconds(const char *option, const char *text, json_t **value, struct er
         return error_set(err, ERR_USAGE,
                          "--%s takes a duration such as 90s, 30m, 12h or 7d, not '%s'", option,
                          text);
-    *value = json_integer((duration_ms + 999) / 1000);
+    *value = json_integer((duration_ms + MS_PER_SECOND - 1) / MS_PER_SECOND);
     return 0;
 }
 
@@ -112,34 +111,4 @@ int request_of_options(const struct invocation *invocation, const struct field *
     }
     *ret_request = TAKE(request);
     return 0;
-}
-
-int call_commit(const struct invocation *invocation, struct call call, json_t **ret_reply,
-                struct error *err)
-{
-    json_auto_t *reply = NULL;
-
-    if (option_key(invocation, &call.idempotency_key, err) < 0 ||
-        client_call(invocation->client, &call, &reply, err) < 0)
-        return -1;
-    if (!json_is_integer(json_object_get(reply, "version")))
-        return error_set(err, ERR_INTERNAL, "the reply names no version");
-    *ret_reply = TAKE(reply);
-    return 0;
-}
-
-int send_commit(const struct invocation *invocation, struct call call,
-                void (*print)(const json_t *reply), struct error *err)
-{
-    json_auto_t *reply = NULL;
-
-    if (call_commit(invocation, call, &reply, err) < 0)
-        return -1;
-    print_reply(invocation, reply, print);
-    return 0;
-}
-
-void print_committed(const json_t *reply)
-{
-    printf("Committed version %lld\n", json_integer_value(json_object_get(reply, "version")));
 }

@@ -1,4 +1,4 @@
-/* From a command's options to a request's fields, and the sending of one that commits. */
+/* From a command's options to a request's fields. */
 #pragma once
 
 #include "daemon/ctl/command.h"
@@ -25,11 +25,3 @@ struct field {
  * releases *ret_request. */
 int request_of_options(const struct invocation *invocation, const struct field *fields,
                        json_t **ret_request, struct error *err);
-
-/* Makes `call` under the command's idempotency key. The reply names a version. */
-int call_commit(const struct invocation *invocation, struct call call, json_t **ret_reply,
-                struct error *err);
-/* The same, and prints the reply. */
-int send_commit(const struct invocation *invocation, struct call call,
-                void (*print)(const json_t *reply), struct error *err);
-void print_committed(const json_t *reply);

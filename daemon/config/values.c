@@ -386,7 +386,7 @@ int value_table_patterns(const char *text, struct text_list *patterns, struct er
             return -1;
         text_list_add(patterns, pattern);
     }
-    return 0;
+    return patterns->count > 0 ? 0 : expected("table patterns between commas", text, err);
 }
 
 int value_names(const char *text, struct text_list *names, struct error *err)

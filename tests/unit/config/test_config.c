@@ -172,6 +172,7 @@ static const char *const refused[][2] = {
     {"[maintenance]\nenabled = maybe", ":2: enabled: expected true or false"},
     {"[policy p]", ":1: [policy p] lacks 'tables'"},
     {"[policy p]\ntables = a.*.b", ":2: tables: 'a.*.b' is no table pattern"},
+    {"[policy p]\ntables = ,", ":2: tables: expected table patterns between commas"},
     {"[storage a]\nregion = r", ":1: [storage a] lacks 'url'"},
     {"[storage a]\nurl = lake", ":2: url: location 'lake' is neither"},
     {"[storage a]\nurl = s3://k:" SECRET "@b", ":2: url: expected s3://"},

@@ -1,7 +1,5 @@
 #include "daemon/maintenance/data/presence.h"
 
-#include <pthread.h>
-
 #include "lib/location.h"
 #include "lib/parallel.h"
 #include "proto/vector_file.h"
@@ -90,10 +88,6 @@ struct search {
     size_t own_count;
     size_t next;         /* the first file that the listing has not passed */
     size_t objects_left; /* before stats would have been quicker */
-
-    pthread_mutex_t lock;
-    _Atomic bool failed;
-    struct error err;
 };
 
 static bool match_entry(void *context, const struct store_entry *entry)
@@ -117,35 +111,31 @@ static bool match_entry(void *context, const struct store_entry *entry)
     return search->next < search->own_count && --search->objects_left > 0;
 }
 
-static void stat_file(void *context, size_t index)
+static int stat_file(void *context, size_t index, struct error *err)
 {
     struct search *search = context;
     const struct table_log *log = &search->task->log;
     struct sought_file *file = &search->presence->files[index];
     CLEANUP(freep) char *location = NULL;
     struct store_info info;
-    struct error err;
 
-    if (file->state == FILE_PRESENT || search->failed)
-        return;
+    if (file->state == FILE_PRESENT)
+        return 0;
     CLEANUP(freep)
     char *url = file->foreign ? xstrdup(file->key) : xasprintf("%s/%s", log->table, file->key);
-    if (location_parse(url, &location, &err) < 0 ||
-        !location_contains(log->store->root, location)) {
+    if (location_parse(url, &location, err) < 0 || !location_contains(log->store->root, location)) {
         file->state = FILE_UNCHECKED;
-    } else if (store_stat(log->store, location, &info, &err) == 0) {
+    } else if (store_stat(log->store, location, &info, err) == 0) {
         file->state = FILE_PRESENT;
         file->stored_size = info.size;
         file->modified_ms = info.modified_ms;
-    } else if (err.kind != ERR_NOT_FOUND) {
-        pthread_mutex_lock(&search->lock);
-        search->err = err;
-        search->failed = true;
-        pthread_mutex_unlock(&search->lock);
+    } else if (err->kind != ERR_NOT_FOUND) {
+        return -1;
     }
     if (index >= search->next)
         task_progress(search->task, "looking for files", (int64_t)index,
                       (int64_t)search->presence->count);
+    return 0;
 }
 
 /* Nobody knows how many other objects the table has, so the listing gives up once it has cost what
@@ -154,7 +144,7 @@ static void stat_file(void *context, size_t index)
 int presence_check(const struct task *task, struct presence *presence, struct error *err)
 {
     struct store *store = task->log.store;
-    struct search search = {.task = task, .presence = presence, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct search search = {.task = task, .presence = presence};
 
     sort_distinct(presence);
     while (search.own_count < presence->count && !presence->files[search.own_count].foreign)
@@ -166,9 +156,6 @@ int presence_check(const struct task *task, struct presence *presence, struct er
     if (!store->is_local && search.objects_left > 0 && store_list(store, &listing, err) < 0)
         return -1;
 
-    run_in_parallel(presence->count, store->is_local ? 1 : STATS_AT_ONCE, stat_file, &search);
-    if (!search.failed)
-        return 0;
-    *err = search.err;
-    return -1;
+    return try_in_parallel(presence->count, store->is_local ? 1 : STATS_AT_ONCE, stat_file, &search,
+                           err);
 }

@@ -104,7 +104,6 @@ static void write_tallies(struct audit *audit)
     for (struct event_tally *tally; (tally = map_next(&audit->tallies, &cursor));)
         write_tally(audit, tally);
     map_done(&audit->tallies);
-    audit->tallies = (struct map){0};
 }
 
 static void end_period(uv_timer_t *timer)

@@ -162,7 +162,7 @@ DEFINE_CLEANUP(struct config *, config_free)
 int config_check_exposure(const struct config *config, const struct listen_address *address,
                           struct error *err);
 
-/* Adds copies of the principals' secrets and the storages' keys. */
+/* Adds copies of the principals' secrets, the storages' keys and the webhook's URL. */
 void config_list_secrets(const struct config *config, struct text_list *secrets);
 
 /* The [policy] with the most specific pattern for the table, the first of equals; or NULL. */

@@ -1,5 +1,5 @@
 /* The syntax of the configuration file: sections of keys and values, each with its line. What they
- * mean is config.c's business. */
+ * mean is keys.c's business. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include "lib/error.h"
 
 #define INI_FILE_BYTES_MAX (16 * MIB)
-#define INI_TITLE_BYTES_MAX 49 /* inih cuts a longer one without a word */
+#define INI_TITLE_BYTES_MAX 49
 
 struct ini_entry {
     unsigned line;

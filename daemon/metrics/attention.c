@@ -116,7 +116,7 @@ static void survey_claim(void *context, const char *location, int64_t version, i
         report(survey, KIND_PENDING_CLAIM, (struct subject){.table = table ? table->name : NULL},
                xasprintf("version %" PRId64 " of %s has been pending for %" PRId64
                          " s; the table takes no other commit until the store confirms it",
-                         version, table ? table->name : location, age_ms / 1000));
+                         version, table ? table->name : location, age_ms / MS_PER_SECOND));
 }
 
 bool bypass_needs_attention(const struct services *services, const struct bypass *bypass)

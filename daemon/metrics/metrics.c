@@ -8,7 +8,7 @@ struct metrics *metrics_new(void)
     struct metrics *metrics = xcalloc(1, sizeof(*metrics));
     int64_t now_ms = clock_wall_ms();
 
-    series_init(&metrics->quarter_hour, 15 * MS_PER_MINUTE, 5000, now_ms);
+    series_init(&metrics->quarter_hour, 15 * MS_PER_MINUTE, 5 * MS_PER_SECOND, now_ms);
     series_init(&metrics->day, MS_PER_DAY, 5 * MS_PER_MINUTE, now_ms);
     return metrics;
 }

@@ -44,8 +44,8 @@ static bool is_exposed(size_t bucket)
     size_t place = bucket % LATENCY_BUCKETS_PER_DECADE;
     uint64_t bound_us = latency_bound_us(bucket);
 
-    return (place == 0 || place == 4 || place == 7) && bound_us >= 1000 &&
-           bound_us <= ANSWER_MS_MAX * UINT64_C(1000);
+    return (place == 0 || place == 4 || place == 7) && bound_us >= US_PER_MS &&
+           bound_us <= ANSWER_MS_MAX * (uint64_t)US_PER_MS;
 }
 
 static void write_histogram(struct page *page, const char *front, const struct latencies *latencies)
@@ -56,12 +56,12 @@ static void write_histogram(struct page *page, const char *front, const struct l
         within += latencies->buckets[bucket];
         if (is_exposed(bucket))
             buf_printf(page->out, "%s_bucket{front=\"%s\",le=\"%g\"} %" PRIu64 "\n", page->name,
-                       front, (double)latency_bound_us(bucket) / 1e6, within);
+                       front, (double)latency_bound_us(bucket) / US_PER_SECOND, within);
     }
     buf_printf(page->out, "%s_bucket{front=\"%s\",le=\"+Inf\"} %" PRIu64 "\n", page->name, front,
                within);
     buf_printf(page->out, "%s_sum{front=\"%s\"} %.6f\n", page->name, front,
-               (double)latencies->sum_us / 1e6);
+               (double)latencies->sum_us / US_PER_SECOND);
     buf_printf(page->out, "%s_count{front=\"%s\"} %" PRIu64 "\n", page->name, front, within);
 }
 
@@ -112,7 +112,8 @@ static void write_sequencer(struct page *page)
     single(page, "deltad_claims_pending", "gauge", "Versions that a store has yet to confirm.",
            (double)stats->pending_claims);
     single(page, "deltad_oldest_claim_age_seconds", "gauge",
-           "How long the oldest of the pending claims has been pending.", (double)oldest_ms / 1000);
+           "How long the oldest of the pending claims has been pending.",
+           (double)oldest_ms / MS_PER_SECOND);
 }
 
 static uint64_t count_bypassed_tables(const struct services *services,
@@ -244,7 +245,7 @@ static void write_webhook(struct page *page)
 
 static double seconds_of(struct timeval time)
 {
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+    return (double)time.tv_sec + (double)time.tv_usec / US_PER_SECOND;
 }
 
 static void write_process(struct page *page)
@@ -255,7 +256,7 @@ static void write_process(struct page *page)
     family(page, "deltad_build_info", "gauge", "1, with the version as a label.");
     sample(page, "version", DELTAD_VERSION, 1);
     single(page, "process_start_time_seconds", "gauge", "When the daemon started.",
-           (double)page->services->metrics->day.began_ms / 1000);
+           (double)page->services->metrics->day.began_ms / MS_PER_SECOND);
     if (uv_resident_set_memory(&resident_bytes) == 0)
         single(page, "process_resident_memory_bytes", "gauge",
                "Resident memory of the daemon, without its workers.", (double)resident_bytes);

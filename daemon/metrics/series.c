@@ -1,5 +1,7 @@
 #include "daemon/metrics/series.h"
 
+#include "lib/clock.h"
+
 void series_init(struct series *series, int64_t range_ms, int64_t step_ms, int64_t now_ms)
 {
     size_t count = (size_t)(range_ms / step_ms);
@@ -26,7 +28,7 @@ static json_t *describe_quantile(const struct latencies *latencies, double share
 {
     if (latencies->count == 0)
         return json_null();
-    return json_real((double)latencies_quantile_us(latencies, share) / 1000);
+    return json_real((double)latencies_quantile_us(latencies, share) / US_PER_MS);
 }
 
 json_t *series_describe(const struct series *series, int64_t now_ms)

@@ -238,6 +238,8 @@ static void free_closed(uv_handle_t *timer)
 
 void webhook_free(struct webhook *webhook)
 {
+    if (!webhook)
+        return;
     free(webhook->config.url);
     free(webhook->config.ca_file);
     lane_free(webhook->lane);

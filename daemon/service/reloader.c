@@ -14,8 +14,8 @@
 
 struct generation {
     struct config *read;
-    struct config
-        in_force; /* borrows its principals and policies from that, the rest from before */
+    /* Borrows its principals and policies from `read`, and the rest from the start's. */
+    struct config in_force;
     struct generation *previous;
 };
 

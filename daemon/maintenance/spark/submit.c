@@ -158,7 +158,7 @@ static int await_exit(const struct task *task, struct child *child, struct error
         if (clock_steady_ms() >= deadline_ms)
             return error_set(err, ERR_SPARK_FAILED,
                              "Spark was ended after %g s, the timeout in [spark]",
-                             (double)task->spark->timeout_ms / 1000);
+                             (double)task->spark->timeout_ms / MS_PER_SECOND);
         relay_progress(task);
         read_output(child, LOOK_INTERVAL_MS);
     }

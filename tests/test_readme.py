@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import re
-import tempfile
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -14,12 +12,11 @@ import pytest
 import requests
 from deltalake import DeltaTable
 
-from harness import ROOT, wait_until
-from newcomer import Newcomer, examples, give_away, make_clone
+from harness import wait_until
+from newcomer import Newcomer, example, examples, give_away, installed_files, new_home, quoted
 from tables import commit_key, ok, write_log
 
-# The unpacking makes a new example fail here until it has a test. tests/package runs `INSTALL`.
-START, FIRST_TABLE, INSTALL, CONFIGURATION, WRITER = examples("README.md", r"\w+")
+# Their shell examples need no more than the table of make_orders().
 PAGES = [
     "append",
     "checkpoints",
@@ -38,9 +35,8 @@ PAGES = [
 
 @pytest.fixture(scope="module")
 def home(optimised_build_dir):
-    with tempfile.TemporaryDirectory(prefix="deltad-newcomer-", dir="/tmp") as name:
-        make_clone(Path(name), optimised_build_dir)
-        yield name
+    with new_home(optimised_build_dir, installed_files(["pyarrow", "deltalake"])) as home:
+        yield home
 
 
 @pytest.fixture
@@ -49,21 +45,16 @@ def user(home):
         yield newcomer
 
 
-def quoted(start):
-    """The command in the README's prose that starts so."""
-    return re.search(f"`({start}[^`]*)`", (ROOT / "README.md").read_text())[1]
-
-
 def test_the_first_table(user):
-    daemon = user.start(START.split("#")[0], "Ctrl-C")
-    snapshot = json.loads(user.shell(FIRST_TABLE).splitlines()[-1])
+    daemon = user.start(example("README.md", "scripts/run").split("#")[0], "Ctrl-C")
+    snapshot = json.loads(user.shell(example("README.md", "deltactl history")).splitlines()[-1])
     assert (snapshot["version"], snapshot["num_files"]) == (1, 1)
     assert Path(f"/proc/{daemon.popen.pid}").stat().st_uid != 0
     assert "<html" in requests.get(user.url, headers={"Accept": "text/html"}, timeout=60).text
 
 
 def test_the_demo(user):
-    user.start(f"{quoted('scripts/run --demo')} --seconds=1", "have finished")
+    user.start(f"{quoted('README.md', 'scripts/run --demo')} --seconds=1", "have finished")
     assert len(ok(requests.get(f"{user.url}/v1/tables", timeout=60))["tables"]) == 3
 
 
@@ -72,18 +63,24 @@ def test_sharing_a_table_on_s3(user, garage):
         return text.replace("s3://lake", bucket.url)
 
     bucket = garage.new_bucket()
-    text = localize(CONFIGURATION).replace("http://127.0.0.1:9000", bucket.endpoint)
+    text = localize(example("README.md", "[storage")).replace(
+        "http://127.0.0.1:9000", bucket.endpoint
+    )
     for value in (bucket.access_key_id, bucket.secret_access_key, "a-secret-of-etl"):
         text = text.replace("...", value, 1)
     (user.clone / "deltad.conf").write_text(text.replace("us-east-1", bucket.region))
     give_away(user.clone / "deltad.conf")
-    user.start(quoted("scripts/run --config"), "Ctrl-C")
+    user.start(quoted("README.md", "scripts/run --config"), "Ctrl-C")
 
-    user.run_python(localize(WRITER).replace("...", "a-secret-of-etl"))
+    user.run_python(
+        localize(example("README.md", "write_deltalake")).replace("...", "a-secret-of-etl")
+    )
     table = DeltaTable(f"{bucket.url}/orders", storage_options=bucket.storage_options)
     assert table.to_pyarrow_dataset().to_table()["id"].to_pylist() == [1, 2, 3]
     user.shell("DELTAD_TOKEN=a-secret-of-etl deltactl create demo --columns id:long")
-    settings = user.shell(f"DELTAD_TOKEN=a-secret-of-etl {quoted('build/deltactl connect')}")
+    settings = user.shell(
+        f"DELTAD_TOKEN=a-secret-of-etl {quoted('README.md', 'build/deltactl connect')}"
+    )
     assert json.loads(settings)["AWS_ENDPOINT_URL"] == f"http://127.0.0.1:{user.s3_port}"
 
 

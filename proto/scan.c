@@ -365,6 +365,15 @@ struct span value_member(struct span object, const char *name)
     return found;
 }
 
+void value_elements(struct span array, struct span *elements, size_t count)
+{
+    struct scan scan = scan_start(array);
+
+    for (size_t i = 0; i < count; i++)
+        if (!take(&scan, i == 0 ? '[' : ',') || !scan_value(&scan, &elements[i]))
+            elements[i] = (struct span){0};
+}
+
 static void copy_string_for_jansson(struct span string, struct buf *out)
 {
     const char *end = string.data + string.length;

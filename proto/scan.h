@@ -64,6 +64,8 @@ bool value_to_int64(struct span value, int64_t *ret_number);
 struct span value_text(struct span string, struct buf *scratch);
 /* The last member called `name`. Absent if there is none, or if `object` is no object. */
 struct span value_member(struct span object, const char *name);
+/* Sets `count` elements to the array's first. Those that it lacks are absent. */
+void value_elements(struct span array, struct span *elements, size_t count);
 
 /* Parses any JSON text, or returns NULL. What jansson cannot hold is replaced: a number out of its
  * range by a string of the same digits, and `\u0000` or a lone surrogate by U+FFFD. */

@@ -1,4 +1,5 @@
-maintenance_sources = files(
+dossier_sources = files('schedule/dossier.c', 'schedule/tally.c')
+maintenance_sources = dossier_sources + files(
   'append/ingest.c',
   'append/spool.c',
   'checkpoint/draft.c',
@@ -39,7 +40,6 @@ maintenance_sources = files(
   'optimize/wave.c',
   'optimize/zorder.c',
   'optimize/zorder_survey.c',
-  'schedule/dossier.c',
   'schedule/erasing.c',
   'schedule/placing.c',
   'schedule/plan.c',
@@ -48,7 +48,6 @@ maintenance_sources = files(
   'schedule/steps.c',
   'schedule/survey.c',
   'schedule/surveying.c',
-  'schedule/tally.c',
   'spark/submit.c',
   'tasks/append.c',
   'tasks/check.c',

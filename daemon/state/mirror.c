@@ -219,9 +219,10 @@ int state_find_record(struct state *state, const struct record *which, json_t *r
 
 int state_load_rowless_records(struct state *state, json_t *records, struct error *err)
 {
+    /* instr() spares parsing the record of every live table. */
     return read_records(state,
                         "SELECT rowid, body FROM mirror_records WHERE kind = 'namespace' OR "
-                        "json_extract(body, '$.phase') IS NOT NULL",
+                        "(instr(body, '\"phase\"') AND json_extract(body, '$.phase') IS NOT NULL)",
                         NULL, &(struct record_reader){.records = records}, err);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/properties.h"
+#include "proto/scan.h"
 
 static int64_t duration_of(const json_t *properties, const char *key, int64_t fallback_ms)
 {
@@ -92,26 +93,59 @@ char *dossier_format(const struct dossier *dossier)
     return buf_take(&text);
 }
 
-static int64_t number_at(const json_t *array, size_t index)
+static void parse_run(struct step_run *run, struct span stored)
 {
-    return json_integer_value(json_array_get(array, index));
+    int64_t *const run_numbers[] = {&run->ended_ms, &run->took_ms, &run->failures, &run->failed_ms};
+    struct span fields[ARRAY_LEN(run_numbers) + 1];
+    const struct span *failure = &fields[ARRAY_LEN(run_numbers)];
+    CLEANUP(buf_done) struct buf scratch = {0};
+
+    value_elements(stored, fields, ARRAY_LEN(fields));
+    for (size_t i = 0; i < ARRAY_LEN(run_numbers); i++)
+        value_to_int64(fields[i], run_numbers[i]);
+    if (value_is_string(*failure)) {
+        struct span text = value_text(*failure, &scratch);
+
+        free(run->failure);
+        run->failure = xmemdup(text.data, text.length);
+    }
 }
 
+static void parse_member(struct dossier *dossier, struct span key, struct span value)
+{
+    if (span_equal(key, span_of("removals"))) {
+        tally_parse(&dossier->removals, value);
+    } else if (span_equal(key, span_of("small_files"))) {
+        tally_parse(&dossier->small_files, value);
+    } else if (span_equal(key, span_of("runs"))) {
+        struct span runs[STEP_COUNT];
+
+        value_elements(value, runs, STEP_COUNT);
+        for (size_t step = 0; step < STEP_COUNT; step++)
+            parse_run(&dossier->runs[step], runs[step]);
+    } else {
+        size_t i = 0;
+
+        while (i < ARRAY_LEN(numbers) && !span_equal(key, span_of(numbers[i].key)))
+            i++;
+        if (i < ARRAY_LEN(numbers))
+            value_to_int64(value, (int64_t *)((char *)dossier + numbers[i].offset));
+    }
+}
+
+/* Every table's is read before the daemon is ready, where jansson would double the wait. */
 void dossier_parse(struct dossier *dossier, const char *record)
 {
-    json_auto_t *object = json_loads(record, 0, NULL);
+    CLEANUP(buf_done) struct buf scratch = {0};
+    struct scan scan = scan_start(span_of(record));
+    struct span key;
+    struct span value;
 
-    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-        const json_t *value = json_object_get(object, numbers[i].key);
-        if (json_is_integer(value))
-            *(int64_t *)((char *)dossier + numbers[i].offset) = json_integer_value(value);
-    }
-    tally_parse(&dossier->removals, json_object_get(object, "removals"));
-    tally_parse(&dossier->small_files, json_object_get(object, "small_files"));
-    for (size_t step = 0; step < STEP_COUNT; step++) {
-        const json_t *run = json_array_get(json_object_get(object, "runs"), step);
-        dossier->runs[step] = (struct step_run){number_at(run, 0), number_at(run, 1),
-                                                number_at(run, 2), number_at(run, 3),
-                                                xstrdup(json_string_value(json_array_get(run, 4)))};
+    scan_object(&scan);
+    while (scan_key(&scan, &key) && scan_value(&scan, &value))
+        parse_member(dossier, value_text(key, &scratch), value);
+    if (!scan_finish(&scan)) {
+        dossier_done(dossier);
+        dossier_init(dossier);
     }
 }

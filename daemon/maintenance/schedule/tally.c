@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "proto/scan.h"
+
 /* A log may give any size. */
 static int64_t add_capped(int64_t a, int64_t b)
 {
@@ -90,11 +92,18 @@ json_t *tally_format(const struct tally *tally)
     return buckets;
 }
 
-void tally_parse(struct tally *tally, const json_t *buckets)
+void tally_parse(struct tally *tally, struct span stored)
 {
-    for (size_t i = 0; i < json_array_size(buckets); i++) {
-        const json_t *bucket = json_array_get(buckets, i);
-        tally_add(tally, json_integer_value(json_array_get(bucket, 0)),
-                  json_integer_value(json_array_get(bucket, 1)));
+    struct span buckets[TALLY_BUCKETS_MAX];
+
+    value_elements(stored, buckets, ARRAY_LEN(buckets));
+    for (size_t i = 0; i < ARRAY_LEN(buckets) && !value_is_null(buckets[i]); i++) {
+        struct span fields[2];
+        struct tally_bucket bucket;
+
+        value_elements(buckets[i], fields, ARRAY_LEN(fields));
+        if (value_to_int64(fields[0], &bucket.latest_ms) &&
+            value_to_int64(fields[1], &bucket.amount))
+            tally_add(tally, bucket.latest_ms, bucket.amount);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/json.h"
+#include "lib/span.h"
 
 #define TALLY_BUCKETS_MAX 12
 
@@ -22,6 +23,6 @@ void tally_merge(struct tally *tally, const struct tally *other);
 void tally_forget(struct tally *tally, int64_t until_ms);
 int64_t tally_sum(const struct tally *tally, int64_t until_ms);
 
-/* The stored form, a new array; and the adding of one to a tally. */
+/* The stored form, a new array; and the adding of one, as scanned text, to a tally. */
 json_t *tally_format(const struct tally *tally);
-void tally_parse(struct tally *tally, const json_t *buckets);
+void tally_parse(struct tally *tally, struct span stored);

@@ -4,6 +4,7 @@ world = declare_dependency(
   dependencies: core)
 
 unit_tests += {
+  'dossier': [files('test_dossier.c') + dossier_sources, core],
   'sequencer': [files('test_sequencer.c'), world],
   'series': [files('test_series.c') + series_sources, core],
   'simulation': [files('test_simulation.c'), world],

@@ -74,7 +74,7 @@ unsigned properties_features(const json_t *properties)
     json_t *value = NULL;
 
     json_object_foreach ((json_t *)properties, key, value) {
-        if (property_is(properties, key, "true"))
+        if (json_is_string(value) && strcasecmp(json_string_value(value), "true") == 0)
             features |= feature_by_switch(key);
         if (text_after(key, PROPERTY_CONSTRAINT_PREFIX))
             features |= FEATURE_CHECK_CONSTRAINTS;

@@ -66,6 +66,7 @@ proto_sources = files(
   'data/survey.c',
   'optimize/clustering.c',
   'optimize/exchange.c',
+  'optimize/input_file.c',
   'optimize/packing.c',
   'optimize/curve.c',
   'optimize/key_sample.c',

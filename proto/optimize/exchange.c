@@ -1,17 +1,17 @@
 #include "proto/optimize/exchange.h"
 
 /* The commit takes the rest, and the vector's exact spelling, from the live file. */
-static json_t *remove_action(const json_t *add)
+static json_t *remove_action(const struct input_file *file)
 {
     static const char *const vector_keys[] = {"storageType", "pathOrInlineDv", "offset",
                                               "sizeInBytes", "cardinality"};
-    const json_t *vector = json_object_get(add, "deletionVector");
+    const json_t *vector = file->vector;
     json_t *descriptor = json_is_object(vector) ? json_object() : NULL;
 
     for (size_t i = 0; descriptor && i < ARRAY_LEN(vector_keys); i++)
         json_object_set(descriptor, vector_keys[i], json_object_get(vector, vector_keys[i]));
-    return json_pack("{s{sO sb so*}}", "remove", "path", json_object_get(add, "path"), "dataChange",
-                     false, "deletionVector", descriptor);
+    return json_pack("{s{ss sb so*}}", "remove", "path", file->path, "dataChange", false,
+                     "deletionVector", descriptor);
 }
 
 static int64_t size_of(const json_t *add)
@@ -19,19 +19,19 @@ static int64_t size_of(const json_t *add)
     return json_integer_value(json_object_get(add, "size"));
 }
 
-void exchange_add(struct exchange *exchange, const json_t *old, json_t *new)
+void exchange_add(struct exchange *exchange, const struct input_files *old, json_t *new)
 {
     struct exchange_counts *counts = &exchange->counts;
 
     if (!exchange->actions)
         exchange->actions = json_array();
-    for (size_t i = 0; i < json_array_size(old); i++) {
-        const json_t *add = json_array_get(old, i);
+    for (size_t i = 0; i < old->count; i++) {
+        const struct input_file *file = &old->items[i];
 
-        json_array_append_new(exchange->actions, remove_action(add));
+        json_array_append_new(exchange->actions, remove_action(file));
         counts->files_removed++;
-        counts->bytes_removed += size_of(add);
-        counts->vectors_removed += json_is_object(json_object_get(add, "deletionVector"));
+        counts->bytes_removed += file->size;
+        counts->vectors_removed += json_is_object(file->vector);
     }
     for (size_t i = 0; i < json_array_size(new); i++) {
         counts->files_added++;

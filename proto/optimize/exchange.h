@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/optimize/clustering.h"
+#include "proto/optimize/input_file.h"
 
 struct exchange_counts {
     int64_t files_removed, files_added;
@@ -19,8 +20,8 @@ struct exchange {
     struct exchange_counts counts;
 };
 
-/* `old` is an array of the bodies of add actions, and `new` one of `{"add": ...}`. */
-void exchange_add(struct exchange *exchange, const json_t *old, json_t *new);
+/* `new` is an array of `{"add": ...}`. */
+void exchange_add(struct exchange *exchange, const struct input_files *old, json_t *new);
 /* A new body for a commit request. Something must have been added. */
 json_t *exchange_request(const struct exchange *exchange, int64_t read_version);
 void exchange_done(struct exchange *exchange);

@@ -306,18 +306,30 @@ void packing_done(struct packing *packing)
     *packing = (struct packing){0};
 }
 
-json_t *packed_bin_adds(const struct packed_bin *bin)
+static json_t *parse_add(struct live_entry file, struct unpacker *unpacker)
+{
+    live_entry_unpack(&file, unpacker);
+    return json_parse_lenient(file.body);
+}
+
+json_t *packed_bin_add(const struct packed_bin *bin, size_t index)
 {
     CLEANUP(unpacker_done) struct unpacker unpacker = {0};
-    json_t *adds = json_array();
+
+    return parse_add(bin->files[index].entry, &unpacker);
+}
+
+struct input_files packed_bin_inputs(const struct packed_bin *bin)
+{
+    CLEANUP(unpacker_done) struct unpacker unpacker = {0};
+    struct input_files inputs = {0};
 
     for (size_t i = 0; i < bin->count; i++) {
-        struct live_entry file = bin->files[i].entry;
+        json_auto_t *add = parse_add(bin->files[i].entry, &unpacker);
 
-        live_entry_unpack(&file, &unpacker);
-        json_array_append_new(adds, json_parse_lenient(file.body));
+        input_files_add(&inputs, add);
     }
-    return adds;
+    return inputs;
 }
 
 /* What a rewrite takes from an add, and what tells a file from an earlier one of its name. */

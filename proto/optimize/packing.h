@@ -6,6 +6,7 @@
 
 #include "lib/map.h"
 #include "proto/optimize/clustering.h"
+#include "proto/optimize/input_file.h"
 #include "proto/snapshot_state.h"
 
 #define BIN_FILES_MAX 10000
@@ -64,7 +65,8 @@ void packing_done(struct packing *packing);
 int packing_check_file(const struct snapshot *snapshot, const struct live_entry *file,
                        struct error *err);
 
-/* A new array of the bodies of the bin's add actions. */
-json_t *packed_bin_adds(const struct packed_bin *bin);
+/* The body of the add action of one of its files, which the caller releases. */
+json_t *packed_bin_add(const struct packed_bin *bin, size_t index);
+struct input_files packed_bin_inputs(const struct packed_bin *bin);
 /* Whether `now` has all of the bin's files, with the same deletion vectors and row ids. */
 bool packed_bin_is_live(const struct packed_bin *bin, const struct snapshot *now);

@@ -3,11 +3,13 @@
 
 #include "daemon/maintenance/worker/task.h"
 #include "proto/data/layout.h"
+#include "proto/optimize/input_file.h"
 
 /* Files of one partition. */
 struct bin {
     json_t *partition_values;
-    json_t *adds; /* an array of the bodies of add actions, as in the log */
+    const struct input_file *files;
+    size_t count;
     int64_t bytes;
 };
 

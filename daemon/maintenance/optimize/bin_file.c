@@ -7,16 +7,10 @@
 
 #define OPEN_FILE_BYTES (32 * KIB) /* a parsed footer, and a vector's bits */
 
-static int64_t logged_size(const json_t *add)
+size_t bin_file_memory(const struct input_file *input, bool whole)
 {
-    return MAX(json_integer_value(json_object_get(add, "size")), 1);
-}
-
-size_t bin_file_memory(const json_t *add, bool whole)
-{
-    size_t size = (size_t)logged_size(add);
-    json_int_t vector_bytes =
-        json_integer_value(json_object_get(json_object_get(add, "deletionVector"), "sizeInBytes"));
+    size_t size = (size_t)input->size;
+    json_int_t vector_bytes = json_integer_value(json_object_get(input->vector, "sizeInBytes"));
 
     return OPEN_FILE_BYTES + (size_t)MIN(MAX(vector_bytes, 0), VECTOR_BYTES_MAX) +
            (size <= PARQUET_SMALL_FILE_BYTES ? size : PARQUET_TAIL_BYTES + (whole ? size : 0));
@@ -47,8 +41,8 @@ static int open_data(const struct table_log *log, struct bin_file *file, bool wh
 {
     CLEANUP(buf_done) struct buf scratch = {0};
     struct stored_object *object = &file->object;
-    struct file_key key = path_key(log->table, span_of(json_get_text(file->add, "path")), &scratch);
-    int64_t size = logged_size(file->add);
+    struct file_key key = path_key(log->table, span_of(file->input->path), &scratch);
+    int64_t size = file->input->size;
     bool is_small = size <= (int64_t)PARQUET_SMALL_FILE_BYTES;
     size_t head_bytes = whole || (is_small && !log->store->is_local) ? (size_t)size : 1;
     char *url = NULL;
@@ -68,8 +62,7 @@ static int open_data(const struct table_log *log, struct bin_file *file, bool wh
     if (is_small)
         buf_done(&object->head); /* the Parquet file has its own copy */
 
-    const char *stats = json_get_text(file->add, "stats");
-    int64_t rows = stats ? stats_num_records(span_of(stats)) : -1;
+    int64_t rows = file->input->rows;
     if (rows >= 0 && rows != file->parquet->row_count)
         return error_set(err, ERR_CORRUPT_LOG, "it has %" PRId64 " rows, but the log says %" PRId64,
                          file->parquet->row_count, rows);
@@ -99,11 +92,11 @@ static int fetch_frame(const struct table_log *log, const struct vector_descript
 
 static int open_vector(const struct table_log *log, struct bin_file *file, struct error *err)
 {
-    const json_t *json = json_object_get(file->add, "deletionVector");
+    const json_t *json = file->input->vector;
     CLEANUP(buf_done) struct buf frame = {0};
     struct vector_descriptor descriptor;
 
-    if (!json || json_is_null(json))
+    if (!json)
         return 0;
     if (vector_descriptor_read(json, &descriptor, err) < 0 ||
         fetch_frame(log, &descriptor, &frame, err) < 0 ||
@@ -112,12 +105,12 @@ static int open_vector(const struct table_log *log, struct bin_file *file, struc
     return 0;
 }
 
-int bin_file_open(const struct table_log *log, const json_t *add, bool whole,
+int bin_file_open(const struct table_log *log, const struct input_file *input, bool whole,
                   struct bin_file **ret_file, struct error *err)
 {
     CLEANUP(bin_file_freep) struct bin_file *file = xcalloc(1, sizeof(*file));
 
-    file->add = add;
+    file->input = input;
     if (open_data(log, file, whole, err) < 0 || open_vector(log, file, err) < 0)
         return -1;
     *ret_file = TAKE(file);

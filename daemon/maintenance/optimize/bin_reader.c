@@ -24,7 +24,7 @@ enum {
 
 struct bin_reader {
     struct layout layout; /* a shallow copy, with the wanted columns */
-    const json_t *adds;
+    const struct bin *bin;
     unsigned threads;
     bool repeats_count;
     struct fetcher *fetcher;
@@ -42,22 +42,20 @@ struct bin_reader {
     size_t range_count, range_capacity;
 };
 
-int bin_reader_new(const struct rewrite *rewrite, const struct bin *bin, const bool *wanted_columns,
-                   struct allowance allowance, struct bin_reader **ret_reader,
-                   UNUSED struct error *err)
+struct bin_reader *bin_reader_new(const struct rewrite *rewrite, const struct bin *bin,
+                                  const bool *wanted_columns, struct allowance allowance)
 {
     struct bin_reader *reader = xmalloc(sizeof(*reader));
 
     *reader = (struct bin_reader){
         .layout = *rewrite->layout,
-        .adds = bin->adds,
+        .bin = bin,
         .threads = allowance.threads,
-        .fetcher = fetcher_new(&rewrite->task->log, bin->adds, !wanted_columns,
+        .fetcher = fetcher_new(&rewrite->task->log, bin, !wanted_columns,
                                allowance.memory_bytes / MEMORY_PER_FETCHED_BYTE),
     };
     reader->layout.wanted_columns = wanted_columns;
-    *ret_reader = reader;
-    return 0;
+    return reader;
 }
 
 static void close_file(struct bin_reader *reader)
@@ -81,12 +79,9 @@ void bin_reader_count_repeats(struct bin_reader *reader)
     reader->repeats_count = true;
 }
 
-static struct row_default default_from(const json_t *add, const char *key, int64_t stride)
+static struct row_default default_from(int64_t base, int64_t stride)
 {
-    const json_t *base = json_object_get(add, key);
-
-    return (struct row_default){
-        .is_known = json_is_integer(base), .base = json_integer_value(base), .stride = stride};
+    return (struct row_default){.is_known = base != NO_NUMBER, .base = base, .stride = stride};
 }
 
 static int open_next_file(struct bin_reader *reader, struct error *err)
@@ -97,8 +92,8 @@ static int open_next_file(struct bin_reader *reader, struct error *err)
 
     const struct bin_file *file = reader->file;
     reader->next_row = 0;
-    reader->defaults[HIDDEN_ROW_ID] = default_from(file->add, "baseRowId", 1);
-    reader->defaults[HIDDEN_COMMIT_VERSION] = default_from(file->add, "defaultRowCommitVersion", 0);
+    reader->defaults[HIDDEN_ROW_ID] = default_from(file->input->ids.base, 1);
+    reader->defaults[HIDDEN_COMMIT_VERSION] = default_from(file->input->ids.commit_version, 0);
     if (reader->defaults[HIDDEN_ROW_ID].base > INT64_MAX - file->parquet->row_count)
         return error_set(err, ERR_CORRUPT_LOG, "its baseRowId leaves no room for its rows");
     if (file->parquet->row_count == 0)
@@ -197,7 +192,7 @@ static int step(struct bin_reader *reader, size_t bytes, struct error *err)
             continue;
         }
         close_file(reader);
-        if (reader->files_begun == json_array_size(reader->adds))
+        if (reader->files_begun == reader->bin->count)
             return 0;
         if (open_next_file(reader, err) < 0)
             return -1;
@@ -212,6 +207,5 @@ int bin_reader_step(struct bin_reader *reader, size_t bytes, const struct row_si
 
     if (result >= 0)
         return result;
-    return error_wrap(err, "file '%.300s'",
-                      json_get_text(json_array_get(reader->adds, reader->files_begun - 1), "path"));
+    return error_wrap(err, "file '%.300s'", reader->bin->files[reader->files_begun - 1].path);
 }

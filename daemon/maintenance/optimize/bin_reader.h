@@ -9,8 +9,8 @@ struct bin_reader;
 
 /* `wanted_columns` has an item for each column of a data file, or is NULL for all. The arguments
  * must outlive the reader. Files that are fetched ahead take up to an eighth of the memory. */
-int bin_reader_new(const struct rewrite *rewrite, const struct bin *bin, const bool *wanted_columns,
-                   struct allowance allowance, struct bin_reader **ret_reader, struct error *err);
+struct bin_reader *bin_reader_new(const struct rewrite *rewrite, const struct bin *bin,
+                                  const bool *wanted_columns, struct allowance allowance);
 void bin_reader_free(struct bin_reader *reader);
 DEFINE_CLEANUP(struct bin_reader *, bin_reader_free)
 

@@ -13,37 +13,28 @@ struct allowance allowance_divide(struct allowance whole, size_t wanted, unsigne
                               whole.memory_bytes / workers};
 }
 
-static int64_t size_of(const json_t *add)
-{
-    return MAX(json_integer_value(json_object_get(add, "size")), 1);
-}
-
 struct bin_shares bin_shares_of(const struct bin *bin, struct allowance allowance)
 {
     struct bin_shares shares = {0};
     double total = 0, passed = 0;
-    size_t index;
-    json_t *add;
 
-    shares.allowance = allowance_divide(allowance, json_array_size(bin->adds), &shares.count);
+    shares.allowance = allowance_divide(allowance, bin->count, &shares.count);
     shares.bins = xcalloc(shares.count, sizeof(*shares.bins));
-    for (unsigned i = 0; i < shares.count; i++)
-        shares.bins[i] = (struct bin){bin->partition_values, json_array(), 0};
-    json_array_foreach (bin->adds, index, add)
-        total += (double)size_of(add);
-    json_array_foreach (bin->adds, index, add) {
-        double middle = passed + (double)size_of(add) / 2;
-        size_t share = (size_t)(middle / total * shares.count);
+    for (size_t i = 0; i < bin->count; i++)
+        total += (double)bin->files[i].size;
+    for (size_t i = 0, share = 0; share < shares.count; share++) {
+        double end = total * (double)(share + 1) / shares.count;
+        bool is_last = share + 1 == shares.count;
+        size_t first = i;
 
-        json_array_append(shares.bins[MIN(share, shares.count - 1)].adds, add);
-        passed += (double)size_of(add);
+        while (i < bin->count && (is_last || passed + (double)bin->files[i].size / 2 < end))
+            passed += (double)bin->files[i++].size;
+        shares.bins[share] = (struct bin){bin->partition_values, bin->files + first, i - first, 0};
     }
     return shares;
 }
 
 void bin_shares_done(struct bin_shares *shares)
 {
-    for (unsigned i = 0; i < shares->count; i++)
-        json_decref(shares->bins[i].adds);
     free(shares->bins);
 }

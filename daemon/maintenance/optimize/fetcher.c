@@ -15,7 +15,7 @@ struct slot {
 
 struct fetcher {
     const struct table_log *log;
-    const json_t *adds;
+    const struct bin *bin;
     bool whole;
     size_t memory_bytes;
     pthread_t threads[THREADS_MAX];
@@ -29,25 +29,25 @@ struct fetcher {
     struct slot slots[FILES_AHEAD_MAX]; /* a ring */
 };
 
-static bool comes_whole(const struct fetcher *fetcher, const json_t *add)
+static bool comes_whole(const struct fetcher *fetcher, const struct input_file *input)
 {
     return fetcher->whole &&
-           bin_file_memory(add, true) <= fetcher->memory_bytes / WHOLE_FILES_AT_ONCE_MIN;
+           bin_file_memory(input, true) <= fetcher->memory_bytes / WHOLE_FILES_AT_ONCE_MIN;
 }
 
 static size_t memory_of(const struct fetcher *fetcher, size_t index)
 {
-    const json_t *add = json_array_get(fetcher->adds, index);
+    const struct input_file *input = &fetcher->bin->files[index];
 
-    return bin_file_memory(add, comes_whole(fetcher, add));
+    return bin_file_memory(input, comes_whole(fetcher, input));
 }
 
 static int open_file(const struct fetcher *fetcher, size_t index, struct bin_file **ret_file,
                      struct error *err)
 {
-    const json_t *add = json_array_get(fetcher->adds, index);
+    const struct input_file *input = &fetcher->bin->files[index];
 
-    return bin_file_open(fetcher->log, add, comes_whole(fetcher, add), ret_file, err);
+    return bin_file_open(fetcher->log, input, comes_whole(fetcher, input), ret_file, err);
 }
 
 static bool has_room(const struct fetcher *fetcher)
@@ -62,7 +62,7 @@ static void *fetch_files(void *context)
     struct fetcher *fetcher = context;
 
     pthread_mutex_lock(&fetcher->lock);
-    while (!fetcher->stopping && fetcher->begun < json_array_size(fetcher->adds)) {
+    while (!fetcher->stopping && fetcher->begun < fetcher->bin->count) {
         if (!has_room(fetcher)) {
             pthread_cond_wait(&fetcher->changed, &fetcher->lock);
             continue;
@@ -81,15 +81,15 @@ static void *fetch_files(void *context)
     return NULL;
 }
 
-struct fetcher *fetcher_new(const struct table_log *log, const json_t *adds, bool whole,
+struct fetcher *fetcher_new(const struct table_log *log, const struct bin *bin, bool whole,
                             size_t memory_bytes)
 {
     struct fetcher *fetcher = xmalloc(sizeof(*fetcher));
     size_t affordable = MIN(1 + memory_bytes / MEMORY_PER_THREAD_BYTES, THREADS_MAX);
-    size_t wanted = log->store->is_local ? 0 : MIN(json_array_size(adds), affordable);
+    size_t wanted = log->store->is_local ? 0 : MIN(bin->count, affordable);
 
     *fetcher = (struct fetcher){.log = log,
-                                .adds = adds,
+                                .bin = bin,
                                 .whole = whole && !log->store->is_local,
                                 .memory_bytes = memory_bytes,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -72,11 +72,10 @@ static int copy_rows(struct bin_run *run, const struct bin *bin, struct data_out
 {
     CLEANUP(data_writer_freep)
     struct data_writer *writer = data_writer_new(output, bin->partition_values, run->limits);
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader = bin_reader_new(run->rewrite, bin, NULL, run->allowance);
     const struct row_sink sink = {digest_and_write, run};
 
-    if (bin_reader_new(run->rewrite, bin, NULL, run->allowance, &reader, err) < 0)
-        return -1;
     for (;;) {
         if (data_writer_begin(writer, &run->writer_sink, err) < 0)
             return -1;
@@ -94,17 +93,20 @@ static int copy_rows(struct bin_run *run, const struct bin *bin, struct data_out
 
 static int read_back(const struct bin_run *run, struct row_digest *digest, struct error *err)
 {
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
-    const struct bin written = {.adds = run->written};
-    const struct row_sink sink = row_digest_sink(digest);
-    int result = bin_reader_new(run->rewrite, &written, NULL, run->allowance, &reader, err);
+    CLEANUP(input_files_done) struct input_files files = {0};
 
-    if (result < 0)
-        return -1;
-    do
-        result = bin_reader_step(reader, run->limits.step_bytes, &sink, err);
-    while (result > 0);
-    return result;
+    for (size_t i = 0; i < json_array_size(run->written); i++)
+        input_files_add(&files, json_array_get(run->written, i));
+
+    const struct bin written = {.files = files.items, .count = files.count};
+    const struct row_sink sink = row_digest_sink(digest);
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader = bin_reader_new(run->rewrite, &written, NULL, run->allowance);
+    int more = 1;
+
+    while (more > 0)
+        more = bin_reader_step(reader, run->limits.step_bytes, &sink, err);
+    return more;
 }
 
 int rewrite_bin(const struct rewrite *rewrite, const struct bin *bin, struct allowance allowance,

@@ -14,7 +14,8 @@
 
 struct member {
     const struct packed_bin *packed;
-    struct bin bin;
+    struct input_files inputs;
+    struct bin bin;             /* of the inputs */
     struct data_output *output; /* while its files are ours to discard */
     int64_t rows;
     struct error err; /* no kind unless it failed */
@@ -45,7 +46,7 @@ static void wave_done(struct wave *wave)
         struct member *member = &wave->members[i];
 
         discard(member);
-        json_decref(member->bin.adds);
+        input_files_done(&member->inputs);
         for (size_t j = 0; member->faults && j < member->packed->count; j++)
             free(member->faults[j]);
         free(member->faults);
@@ -84,8 +85,9 @@ static void gather(struct wave *wave, size_t first)
             break;
         bytes += (double)packed->bytes;
         member->packed = packed;
+        member->inputs = packed_bin_inputs(packed);
         member->bin = (struct bin){json_array_get(packing->partitions, packed->files->partition),
-                                   packed_bin_adds(packed), packed->bytes};
+                                   member->inputs.items, member->inputs.count, packed->bytes};
         wave->count++;
     }
     share_means(wave, bytes);
@@ -100,15 +102,12 @@ static int ignore_rows(UNUSED void *context, UNUSED size_t column,
 static int try_reading(const struct wave *wave, const struct rewrite *rewrite,
                        const struct member *member, size_t index, struct error *err)
 {
-    json_auto_t *adds = json_pack("[O]", json_array_get(member->bin.adds, index));
-    const struct bin alone = {member->bin.partition_values, adds,
-                              member->packed->files[index].entry.number};
+    const struct bin alone = {.files = &member->bin.files[index], .count = 1};
     const struct row_sink sink = {ignore_rows, NULL};
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader = bin_reader_new(rewrite, &alone, NULL, wave->allowance);
     int more = 1;
 
-    if (bin_reader_new(rewrite, &alone, NULL, wave->allowance, &reader, err) < 0)
-        return -1;
     while (more > 0)
         more = bin_reader_step(reader, TRIAL_STEP_BYTES, &sink, err);
     return more;
@@ -166,8 +165,9 @@ static void rewrite_member(void *context, size_t index)
     } else if (kind == BIN_CLUSTERED) {
         clustering_mark(&pass->clustering, data_output_actions(member->output));
     } else if (kind == BIN_IN_PLACE) {
-        clustering_inherit(json_array_get(member->bin.adds, 0),
-                           data_output_actions(member->output));
+        json_auto_t *original = packed_bin_add(member->packed, 0);
+
+        clustering_inherit(original, data_output_actions(member->output));
     }
     if (member->err.kind)
         wave->failed = true;
@@ -254,7 +254,7 @@ static int try_commit(struct wave *wave, struct error *err)
         if (member->output && !packed_bin_is_live(member->packed, campaign->newest.snapshot))
             give_way(campaign, member);
         if (member->output)
-            exchange_add(&exchange, member->bin.adds, data_output_actions(member->output));
+            exchange_add(&exchange, &member->inputs, data_output_actions(member->output));
     }
     if (!exchange.actions)
         return 0;

@@ -165,7 +165,9 @@ static int spill_share(void *context, size_t index, struct error *err)
     struct zorder *zorder = context;
     const struct rewrite *rewrite = zorder->rewrite;
     struct pile *pile = &zorder->piles[index];
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader =
+        bin_reader_new(rewrite, &zorder->shares.bins[index], NULL, zorder->shares.allowance);
     CLEANUP(row_block_freep) struct row_block *block = row_block_new(rewrite->layout);
     CLEANUP(row_digest_freep)
     struct row_digest *digest = row_digest_new(rewrite->layout, ROWS_IN_ANY_ORDER);
@@ -173,9 +175,7 @@ static int spill_share(void *context, size_t index, struct error *err)
     const struct row_sink sink = {send_to_both, sinks};
 
     pile->chains = xcalloc(zorder->curve->cell_count, sizeof(*pile->chains));
-    if (spill_new(rewrite->task, rewrite->layout, &pile->spill, err) < 0 ||
-        bin_reader_new(rewrite, &zorder->shares.bins[index], NULL, zorder->shares.allowance,
-                       &reader, err) < 0)
+    if (spill_new(rewrite->task, rewrite->layout, &pile->spill, err) < 0)
         return -1;
     bin_reader_count_repeats(reader);
     for (int more = 1; more;) {

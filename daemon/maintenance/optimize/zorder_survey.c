@@ -29,13 +29,12 @@ static int sample_share(void *context, size_t index, struct error *err)
 {
     const struct sampling *sampling = context;
     struct allowance allowance = sampling->shares->allowance;
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader = bin_reader_new(sampling->rewrite, &sampling->shares->bins[index],
+                                               sampling->is_key, allowance);
     CLEANUP(row_block_freep) struct row_block *block = row_block_new(sampling->rewrite->layout);
     const struct row_sink sink = row_block_sink(block);
 
-    if (bin_reader_new(sampling->rewrite, &sampling->shares->bins[index], sampling->is_key,
-                       allowance, &reader, err) < 0)
-        return -1;
     bin_reader_count_repeats(reader);
     for (uint64_t row = index * SHARE_ROWS_MAX;; row_block_clear(block)) {
         int result = bin_reader_step(reader, step_bytes(allowance), &sink, err);
@@ -79,16 +78,14 @@ static size_t trial_bytes(const struct rewrite *rewrite, struct allowance allowa
 }
 
 /* Gives the writer the file's first live rows. */
-static int try_file(const struct rewrite *rewrite, json_t *add, size_t bytes,
+static int try_file(const struct rewrite *rewrite, const struct input_file *file, size_t bytes,
                     struct allowance allowance, struct parquet_writer *writer, struct error *err)
 {
-    json_auto_t *adds = json_pack("[O]", add);
-    const struct bin part = {.adds = adds};
+    const struct bin part = {.files = file, .count = 1};
     const struct row_sink sink = {write_column, writer};
-    CLEANUP(bin_reader_freep) struct bin_reader *reader = NULL;
+    CLEANUP(bin_reader_freep)
+    struct bin_reader *reader = bin_reader_new(rewrite, &part, NULL, allowance);
 
-    if (bin_reader_new(rewrite, &part, NULL, allowance, &reader, err) < 0)
-        return -1;
     return bin_reader_step(reader, MAX(bytes, 1), &sink, err);
 }
 
@@ -100,7 +97,7 @@ int zorder_estimate_bytes(const struct rewrite *rewrite, const struct bin *bin,
     const struct parquet_writer_options options = {.root = &rewrite->layout->file_root,
                                                    .codec = data_codec(rewrite->layout->config),
                                                    .sink = {.write = discard_bytes}};
-    size_t files = json_array_size(bin->adds), trials = MIN(files, TRIAL_FILES);
+    size_t files = bin->count, trials = MIN(files, TRIAL_FILES);
 
     /* It makes one file, whatever a trial would show. */
     if (bin->bytes < rewrite->target_bytes / 2) {
@@ -110,7 +107,7 @@ int zorder_estimate_bytes(const struct rewrite *rewrite, const struct bin *bin,
     if (parquet_writer_new(&options, &writer, err) < 0)
         return -1;
     for (size_t i = 0; i < trials; i++)
-        if (try_file(rewrite, json_array_get(bin->adds, (2 * i + 1) * files / (2 * trials)),
+        if (try_file(rewrite, &bin->files[(2 * i + 1) * files / (2 * trials)],
                      trial_bytes(rewrite, allowance) / trials, allowance, writer, err) < 0)
             return -1;
     if (parquet_end_row_group(writer, err) < 0)

@@ -381,6 +381,74 @@ START_TEST(a_commit_beyond_a_full_queue_is_refused_at_once)
 }
 END_TEST
 
+static struct submission *padded_append(const char *file, size_t padding)
+{
+    CLEANUP(freep)
+    char *body = xasprintf("{\"actions\":[{\"add\":{\"path\":\"%s\",\"partitionValues\":{},"
+                           "\"size\":1,\"modificationTime\":1,\"dataChange\":true,"
+                           "\"tags\":{\"padding\":\"%*s\"}}}]}",
+                           file, (int)padding, "");
+
+    return commit_json(body, file);
+}
+
+static struct submission *append_of_size(const char *file, size_t bytes)
+{
+    CLEANUP(submission_freep) struct submission *bare = padded_append(file, 0);
+
+    return padded_append(file, bytes - transaction_traits(bare->transaction)->size_bytes);
+}
+
+START_TEST(appends_share_a_version_up_to_16_mib)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+    struct outcome first, large, small;
+
+    submit(world, append_file("first"), &first);
+    submit(world, append_of_size("large", 15 * MIB), &large);
+    submit(world, append_of_size("small", MIB + (size_t)_i), &small);
+    ck_assert_int_eq(await(&large).version, 2);
+    ck_assert_int_eq(await(&small).version, 2 + _i);
+    ck_assert_uint_eq(adds_of(world, "large"), 1);
+    ck_assert_uint_eq(adds_of(world, "small"), 1);
+}
+END_TEST
+
+/* Its bytes are never touched, since its version leaves a gap. So they take no memory. */
+static struct submission *early_put_of_size(size_t bytes)
+{
+    struct submission *put = put_file(100, "early");
+
+    buf_done(&put->bytes);
+    buf_reserve(&put->bytes, bytes);
+    buf_commit(&put->bytes, bytes);
+    return put;
+}
+
+static void keep_refusal(void *err, const struct commit_answer *answer)
+{
+    *(struct error *)err = *answer->err;
+}
+
+START_TEST(commits_of_2_gib_may_wait)
+{
+    CLEANUP(world_freep) struct world *world = world_with_table(true);
+    struct outcome running, waiting[8];
+    struct error refusal = {0};
+
+    submit(world, append_file("running"), &running);
+    for (size_t i = 0; i < ARRAY_LEN(waiting); i++)
+        submit(world, early_put_of_size(256 * MIB), &waiting[i]);
+    sequencer_submit(world->sequencer, early_put_of_size(1), keep_refusal, &refusal);
+    ck_assert_ptr_eq(refusal.kind, ERR_UNAVAILABLE);
+    ck_assert_str_eq(refusal.message, "2048 MiB of commits are already waiting");
+
+    for (size_t i = 0; i < ARRAY_LEN(waiting); i++)
+        ck_assert_str_eq(await(&waiting[i]).code, "VERSION_GAP");
+    assert_version(world, append_file("later"), 2);
+}
+END_TEST
+
 START_TEST(appends_that_wait_together_share_a_version)
 {
     CLEANUP(world_freep) struct world *world = world_with_table(true);
@@ -581,6 +649,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, only_a_conditional_store_is_spared_listings, 0, 2);
     tcase_add_test(tests, an_append_beyond_a_full_version_takes_the_next);
     tcase_add_test(tests, a_commit_beyond_a_full_queue_is_refused_at_once);
+    tcase_add_loop_test(tests, appends_share_a_version_up_to_16_mib, 0, 2);
+    tcase_add_test(tests, commits_of_2_gib_may_wait);
     tcase_add_test(tests, appends_that_wait_together_share_a_version);
     tcase_add_loop_test(tests, a_refused_writer_holds_the_next_version, 0, 2);
     tcase_add_test(tests, writers_that_never_retry_cost_a_bounded_wait);

@@ -289,7 +289,7 @@ static unsigned take_code_point(const char **at, const char *end)
     return (unsigned)(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
 }
 
-static char *put_utf8(char *to, unsigned point)
+char *utf8_put(char *to, unsigned point)
 {
     static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
     int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
@@ -340,7 +340,7 @@ struct span value_text(struct span string, struct buf *scratch)
         if (at >= end)
             break;
         if (at[1] == 'u') {
-            to = put_utf8(to, take_code_point(&at, end));
+            to = utf8_put(to, take_code_point(&at, end));
         } else {
             *to++ = short_escape(at[1]);
             at += 2;

@@ -67,6 +67,11 @@ struct span value_member(struct span object, const char *name);
 /* Sets `count` elements to the array's first. Those that it lacks are absent. */
 void value_elements(struct span array, struct span *elements, size_t count);
 
+#define UTF8_BYTES_MAX 4
+
+/* Writes one code point, and returns its end. */
+char *utf8_put(char *to, unsigned point);
+
 /* Parses any JSON text, or returns NULL. What jansson cannot hold is replaced: a number out of its
  * range by a string of the same digits, and `\u0000` or a lone surrogate by U+FFFD. */
 json_t *json_parse_lenient(struct span text);

@@ -5,10 +5,10 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <wctype.h>
 
 #include "lib/text.h"
+#include "proto/scan.h"
 
 #define INTEGER_DIGITS 10
 #define LONG_DIGITS 20
@@ -129,21 +129,38 @@ static void open_unicode_locale(void)
     unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
-char *name_fold_case(const char *name)
+/* Steps over one character, and gives it in lower case. */
+static wint_t take_folded(const char **text)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct buf folded = {0};
+    unsigned char lead = (unsigned char)*(*text)++;
+    int following = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0);
+    wint_t point = lead & (0x3FU >> following);
 
+    if (following == 0)
+        return (wint_t)tolower(lead);
+    for (; following > 0 && **text; following--)
+        point = point << 6 | ((unsigned char)*(*text)++ & 0x3FU);
     pthread_once(&once, open_unicode_locale);
-    for (const unsigned char *at = (const unsigned char *)name; *at;) {
-        int following = (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
-        wint_t point = *at++ & (following ? 0x3FU >> following : 0x7FU);
-        for (; following > 0 && *at; following--)
-            point = point << 6 | (*at++ & 0x3FU);
-        buf_printf(&folded, "%x,",
-                   unicode_locale ? towlower_l(point, unicode_locale) : towlower(point));
-    }
+    return unicode_locale ? towlower_l(point, unicode_locale) : point;
+}
+
+char *name_fold_case(const char *name)
+{
+    struct buf folded = {0};
+    char bytes[UTF8_BYTES_MAX];
+
+    while (*name)
+        buf_append(&folded, bytes, (size_t)(utf8_put(bytes, take_folded(&name)) - bytes));
     return buf_take(&folded);
+}
+
+static bool equal_but_for_case(const char *a, const char *b)
+{
+    while (*a && *b)
+        if (take_folded(&a) != take_folded(&b))
+            return false;
+    return *a == *b;
 }
 
 const char *field_name(const json_t *field)
@@ -178,7 +195,7 @@ unsigned field_features(const json_t *field)
         features |= FEATURE_IDENTITY_COLUMNS;
     if (field_metadata(field, "CURRENT_DEFAULT"))
         features |= FEATURE_COLUMN_DEFAULTS;
-    if (json_array_size(field_metadata(field, "delta.typeChanges")) > 0)
+    if (json_array_size(field_metadata(field, COLUMN_TYPE_CHANGES)) > 0)
         features |= FEATURE_TYPE_WIDENING;
     return features;
 }
@@ -192,7 +209,7 @@ json_t *struct_field(const json_t *type, const char *name)
     json_array_foreach (json_object_get(type, "fields"), i, field) {
         if (strcmp(field_name(field), name) == 0)
             return field;
-        if (strcasecmp(field_name(field), name) == 0)
+        if (equal_but_for_case(field_name(field), name))
             found = field;
     }
     return found;

@@ -13,6 +13,9 @@
 #define COLUMN_ID "delta.columnMapping.id"
 #define COLUMN_NESTED_IDS "delta.columnMapping.nested.ids"
 #define COLUMN_PHYSICAL_NAME "delta.columnMapping.physicalName"
+#define COLUMN_TYPE_CHANGES "delta.typeChanges"
+/* Where Spark keeps a type such as `array<varchar(5)>`, which the schema calls strings. */
+#define COLUMN_DECLARED_TYPE "__CHAR_VARCHAR_TYPE_STRING"
 
 /* The integers are in order of width. */
 enum type_kind {
@@ -85,7 +88,7 @@ int64_t part_position(int64_t outer_position, size_t part);
 /* 0 if the field's id is too high, or the part lies too deep. */
 int32_t derived_part_id(int64_t column_id, int64_t position);
 
-/* A new text that is equal for names that differ only in case. `name` is valid UTF-8. */
+/* A new text: `name`, which is valid UTF-8, in lower case. */
 char *name_fold_case(const char *name);
 
 /* These take a struct's field, whatever an engine wrote there. A missing name is "". */

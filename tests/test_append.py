@@ -302,6 +302,33 @@ def test_large_partitions_share_the_workers_memory(make_deltad):
     assert query(deltad, sql="SELECT x FROM t ORDER BY id")["x"].to_pylist() == table["x"]
 
 
+@pytest.mark.parametrize(
+    ("named", "counts"),
+    [
+        ("a", {"a": 0}),
+        (" ID ,s.Y", {"id": 0, "s": {"y": 0}}),
+        ("s", {"s": {"x": 0, "y": 0}}),
+        ("`s.x`, é", {"s.x": 0, "É": 0}),
+    ],
+)
+def test_only_the_named_columns_get_statistics(deltad, named, counts):
+    inner = struct(field("x", "long"), field("y", "long"))
+    schema = struct(ID, *(field(name, "long") for name in ("a", "s.x", "É")), field("s", inner))
+    create(deltad, schema=schema, properties={"delta.dataSkippingStatsColumns": named})
+    ok(append(deltad, {"id": [1], "a": [2], "s.x": [3], "É": [4], "s": [{"x": 5, "y": 6}]}), 201)
+    stats = json.loads(files_of(deltad)[0]["stats"])
+    assert stats["nullCount"] == counts
+    assert stats["minValues"].keys() == stats["maxValues"].keys() == counts.keys()
+
+
+def test_a_name_beyond_ascii_is_found_in_any_case(deltad):
+    create(deltad, schema=struct(field("Été", "long")))
+    for value in (1, 2):
+        ok(append(deltad, {"ÉTÉ": [value]}), 201)
+    [file] = lines(deltad.get("/v1/tables/t/files", params={"where": "été = 2"}).content)
+    assert json.loads(file["stats"])["minValues"] == {"Été": 2}
+
+
 def test_clustering_columns_always_get_statistics(deltad):
     features = ["clustering", "domainMetadata"]
     protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features}

@@ -129,10 +129,10 @@ static bool goes_by_id(const struct binder *binder, const struct layout_field *h
            holder->type.kind == TYPE_STRUCT;
 }
 
-/* No folded name has a `#`. */
+/* No folded name has a capital letter. */
 static char *id_key(const struct parquet_node *node)
 {
-    return xasprintf("#%" PRId32, node->field_id);
+    return xasprintf("ID%" PRId32, node->field_id);
 }
 
 static int index_children(const struct binder *binder, const struct pair *pair, struct map *index)

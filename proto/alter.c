@@ -137,14 +137,6 @@ static int change_properties(json_t *properties, const struct changes *changes, 
     return properties_complete(properties, err);
 }
 
-/* The data files know the columns by these names already. */
-static int keep_name_as_physical(json_t *field, UNUSED void *context)
-{
-    json_object_set_new(json_object_get(field, "metadata"), COLUMN_PHYSICAL_NAME,
-                        json_string(field_name(field)));
-    return 0;
-}
-
 static int change_metadata(const struct table_config *config, const struct changes *changes,
                            json_t *metadata, struct protocol *ret_needed, struct error *err)
 {
@@ -156,7 +148,7 @@ static int change_metadata(const struct table_config *config, const struct chang
         return -1;
     enum column_mapping mapping = properties_mapping(properties);
     if (mapping != MAPPING_NONE && config->mapping == MAPPING_NONE)
-        schema_each_field(schema, keep_name_as_physical, NULL);
+        schema_keep_names_as_physical(schema);
     if (change_schema(schema, changes, err) < 0)
         return -1;
     metadata_set_schema(metadata, schema, mapping);

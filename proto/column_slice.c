@@ -1,7 +1,6 @@
 #include "proto/column_slice.h"
 
-#include "lib/parquet/batch_check.h"
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 
 #define BYTES_PER_SLOT (sizeof(uint8_t) + sizeof(uint32_t))
 

@@ -195,12 +195,6 @@ static int define_partition(struct conversion *conversion, const char *name, jso
     return 0;
 }
 
-static int keep_physical_name(json_t *field, UNUSED void *context)
-{
-    return json_object_set_new(json_object_get(field, "metadata"), COLUMN_PHYSICAL_NAME,
-                               json_string(field_name(field)));
-}
-
 static int define_table(struct conversion *conversion, int64_t now_ms,
                         struct table_config **ret_config, struct error *err)
 {
@@ -217,7 +211,7 @@ static int define_table(struct conversion *conversion, int64_t now_ms,
         schema_check_voids(conversion->schema, err) < 0)
         return -1;
     if (properties_mapping(conversion->properties) != MAPPING_NONE)
-        schema_each_field(conversion->schema, keep_physical_name, NULL);
+        schema_keep_names_as_physical(conversion->schema);
     return table_create_config(&definition, now_ms, ret_config, err);
 }
 

@@ -40,6 +40,9 @@ enum feature {
      FEATURE_IDENTITY_COLUMNS)
 #define FEATURES_ICEBERG (FEATURE_ICEBERG_COMPAT_V1 | FEATURE_ICEBERG_COMPAT_V2)
 
+/* The metadata domain in which FEATURE_CLUSTERING keeps its columns. */
+#define CLUSTERING_DOMAIN "delta.clustering"
+
 /* 0 for one that deltad does not know. `name` may be NULL. */
 unsigned feature_by_name(const char *name);
 /* The name of the first feature in a set that is not empty. */

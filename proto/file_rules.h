@@ -3,8 +3,6 @@
 
 #include "proto/row_tracking.h"
 
-#define CLUSTERING_DOMAIN "delta.clustering"
-
 struct file_context {
     const struct snapshot *base;
     const struct table_config *config; /* of the version in the making */

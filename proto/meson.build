@@ -56,6 +56,7 @@ proto_sources = files(
   'data/hive.c',
   'data/infer.c',
   'data/layout.c',
+  'data/leaf_type.c',
   'data/nesting.c',
   'data/new_rows.c',
   'data/partition_text.c',

@@ -4,9 +4,7 @@
 
 #include "proto/action.h"
 #include "proto/path.h"
-
-/* A relative deletion vector's place is a folder, then a UUID in this many characters. */
-#define VECTOR_UUID_LENGTH 20
+#include "proto/vector_file.h"
 
 struct survey {
     const char *table;

@@ -5,10 +5,10 @@
 #include "lib/z85.h"
 #include "proto/path.h"
 #include "proto/schema_check.h"
+#include "proto/vector_file.h"
 
 #define FIELDS_MAX 16
 #define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define Z85_UUID_LENGTH 20
 
 enum shape {
     SHAPE_TEXT,
@@ -303,8 +303,8 @@ int request_vector_check(const char *table, const json_t *vector, struct error *
         return path_check_writable(table, place, err);
     }
     if (text_equal(type, "u")) {
-        if (!encoded || length < Z85_UUID_LENGTH ||
-            strspn(place, ALPHANUMERIC) < length - Z85_UUID_LENGTH)
+        if (!encoded || length < VECTOR_UUID_LENGTH ||
+            strspn(place, ALPHANUMERIC) < length - VECTOR_UUID_LENGTH)
             return error_set(err, ERR_INVALID_COMMIT,
                              "'pathOrInlineDv' must be a UUID in Z85, after an optional prefix of "
                              "letters and digits");

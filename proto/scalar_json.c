@@ -7,7 +7,7 @@
 
 #include "lib/byte_mask.h"
 #include "lib/clock.h"
-#include "lib/parquet/parquet.h"
+#include "lib/parquet/batch.h"
 #include "lib/text.h"
 #include "proto/schema.h"
 
@@ -254,17 +254,13 @@ static bool write_integer(struct buf *out, const struct parquet_node *leaf, int6
     }
 }
 
-/* Big-endian two's complement, of any length. */
 static bool write_long_decimal(struct buf *out, struct span value, int scale)
 {
-    if (value.length == 0 || scale > DECIMAL_DIGITS_MAX)
-        return false;
-    __int128_t unscaled = (value.data[0] & 0x80) ? -1 : 0;
+    __int128_t unscaled = 0;
 
-    for (size_t i = 0; i < value.length; i++)
-        if (__builtin_mul_overflow(unscaled, 256, &unscaled) ||
-            __builtin_add_overflow(unscaled, (unsigned char)value.data[i], &unscaled))
-            return false;
+    if (scale > DECIMAL_DIGITS_MAX ||
+        !load_long_decimal((struct parquet_bytes){value.data, value.length}, &unscaled))
+        return false;
     write_decimal(out, unscaled, scale);
     return true;
 }

@@ -25,7 +25,7 @@ static bool is_recorded(const json_t *field, struct data_type from, struct data_
     json_t *record = NULL;
     size_t i = 0;
 
-    json_array_foreach (field_metadata(field, "delta.typeChanges"), i, record) {
+    json_array_foreach (field_metadata(field, COLUMN_TYPE_CHANGES), i, record) {
         const char *recorded_path = json_get_text(record, "fieldPath");
         if (data_type_equal(data_type_of(json_object_get(record, "fromType")), from) &&
             data_type_equal(data_type_of(json_object_get(record, "toType")), to) &&
@@ -159,8 +159,8 @@ static int check_new_field(const struct change *change, const json_t *field)
 
 static int check_kept_field(const struct change *change, const json_t *before, const json_t *after)
 {
-    json_t *old_records = field_metadata(before, "delta.typeChanges");
-    json_t *new_records = field_metadata(after, "delta.typeChanges");
+    json_t *old_records = field_metadata(before, COLUMN_TYPE_CHANGES);
+    json_t *new_records = field_metadata(after, COLUMN_TYPE_CHANGES);
 
     if (change->before->mapping != MAPPING_NONE &&
         !json_equal(field_metadata(before, COLUMN_ID), field_metadata(after, COLUMN_ID)))

@@ -188,6 +188,17 @@ void schema_assign_mapping(json_t *schema, json_t *properties)
     json_object_set_new(properties, PROPERTY_MAX_COLUMN_ID, json_sprintf("%" PRId64, highest));
 }
 
+static int keep_name_as_physical(json_t *field, UNUSED void *context)
+{
+    return json_object_set_new(json_object_get(field, "metadata"), COLUMN_PHYSICAL_NAME,
+                               json_string(field_name(field)));
+}
+
+void schema_keep_names_as_physical(json_t *schema)
+{
+    schema_each_field(schema, keep_name_as_physical, NULL);
+}
+
 struct mapping_check {
     int64_t highest_id;
     struct map ids;

@@ -11,6 +11,8 @@ int schema_complete(json_t *schema, struct error *err);
 
 /* Gives an id and a physical name to each field without them, and sets the highest id. */
 void schema_assign_mapping(json_t *schema, json_t *properties);
+/* Makes each field's name its physical one, where data files know the columns by those already. */
+void schema_keep_names_as_physical(json_t *schema);
 /* Without column mapping, refuses a name that Spark cannot write to Parquet, unless `old_schema`
  * (which may be NULL) has it too: other engines write such names. */
 int schema_check_plain_names(const json_t *schema, const json_t *old_schema, struct error *err);

@@ -4,7 +4,6 @@
 #include "lib/z85.h"
 
 #define UUID_BYTES 16
-#define UUID_Z85_LENGTH 20
 
 /* The prefix is a folder's name as it stands, not a URI. */
 static bool append_prefix(struct buf *out, struct span prefix)
@@ -24,10 +23,10 @@ static bool append_relative(struct buf *out, struct span place)
     unsigned char uuid[UUID_BYTES];
     char hex[2 * UUID_BYTES + 1];
 
-    if (place.length < UUID_Z85_LENGTH)
+    if (place.length < VECTOR_UUID_LENGTH)
         return false;
-    struct span prefix = {place.data, place.length - UUID_Z85_LENGTH};
-    if (!z85_decode(place.data + prefix.length, UUID_Z85_LENGTH, uuid) ||
+    struct span prefix = {place.data, place.length - VECTOR_UUID_LENGTH};
+    if (!z85_decode(place.data + prefix.length, VECTOR_UUID_LENGTH, uuid) ||
         !append_prefix(out, prefix))
         return false;
     hex_encode(uuid, sizeof(uuid), hex);

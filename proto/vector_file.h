@@ -4,6 +4,9 @@
 #include "proto/action.h"
 #include "proto/path.h"
 
+/* A relative vector's place is a folder, then a UUID in this many characters of Z85. */
+#define VECTOR_UUID_LENGTH 20
+
 /* Sets the key of the file of the action's deletion vector; false if it has none, or an inline one.
  * The key lasts as long as `scratch` and the action do.
  *

@@ -112,6 +112,11 @@ static inline void put_varint(struct buf *out, uint64_t value)
     buf_append(out, bytes, length);
 }
 
+static inline unsigned bits_needed(uint64_t highest)
+{
+    return highest ? 64 - (unsigned)__builtin_clzll(highest) : 0;
+}
+
 static inline uint64_t zigzag(int64_t value)
 {
     return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 #include "lib/text.h"
 
 #define CODE_POINT_MAX 0x10ffff

@@ -2,9 +2,9 @@
  * page is written without one. If the dictionary fills up later, the pages after that are. */
 #include "lib/parquet/chunk_out.h"
 
-#include "lib/parquet/batch_check.h"
+#include "lib/parquet/batch.h"
 #include "lib/parquet/encode.h"
-#include "lib/parquet/values.h"
+#include "lib/parquet/writer.h"
 #include "lib/random.h"
 
 /* A page ends with the row that passes one of these. */
@@ -253,7 +253,6 @@ void chunk_out_end(struct chunk_out *chunk)
     if (chunk->page.slot_count > 0)
         end_page(chunk, true);
     free_page(chunk);
-    chunk->has_ended = true;
 }
 
 /* Slots of a batch that go into a page at once. */
@@ -337,8 +336,6 @@ static void add_values(struct chunk_out *chunk, const struct parquet_batch *batc
 
 int chunk_out_write(struct chunk_out *chunk, const struct parquet_batch *batch, struct error *err)
 {
-    if (chunk->has_ended)
-        return error_set(err, ERR_INVALID_ARGUMENT, "it has ended in this row group");
     if (batch_check(chunk->leaf, batch, &chunk->last_definition, err) < 0)
         return -1;
     for (struct slice slice = {.values = batch->values.any}; slice.start < batch->count;

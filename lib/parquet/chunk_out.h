@@ -10,8 +10,7 @@ struct chunk_out {
     struct page_pool *pool;
     bool packs_deltas;
 
-    /* The result, which is complete once `has_ended`. */
-    bool has_ended;
+    /* The result, which is complete after chunk_out_end(). */
     struct buf dictionary_page, data_pages;
     int64_t uncompressed_bytes;
     int64_t row_count, slot_count, value_count;
@@ -35,6 +34,6 @@ void chunk_out_start(struct chunk_out *chunk, const struct parquet_node *leaf,
 void chunk_out_done(struct chunk_out *chunk);
 
 int chunk_out_write(struct chunk_out *chunk, const struct parquet_batch *batch, struct error *err);
-/* A second call does nothing. */
+/* No write may follow. */
 void chunk_out_end(struct chunk_out *chunk);
 size_t chunk_out_memory(const struct chunk_out *chunk);

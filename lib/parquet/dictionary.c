@@ -1,6 +1,6 @@
 #include "lib/parquet/dictionary.h"
 
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 
 #define SLOTS_MIN 64
 #define RUN_VALUES 64

@@ -3,11 +3,6 @@
 
 #include "lib/parquet/bits.h"
 
-static inline unsigned bits_needed(uint64_t highest)
-{
-    return highest ? 64 - (unsigned)__builtin_clzll(highest) : 0;
-}
-
 /* The hybrid of repeated and bit-packed runs, without a length or a width before it. */
 void encode_levels(struct buf *out, const uint8_t *levels, size_t count, unsigned width);
 void encode_indices(struct buf *out, const uint32_t *indices, size_t count, unsigned width);

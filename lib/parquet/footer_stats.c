@@ -11,8 +11,7 @@ struct trust {
      * have counted only a nested column's own nulls. These are known not to. */
     bool is_careful;
     bool counts_nulls;
-    /* Spark shifts the early dates of such a file as it reads them. */
-    bool has_julian_calendar;
+    bool has_old_calendar;
 };
 
 struct statistics {
@@ -21,25 +20,34 @@ struct statistics {
     bool has_no_nan;
 };
 
+bool footer_has_old_calendar(const struct parquet_file *file, bool is_int96)
+{
+    const char *mark =
+        is_int96 ? "org.apache.spark.legacyINT96" : "org.apache.spark.legacyDateTime";
+
+    for (size_t i = 0; i < file->property_count; i++) {
+        const struct parquet_property *property = &file->properties[i];
+
+        if (text_equal(property->key, mark) ||
+            (text_equal(property->key, "org.apache.spark.version") && property->value &&
+             strverscmp(property->value, is_int96 ? "3.1.0" : "3.0.0") < 0))
+            return true;
+    }
+    return false;
+}
+
 static struct trust trust_in(const struct parquet_file *file)
 {
     const char *writer = file->created_by ? file->created_by : "";
     const char *arrow = text_after(writer, "parquet-cpp-arrow version ");
     bool is_mended = arrow && strtol(arrow, NULL, 10) >= ARROW_COUNTS_NULLS_SINCE;
-    struct trust trust = {
+
+    return (struct trust){
         .is_careful = is_mended || text_after(writer, "parquet-mr version ") ||
                       text_after(writer, "deltad version "),
         .counts_nulls = is_mended || !text_after(writer, "parquet-cpp"),
+        .has_old_calendar = footer_has_old_calendar(file, false),
     };
-
-    for (size_t i = 0; i < file->property_count; i++) {
-        const struct parquet_property *property = &file->properties[i];
-
-        trust.has_julian_calendar |= text_equal(property->key, "org.apache.spark.legacyDateTime") ||
-                                     (text_equal(property->key, "org.apache.spark.version") &&
-                                      property->value && text_after(property->value, "2."));
-    }
-    return trust;
 }
 
 static struct statistics parse_statistics(struct parquet_bytes encoded)
@@ -71,7 +79,7 @@ static bool trusts_bounds(const struct parquet_file *file, size_t column, struct
 
     if (leaf->logical.kind == PARQUET_LOGICAL_DATE ||
         leaf->logical.kind == PARQUET_LOGICAL_TIMESTAMP)
-        return !trust.has_julian_calendar && (is_declared || !file->has_type_order);
+        return !trust.has_old_calendar && (is_declared || !file->has_type_order);
     switch (parquet_order_of(leaf)) {
     case PARQUET_ORDER_SIGNED:
         return is_declared || !file->has_type_order;

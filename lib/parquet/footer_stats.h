@@ -12,3 +12,7 @@ struct footer_stats {
 /* The result does not need the file. */
 struct footer_stats footer_stats_of(const struct parquet_file *file);
 void footer_stats_done(struct footer_stats *stats);
+
+/* Whether Spark wrote the file in its old hybrid calendar, and so shifts early dates as it reads
+ * them. It decides that apart for INT96 columns. */
+bool footer_has_old_calendar(const struct parquet_file *file, bool is_int96);

@@ -1,15 +1,10 @@
 #include "lib/parquet/levels.h"
 
-#include "lib/parquet/batch_check.h"
-
-static unsigned width_of(uint8_t max)
-{
-    return max == 0 ? 0 : 32 - (unsigned)__builtin_clz(max);
-}
+#include "lib/parquet/batch.h"
 
 void levels_start_v2(struct levels *levels, uint8_t max, struct input in)
 {
-    *levels = (struct levels){.max = max, .rle = rle_start(in, width_of(max))};
+    *levels = (struct levels){.max = max, .rle = rle_start(in, bits_needed(max))};
 }
 
 int levels_start_v1(struct levels *levels, uint8_t max, enum encoding encoding, size_t count,
@@ -23,7 +18,7 @@ int levels_start_v1(struct levels *levels, uint8_t max, enum encoding encoding, 
     else if (encoding == ENCODING_RLE)
         fits = input_take_sized(page, &in);
     else if (encoding == ENCODING_BIT_PACKED)
-        fits = input_take(page, ((uint64_t)count * width_of(max) + 7) / 8, &in);
+        fits = input_take(page, ((uint64_t)count * bits_needed(max) + 7) / 8, &in);
     else
         return unreadable(err, "encoding %d is not supported for levels", (int)encoding);
     if (!fits)

@@ -1,5 +1,5 @@
 parquet_sources = files(
-  'batch_check.c',
+  'batch.c',
   'bounds.c',
   'chunk_out.c',
   'codec.c',

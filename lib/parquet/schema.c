@@ -2,6 +2,14 @@
 
 #include "lib/text.h"
 
+void parquet_node_done(struct parquet_node *node)
+{
+    for (size_t i = 0; i < node->child_count; i++)
+        parquet_node_done(&node->children[i]);
+    free(node->children);
+    free(node->name);
+}
+
 const struct parquet_node *parquet_child(const struct parquet_node *group, const char *name)
 {
     for (size_t i = 0; group && i < group->child_count; i++)

@@ -90,6 +90,9 @@ struct parquet_node {
     size_t child_count;
 };
 
+/* Frees a tree in which each name, and each array of children, is an allocation. Not a file's. */
+void parquet_node_done(struct parquet_node *node);
+
 /* The first child called `name`, or NULL. `group` may be NULL or a leaf. */
 const struct parquet_node *parquet_child(const struct parquet_node *group, const char *name);
 

@@ -1,38 +1,5 @@
 #include "lib/parquet/values.h"
 
-#include "lib/clock.h"
-
-#define JULIAN_DAY_OF_EPOCH 2440588
-
-int64_t parquet_int96_micros(const struct parquet_int96 *value)
-{
-    int64_t days = (int64_t)(int32_t)load_u32(value->bytes + 8) - JULIAN_DAY_OF_EPOCH;
-    int64_t nanos;
-
-    memcpy(&nanos, value->bytes, sizeof(nanos));
-    /* Spark wraps around when it writes the farthest dates, and wrapping again restores them. */
-    return (int64_t)((uint64_t)days * (uint64_t)US_PER_DAY +
-                     (uint64_t)(nanos / 1000 - (nanos % 1000 < 0)));
-}
-
-size_t fixed_value_size(enum parquet_type type)
-{
-    switch (type) {
-    case PARQUET_BOOLEAN:
-        return 1;
-    case PARQUET_INT32:
-    case PARQUET_FLOAT:
-        return 4;
-    case PARQUET_INT64:
-    case PARQUET_DOUBLE:
-        return 8;
-    case PARQUET_INT96:
-        return sizeof(struct parquet_int96);
-    default:
-        return sizeof(struct parquet_bytes);
-    }
-}
-
 /* How many bytes a value takes in a page, for the types where that is a fixed number. */
 static size_t stored_size(const struct parquet_node *leaf)
 {
@@ -104,9 +71,8 @@ static int decode_plain_bytes(struct values *values, size_t count, void *out, st
     return 0;
 }
 
-/* Inlined so that each copy has a constant size. */
-__attribute__((always_inline)) static inline void
-look_up(const char *dictionary, const struct rle_piece *piece, size_t size, char *out)
+SPECIALISED void look_up(const char *dictionary, const struct rle_piece *piece, size_t size,
+                         char *out)
 {
     const size_t count = piece->count;
 

@@ -1,6 +1,7 @@
 /* Decodes the values of one column chunk, page after page, into the arrays of a batch. */
 #pragma once
 
+#include "lib/parquet/batch.h"
 #include "lib/parquet/deltas.h"
 #include "lib/parquet/encoding.h"
 #include "lib/parquet/rle.h"
@@ -30,9 +31,6 @@ struct values {
 };
 
 void values_done(struct values *values);
-
-/* How many bytes a value of this type takes in a batch. */
-size_t fixed_value_size(enum parquet_type type);
 
 /* Takes over `page`, which holds `count` PLAIN values. */
 int values_set_dictionary(struct values *values, struct buf *page, size_t count, struct error *err);

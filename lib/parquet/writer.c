@@ -93,14 +93,6 @@ static int copy_node(struct parquet_writer *writer, const struct parquet_node *f
     return 0;
 }
 
-static void node_done(struct parquet_node *node)
-{
-    for (size_t i = 0; i < node->child_count; i++)
-        node_done(&node->children[i]);
-    free(node->children);
-    free(node->name);
-}
-
 static void start_chunk(struct parquet_writer *writer, size_t column)
 {
     chunk_out_start(&writer->chunks[column], writer->columns[column].leaf, &writer->pool,
@@ -160,7 +152,7 @@ void parquet_writer_free(struct parquet_writer *writer)
     free(writer->columns);
     page_pool_done(&writer->pool);
     footer_out_done(&writer->footer);
-    node_done(&writer->root);
+    parquet_node_done(&writer->root);
     free(writer);
 }
 
@@ -176,12 +168,6 @@ int parquet_write(struct parquet_writer *writer, size_t column, const struct par
     if (batch->count > 0 && chunk_out_write(&writer->chunks[column], batch, err) < 0)
         return blame(writer->columns[column].leaf, err);
     return 0;
-}
-
-void parquet_end_column(struct parquet_writer *writer, size_t column)
-{
-    assert(column < writer->column_count);
-    chunk_out_end(&writer->chunks[column]);
 }
 
 size_t parquet_writer_buffered(const struct parquet_writer *writer)

@@ -44,10 +44,6 @@ const struct parquet_node *parquet_writer_schema(const struct parquet_writer *wr
 int parquet_write(struct parquet_writer *writer, size_t column, const struct parquet_batch *batch,
                   struct error *err);
 
-/* Optional, and counts as a write: the column gets no more in this row group. It compresses the
- * last pages on the calling thread, and frees all but them. */
-void parquet_end_column(struct parquet_writer *writer, size_t column);
-
 /* These three must not run beside a write. */
 
 /* About the bytes that the current row group holds in memory. Up to the last one's size is also

@@ -74,7 +74,7 @@ static int accept_keys(struct fetch *fetch, const char *id, const char *secret, 
         return error_set(err, ERR_STORE_REFUSED, "the access key id or its secret is missing");
     if (expiration && !time_parse(expiration, &time))
         return error_set(err, ERR_STORE_REFUSED, "the expiration is not a time");
-    int64_t expires_ms = expiration ? time.epoch_us / 1000 : INT64_MAX;
+    int64_t expires_ms = expiration ? time.epoch_us / US_PER_MS : INT64_MAX;
     if (expires_ms <= clock_wall_ms())
         return error_set(err, ERR_STORE_REFUSED,
                          "they expired at %s; is this machine's clock right?",

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/clock.h"
 #include "lib/random.h"
 #include "lib/store/file_internal.h"
 
@@ -52,7 +53,7 @@ struct store_info file_info(const struct stat *status)
 {
     struct store_info info = {
         .size = status->st_size,
-        .modified_ms = status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000,
+        .modified_ms = status->st_mtim.tv_sec * MS_PER_SECOND + status->st_mtim.tv_nsec / NS_PER_MS,
     };
 
     snprintf(info.etag, sizeof(info.etag), "%jx-%jx-%jx.%lx", (uintmax_t)status->st_ino,

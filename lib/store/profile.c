@@ -56,8 +56,8 @@ static void parse(struct profile *profile, char *text, bool is_config)
     size_t setting_indent = SIZE_MAX;
     bool inside = false;
 
-    if (text_after(text, "\xEF\xBB\xBF"))
-        text += 3;
+    if (text_after(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
     for (char *line; (line = strsep(&text, "\n"));) {
         size_t indent = strspn(line, " \t");
 

@@ -91,7 +91,7 @@ static int visit_item(struct pager *pager, struct item *item, struct error *err)
         if (!size || !text_to_int64(size, &entry.info.size) || entry.info.size < 0 || !modified ||
             !time_parse(modified, &time))
             return bad_listing("has an object with no readable size or time", err);
-        entry.info.modified_ms = time.epoch_us / 1000;
+        entry.info.modified_ms = time.epoch_us / US_PER_MS;
         s3_set_etag(&entry.info, xml_text(item->object, "ETag"));
     }
     pager->ended = !pager->listing->visit(pager->listing->context, &entry);

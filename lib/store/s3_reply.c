@@ -1,6 +1,7 @@
 /* What an S3 reply means. */
 #include <stdio.h>
 
+#include "lib/clock.h"
 #include "lib/store/s3_internal.h"
 #include "lib/text.h"
 
@@ -91,7 +92,7 @@ static void read_headers(struct channel *channel, struct s3_store_call *call)
 
     const char *modified = channel_header(channel, "Last-Modified");
     time_t seconds = modified ? curl_getdate(modified, NULL) : 0;
-    call->info.modified_ms = MAX(seconds, 0) * 1000;
+    call->info.modified_ms = MAX(seconds, 0) * MS_PER_SECOND;
     const char *mark = channel_header(channel, S3_UPLOAD_MARK_HEADER);
     snprintf(call->upload_mark, sizeof(call->upload_mark), "%s", mark ? mark : "");
 }

@@ -160,8 +160,7 @@ static void add_columns(struct slot *parent, const json_t *type, enum column_map
     size_t i = 0;
 
     json_array_foreach (json_object_get(type, "fields"), i, field) {
-        const char *name =
-            mapping == MAPPING_NONE ? field_name(field) : field_physical_name(field, mapping);
+        const char *name = field_physical_name(field, mapping);
         struct domain domain = domain_of_field(field);
 
         if (domain.type.kind == TYPE_STRUCT)
@@ -332,16 +331,8 @@ void checkpoint_layout_init(struct checkpoint_layout *layout, const struct snaps
     place(layout, &layout->root, &layout->schema);
 }
 
-static void node_done(struct parquet_node *node)
-{
-    for (size_t i = 0; i < node->child_count; i++)
-        node_done(&node->children[i]);
-    free(node->children);
-    free(node->name);
-}
-
 void checkpoint_layout_done(struct checkpoint_layout *layout)
 {
     slot_done(&layout->root);
-    node_done(&layout->schema);
+    parquet_node_done(&layout->schema);
 }

@@ -3,48 +3,18 @@
 #include <math.h>
 
 #include "lib/clock.h"
+#include "proto/data/leaf_type.h"
 
 #define LONG_DECIMAL_BYTES 16
 
-/* TYPE_STRUCT and the like have PARQUET_GROUP. */
-static enum parquet_type physical_type(struct data_type type)
-{
-    switch (type.kind) {
-    case TYPE_BOOLEAN:
-        return PARQUET_BOOLEAN;
-    case TYPE_BYTE:
-    case TYPE_SHORT:
-    case TYPE_INTEGER:
-    case TYPE_DATE:
-        return PARQUET_INT32;
-    case TYPE_LONG:
-    case TYPE_TIMESTAMP:
-    case TYPE_TIMESTAMP_NTZ:
-        return PARQUET_INT64;
-    case TYPE_FLOAT:
-        return PARQUET_FLOAT;
-    case TYPE_DOUBLE:
-        return PARQUET_DOUBLE;
-    case TYPE_STRING:
-    case TYPE_BINARY:
-        return PARQUET_BYTE_ARRAY;
-    case TYPE_DECIMAL:
-        if (type.precision > INT64_DIGITS_MAX)
-            return PARQUET_FIXED_LEN_BYTE_ARRAY;
-        return type.precision > INT32_DIGITS_MAX ? PARQUET_INT64 : PARQUET_INT32;
-    default:
-        return PARQUET_GROUP;
-    }
-}
-
 bool typed_has_column(struct data_type type)
 {
-    return physical_type(type) != PARQUET_GROUP;
+    return leaf_physical_type(type) != PARQUET_GROUP;
 }
 
 bool typed_is_bytes(struct data_type type)
 {
-    enum parquet_type physical = physical_type(type);
+    enum parquet_type physical = leaf_physical_type(type);
 
     return physical == PARQUET_BYTE_ARRAY || physical == PARQUET_FIXED_LEN_BYTE_ARRAY;
 }
@@ -53,36 +23,12 @@ static int integer_bits(struct data_type type)
 {
     if (type.kind == TYPE_BYTE || type.kind == TYPE_SHORT)
         return type.kind == TYPE_BYTE ? 8 : 16;
-    return physical_type(type) == PARQUET_INT32 ? 32 : 64;
-}
-
-static struct parquet_logical logical_type(struct data_type type)
-{
-    switch (type.kind) {
-    case TYPE_BYTE:
-    case TYPE_SHORT:
-        return (struct parquet_logical){PARQUET_LOGICAL_INTEGER, .bit_width = integer_bits(type),
-                                        .is_signed = true};
-    case TYPE_DECIMAL:
-        return (struct parquet_logical){PARQUET_LOGICAL_DECIMAL, .precision = type.precision,
-                                        .scale = type.scale};
-    case TYPE_TIMESTAMP:
-    case TYPE_TIMESTAMP_NTZ:
-        return (struct parquet_logical){PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS,
-                                        .is_utc = type.kind == TYPE_TIMESTAMP};
-    case TYPE_DATE:
-        return (struct parquet_logical){.kind = PARQUET_LOGICAL_DATE};
-    case TYPE_STRING:
-        return (struct parquet_logical){.kind = PARQUET_LOGICAL_STRING};
-    default:
-        return (struct parquet_logical){0};
-    }
+    return leaf_physical_type(type) == PARQUET_INT32 ? 32 : 64;
 }
 
 void typed_describe(struct data_type type, struct parquet_node *leaf)
 {
-    leaf->type = physical_type(type);
-    leaf->logical = logical_type(type);
+    leaf_describe(type, leaf);
     if (leaf->type == PARQUET_FIXED_LEN_BYTE_ARRAY)
         leaf->type_length = LONG_DECIMAL_BYTES;
 }
@@ -102,7 +48,7 @@ static bool fits(struct data_type type, __int128 number)
 
 static bool write_number(struct data_type type, __int128 number, struct buf *out)
 {
-    enum parquet_type physical = physical_type(type);
+    enum parquet_type physical = leaf_physical_type(type);
 
     if (!fits(type, number))
         return false;

@@ -7,7 +7,7 @@
 
 /* Whether a leaf can hold the type. */
 bool typed_has_column(struct data_type type);
-/* Sets the leaf's type and annotation. */
+/* As leaf_describe(), but every long decimal has 16 bytes. */
 void typed_describe(struct data_type type, struct parquet_node *leaf);
 /* Whether the leaf's values are `struct parquet_bytes`. */
 bool typed_is_bytes(struct data_type type);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "lib/clock.h"
+#include "lib/parquet/batch.h"
+#include "lib/parquet/footer_stats.h"
 #include "lib/text.h"
 
 /* From these on, Spark's old hybrid calendar agrees with today's: 1582-10-15 and 1900-01-01. */
@@ -28,21 +30,6 @@ static bool is_timestamp(enum type_kind kind)
 static bool is_unsigned(const struct parquet_node *leaf)
 {
     return leaf->logical.kind == PARQUET_LOGICAL_INTEGER && !leaf->logical.is_signed;
-}
-
-/* Big-endian two's complement, of any length. */
-static bool load_long_decimal(struct parquet_bytes value, __int128_t *ret_number)
-{
-    const unsigned char *bytes = (const unsigned char *)value.data;
-    __int128_t number = value.length > 0 && (bytes[0] & 0x80) ? -1 : 0;
-
-    for (size_t i = 0; i < value.length; i++) {
-        if (number >> 119 != number >> 127)
-            return false;
-        number = number * 256 + bytes[i];
-    }
-    *ret_number = number;
-    return value.length > 0;
 }
 
 static bool load_number(const struct parquet_node *leaf, const struct parquet_batch *batch,
@@ -219,23 +206,6 @@ static bool is_misannotated(struct data_type from, struct data_type to)
            (from.kind == TYPE_STRING && to.kind == TYPE_BINARY);
 }
 
-static bool has_old_calendar(const struct parquet_file *file, const struct parquet_node *leaf)
-{
-    bool is_int96 = leaf->type == PARQUET_INT96;
-    const char *mark =
-        is_int96 ? "org.apache.spark.legacyINT96" : "org.apache.spark.legacyDateTime";
-
-    for (size_t i = 0; i < file->property_count; i++) {
-        const struct parquet_property *property = &file->properties[i];
-
-        if (text_equal(property->key, mark) ||
-            (text_equal(property->key, "org.apache.spark.version") && property->value &&
-             strverscmp(property->value, is_int96 ? "3.1.0" : "3.0.0") < 0))
-            return true;
-    }
-    return false;
-}
-
 static __int128_t highest_value(struct data_type type)
 {
     switch (type.kind) {
@@ -268,8 +238,8 @@ static void choose_numbers(const struct parquet_file *file, struct data_type fro
     if (from.kind == TYPE_DATE && to.kind != TYPE_DATE)
         cast->factor = US_PER_DAY;
 
-    cast->old_calendar =
-        (from.kind == TYPE_DATE || is_timestamp(from.kind)) && has_old_calendar(file, cast->from);
+    cast->old_calendar = (from.kind == TYPE_DATE || is_timestamp(from.kind)) &&
+                         footer_has_old_calendar(file, cast->from->type == PARQUET_INT96);
     if (cast->old_calendar)
         cast->least =
             from.kind == TYPE_DATE ? CALENDARS_AGREE_DAY * cast->factor : CALENDARS_AGREE_MICROS;

@@ -1,7 +1,6 @@
 #include "proto/data/cursor.h"
 
-#include "lib/parquet/batch_check.h"
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 
 void cursor_done(struct cursor *cursor)
 {

@@ -5,10 +5,8 @@
 
 #include "lib/parquet/parquet.h"
 #include "lib/text.h"
+#include "proto/data/leaf_type.h"
 #include "proto/schema_check.h"
-
-/* Where Spark keeps a type such as `array<varchar(5)>`, which the schema calls strings. */
-#define DECLARED_TYPE "__CHAR_VARCHAR_TYPE_STRING"
 
 /* What a field is made from. */
 struct origin {
@@ -17,7 +15,7 @@ struct origin {
     const json_t *type;
     bool nullable;
     const json_t *id;
-    const char *declared;     /* its part of a DECLARED_TYPE, or NULL */
+    const char *declared;     /* its part of a COLUMN_DECLARED_TYPE, or NULL */
     const json_t *nested_ids; /* of the nearest struct field */
     const char *id_key;       /* what its parts' keys among those start with */
     const json_t *field_id;   /* of that field too */
@@ -62,54 +60,6 @@ static int64_t declared_length(const char *declared)
     return strtoll(strchr(declared, '(') + 1, NULL, 10);
 }
 
-/* The fewest bytes whose two's complement holds the digits. */
-static int32_t decimal_bytes(int precision)
-{
-    __uint128_t limit = 1;
-    int32_t bytes = 1;
-
-    for (int i = 0; i < precision; i++)
-        limit *= 10;
-    while (limit >> (8 * bytes - 1) > 0)
-        bytes++;
-    return bytes;
-}
-
-static void set_leaf_type(struct parquet_node *leaf, struct data_type type)
-{
-    static const struct {
-        enum parquet_type type;
-        struct parquet_logical logical;
-    } leaves[TYPE_VARIANT] = {
-        [TYPE_BYTE] = {PARQUET_INT32, {PARQUET_LOGICAL_INTEGER, .bit_width = 8, .is_signed = true}},
-        [TYPE_SHORT] = {PARQUET_INT32,
-                        {PARQUET_LOGICAL_INTEGER, .bit_width = 16, .is_signed = true}},
-        [TYPE_INTEGER] = {.type = PARQUET_INT32},
-        [TYPE_LONG] = {.type = PARQUET_INT64},
-        [TYPE_FLOAT] = {.type = PARQUET_FLOAT},
-        [TYPE_DOUBLE] = {.type = PARQUET_DOUBLE},
-        [TYPE_DECIMAL] = {PARQUET_INT32, {.kind = PARQUET_LOGICAL_DECIMAL}},
-        [TYPE_STRING] = {PARQUET_BYTE_ARRAY, {.kind = PARQUET_LOGICAL_STRING}},
-        [TYPE_BINARY] = {.type = PARQUET_BYTE_ARRAY},
-        [TYPE_BOOLEAN] = {.type = PARQUET_BOOLEAN},
-        [TYPE_DATE] = {PARQUET_INT32, {.kind = PARQUET_LOGICAL_DATE}},
-        [TYPE_TIMESTAMP] = {PARQUET_INT64,
-                            {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS, .is_utc = true}},
-        [TYPE_TIMESTAMP_NTZ] = {PARQUET_INT64, {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS}},
-    };
-
-    leaf->type = leaves[type.kind].type;
-    leaf->logical = leaves[type.kind].logical;
-    leaf->logical.precision = type.precision;
-    leaf->logical.scale = type.scale;
-    if (type.precision > INT64_DIGITS_MAX) {
-        leaf->type = PARQUET_FIXED_LEN_BYTE_ARRAY;
-        leaf->type_length = decimal_bytes(type.precision);
-    } else if (type.precision > INT32_DIGITS_MAX) {
-        leaf->type = PARQUET_INT64;
-    }
-}
-
 /* `group` has room for it. */
 static struct parquet_node *add_node(const struct layout *layout, struct parquet_node *group,
                                      const char *name, enum parquet_repetition repetition)
@@ -139,7 +89,7 @@ static int add_struct_field(struct layout *layout, struct layout_field *parent,
                             struct error *err)
 {
     enum column_mapping mapping = layout->config->mapping;
-    const char *own = json_string_value(field_metadata(field, DECLARED_TYPE));
+    const char *own = json_string_value(field_metadata(field, COLUMN_DECLARED_TYPE));
     const json_t *id = mapping != MAPPING_NONE ? field_metadata(field, COLUMN_ID) : NULL;
     const struct origin origin = {
         .name = field_name(field),
@@ -244,7 +194,7 @@ static int fill_field(struct layout *layout, struct layout_field *field, struct 
     case TYPE_VARIANT:
         return fill_variant(layout, field, node, err);
     default:
-        set_leaf_type(node, field->type);
+        leaf_describe(field->type, node);
         field->characters_max = declared_length(origin->declared);
         layout->columns = array_grow(layout->columns, layout->column_count,
                                      &layout->column_capacity, sizeof(*layout->columns));
@@ -375,20 +325,12 @@ static void field_done(struct layout_field *field)
     free(field->path);
 }
 
-static void node_done(struct parquet_node *node)
-{
-    for (size_t i = 0; i < node->child_count; i++)
-        node_done(&node->children[i]);
-    free(node->children);
-    free(node->name);
-}
-
 void layout_free(struct layout *layout)
 {
     if (!layout)
         return;
     field_done(&layout->top);
-    node_done(&layout->root);
+    parquet_node_done(&layout->root);
     table_config_unref(layout->config);
     free(layout->columns);
     free(layout->partition_columns);

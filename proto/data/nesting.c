@@ -1,6 +1,6 @@
 #include "proto/data/nesting.h"
 
-#include "lib/parquet/batch_check.h"
+#include "lib/parquet/batch.h"
 
 /* NULL if the two have no level in common. */
 static const struct parquet_node *shared_group(const struct layout *layout, size_t left)

@@ -17,8 +17,7 @@ struct level_trace {
 struct nesting {
     const struct layout_field *field;
     struct level_trace with_previous, with_next;
-    /* For each repetition level, the definition level from which its list has an item. */
-    uint8_t last_definition;
+    uint8_t last_definition; /* of the last slot so far */
 };
 
 /* The failures are ERR_UNREADABLE_PARQUET. */

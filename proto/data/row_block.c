@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 
 /* How many rows ahead of a gather their values are asked for. */
 #define PREFETCH_ROWS 16

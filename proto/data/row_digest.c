@@ -10,8 +10,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "lib/parquet/batch_check.h"
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 
 #define MIXER UINT64_C(0x9E3779B97F4A7C15)
 

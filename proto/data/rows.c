@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/parallel.h"
-#include "lib/parquet/values.h"
+#include "lib/parquet/batch.h"
 #include "proto/data/binding.h"
 #include "proto/data/cursor.h"
 #include "proto/data/nesting.h"

@@ -8,7 +8,6 @@
 #include "lib/parquet/bounds.h"
 #include "lib/text.h"
 #include "proto/data/file_type.h"
-#include "proto/file_rules.h"
 #include "proto/scalar_json.h"
 
 #define INDEXED_COLUMNS_DEFAULT 32
@@ -234,7 +233,7 @@ static void walk_struct(struct walk *walk, const json_t *type, const struct parq
         const json_t *field = json_array_get(fields, i);
         const char *name = field_physical_name(field, walk->config->mapping);
 
-        if (!name || (logical_length == 0 && is_partition_column(walk->config, field)))
+        if (logical_length == 0 && is_partition_column(walk->config, field))
             continue;
         CLEANUP(freep) char *folded = name_fold_case(field_name(field));
         bool is_next =

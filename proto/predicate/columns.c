@@ -89,8 +89,8 @@ static struct member *member_want(struct member *parent, const char *name)
 struct domain domain_of_field(const json_t *field)
 {
     struct domain domain = {.type = data_type_of(json_object_get(field, "type"))};
-    const char *declared = json_string_value(field_metadata(field, "__CHAR_VARCHAR_TYPE_STRING"));
-    const json_t *changes = field_metadata(field, "delta.typeChanges");
+    const char *declared = json_string_value(field_metadata(field, COLUMN_DECLARED_TYPE));
+    const json_t *changes = field_metadata(field, COLUMN_TYPE_CHANGES);
 
     for (size_t i = 0; i < json_array_size(changes); i++)
         domain.was_float |=
@@ -291,7 +291,7 @@ static void learn_from_partition(struct column *column)
 
     struct span text = value_text(value, &column->low_text);
     /* Hive's name for null, which conversions have let into logs. Engines differ on it. */
-    if (span_equal(text, span_of("__HIVE_DEFAULT_PARTITION__")) ||
+    if (span_equal(text, span_of(NULL_FOLDER)) ||
         !interval_of_partition(&column->domain, text, &range))
         return;
     contents->nulls = false;

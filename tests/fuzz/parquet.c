@@ -3,8 +3,8 @@
  * The input is a file, or else its pages, FOOTER_MARK, a byte and its footer. In that form the
  * footer's length is filled in here, so that the footer can grow and shrink. If the byte is 1,
  * enough zeros follow the pages that they must be fetched by ranges. */
+#include "lib/parquet/batch.h"
 #include "lib/parquet/footer_stats.h"
-#include "lib/parquet/values.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FOOTER_MARK "<footer>"

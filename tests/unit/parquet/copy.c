@@ -40,8 +40,6 @@ static void copy_column(void *context, size_t column)
 
     for (size_t group = copy->first_group; group < copy->end_group && copy->status == 0; group++)
         copy->status = copy_chunk(copy, group, column);
-    if (column % 2 == 0)
-        parquet_end_column(copy->writer, column);
 }
 
 static int copy_rows(const struct parquet_file *file, struct parquet_writer *writer, size_t merged,

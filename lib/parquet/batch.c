@@ -1,9 +1,21 @@
-#include "lib/parquet/batch_check.h"
+#include "lib/parquet/batch.h"
 
-#include "lib/parquet/bits.h"
+#include "lib/clock.h"
 
 /* Counts that fit a byte are added many at a time. */
 #define BLOCK_LEVELS 240
+#define JULIAN_DAY_OF_EPOCH 2440588
+
+int64_t parquet_int96_micros(const struct parquet_int96 *value)
+{
+    int64_t days = (int64_t)(int32_t)load_u32(value->bytes + 8) - JULIAN_DAY_OF_EPOCH;
+    int64_t nanos;
+
+    memcpy(&nanos, value->bytes, sizeof(nanos));
+    /* Spark wraps around when it writes the farthest dates, and wrapping again restores them. */
+    return (int64_t)((uint64_t)days * (uint64_t)US_PER_DAY +
+                     (uint64_t)(nanos / 1000 - (nanos % 1000 < 0)));
+}
 
 size_t count_level(const uint8_t *levels, size_t count, uint8_t level)
 {

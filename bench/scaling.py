@@ -158,8 +158,22 @@ def _partitions(daemon: Deltad, count: int) -> Work:
 
 
 def _appended_columns(daemon: Deltad, count: int) -> Work:
-    create(daemon, schema=_struct(["long"] * count))
-    return _append(daemon, pa.table({f"c{i}": range(10) for i in range(count)}), 1)
+    create(daemon, schema=_struct(["long"] * count), partition_columns=[f"c{count - 1}"])
+    return _append(daemon, pa.table({f"c{i}": [i] * 10 for i in range(count)}), 1)
+
+
+def _altered_columns(daemon: Deltad, count: int) -> Work:
+    def work() -> None:
+        time_job(daemon, "t", {"type": "iceberg"})
+        ok(daemon.post("/v1/tables/t/alter", changes), 201)
+        _expect(time_job(daemon, "t", {"type": "iceberg"}).result["version"], 2)
+
+    changes = {
+        "add_columns": [{"name": f"new{i}", "type": "long"} for i in range(count)],
+        "column_comments": {f"c{i}": "changed" for i in range(count)},
+    }
+    _appended_columns(daemon, count)()
+    return work
 
 
 CASES = [
@@ -174,6 +188,7 @@ CASES = [
     Case("commits in a log", 5000, _commits),
     Case("partitions in an append", 1000, _partitions),
     Case("columns in an append", 1000, _appended_columns),
+    Case("columns altered between Iceberg exports", 1000, _altered_columns),
 ]
 
 

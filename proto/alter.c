@@ -2,6 +2,7 @@
 
 #include "lib/text.h"
 #include "proto/definition.h"
+#include "proto/field_index.h"
 #include "proto/schema_check.h"
 #include "proto/snapshot_state.h"
 
@@ -46,26 +47,28 @@ static json_t *struct_within(json_t *type)
 }
 
 /* A name may itself have dots, so the longest that fits wins. */
-static json_t *field_at(const json_t *type, const char *path)
+static json_t *field_at(struct field_index *index, const json_t *type, const char *path)
 {
     CLEANUP(freep) char *name = xstrdup(path);
-    json_t *field = struct_field(type, name);
+    json_t *field = field_index_find(index, type, name);
 
     for (char *dot; !field && (dot = strrchr(name, '.'));) {
         *dot = '\0';
-        json_t *inner = struct_within(json_object_get(struct_field(type, name), "type"));
-        field = inner ? field_at(inner, path + (dot - name) + 1) : NULL;
+        json_t *inner = struct_within(json_object_get(field_index_find(index, type, name), "type"));
+        field = inner ? field_at(index, inner, path + (dot - name) + 1) : NULL;
     }
     return field;
 }
 
-static int find_field(const json_t *schema, const char *path, json_t **ret_field, struct error *err)
+static int find_field(struct field_index *index, const json_t *schema, const char *path,
+                      json_t **ret_field, struct error *err)
 {
-    *ret_field = field_at(schema, path);
+    *ret_field = field_at(index, schema, path);
     return *ret_field ? 0 : error_set(err, ERR_INVALID_SCHEMA, "there is no column '%.200s'", path);
 }
 
-static int add_column(json_t *schema, const json_t *given, struct error *err)
+static int add_column(struct field_index *index, json_t *schema, const json_t *given,
+                      struct error *err)
 {
     const char *path = NULL;
     json_t *parent = NULL;
@@ -73,12 +76,12 @@ static int add_column(json_t *schema, const json_t *given, struct error *err)
     if (!json_is_object(given))
         return error_set(err, ERR_INVALID_SCHEMA, "it must be a field, with a name and a type");
     if (json_read_text(given, "parent", JSON_OPTIONAL, &path, err) < 0 ||
-        (path && find_field(schema, path, &parent, err) < 0))
+        (path && find_field(index, schema, path, &parent, err) < 0))
         return -1;
     json_t *type = parent ? struct_within(json_object_get(parent, "type")) : schema;
     if (!type)
         return error_set(err, ERR_INVALID_SCHEMA, "column '%.200s' is no struct", path);
-    if (struct_field(type, field_name(given)))
+    if (field_index_find(index, type, field_name(given)))
         return error_set(err, ERR_INVALID_SCHEMA, "column '%.200s' exists already",
                          field_name(given));
 
@@ -99,12 +102,13 @@ static void set_comment(json_t *object, const char *key, const char *comment)
 
 static int change_schema(json_t *schema, const struct changes *changes, struct error *err)
 {
+    CLEANUP(field_index_done) struct field_index index = {0};
     const char *path = NULL;
     json_t *value = NULL;
     size_t i = 0;
 
     json_array_foreach (changes->columns, i, value)
-        if (add_column(schema, value, err) < 0)
+        if (add_column(&index, schema, value, err) < 0)
             return error_wrap(err, "add_columns[%zu]", i);
     if (schema_complete(schema, err) < 0)
         return -1;
@@ -113,7 +117,7 @@ static int change_schema(json_t *schema, const struct changes *changes, struct e
         if (!json_is_string(value))
             return error_set(err, ERR_INVALID_ARGUMENT, "the comment on '%.200s' must be a string",
                              path);
-        if (find_field(schema, path, &field, err) < 0)
+        if (find_field(&index, schema, path, &field, err) < 0)
             return -1;
         set_comment(json_object_get(field, "metadata"), "comment", json_string_value(value));
     }

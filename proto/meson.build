@@ -12,6 +12,7 @@ proto_sources = files(
   'draft.c',
   'errors.c',
   'feature.c',
+  'field_index.c',
   'feed.c',
   'feed_lines.c',
   'feed_rows.c',

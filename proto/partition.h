@@ -12,6 +12,7 @@ struct partition_column {
     const char *type_name;
     struct data_type type;
     bool nullable;
+    const json_t *field; /* in the schema */
 };
 
 /* Appends a text that is the same for all spellings of a value, and empty for null. False if `text`

@@ -202,17 +202,17 @@ unsigned field_features(const json_t *field)
 
 json_t *struct_field(const json_t *type, const char *name)
 {
-    json_t *found = NULL;
+    const json_t *fields = json_object_get(type, "fields");
     json_t *field = NULL;
     size_t i = 0;
 
-    json_array_foreach (json_object_get(type, "fields"), i, field) {
+    json_array_foreach (fields, i, field)
         if (strcmp(field_name(field), name) == 0)
             return field;
+    json_array_foreach (fields, i, field)
         if (equal_but_for_case(field_name(field), name))
-            found = field;
-    }
-    return found;
+            return field;
+    return NULL;
 }
 
 int schema_each_field(const json_t *type, int (*visit)(json_t *field, void *context), void *context)

@@ -97,7 +97,7 @@ const char *field_physical_name(const json_t *field, enum column_mapping mapping
 json_t *field_metadata(const json_t *field, const char *key);
 /* The features that the field's metadata puts to use. */
 unsigned field_features(const json_t *field);
-/* The struct's field with this name, preferring the same case, or NULL. */
+/* The struct's field with this name, preferring the same case, or NULL. See field_index.h. */
 json_t *struct_field(const json_t *type, const char *name);
 
 /* Calls `visit` on every field at any depth, parents first, until one call fails. */

@@ -31,9 +31,19 @@ static int read_partition_columns(struct table_config *config, struct error *err
             .type_name = type_name,
             .type = data_type_of(json_object_get(field, "type")),
             .nullable = !json_is_false(json_object_get(field, "nullable")),
+            .field = field,
         };
     }
     return 0;
+}
+
+size_t partition_number(const struct table_config *config, const json_t *field)
+{
+    size_t i = 0;
+
+    while (i < config->partition_count && config->partition_columns[i].field != field)
+        i++;
+    return i;
 }
 
 static int find_write_obstacle(const struct table_config *config, struct error *err)

@@ -34,3 +34,11 @@ int table_config_check_writable(const struct table_config *config, struct error 
 /* By its name, or else its physical name. NULL if there is none. */
 const struct partition_column *table_config_partition_column(const struct table_config *config,
                                                              const char *name);
+
+/* The place of a field of the schema among the partition columns, or else their count. */
+size_t partition_number(const struct table_config *config, const json_t *field);
+
+static inline bool is_partition_field(const struct table_config *config, const json_t *field)
+{
+    return partition_number(config, field) < config->partition_count;
+}

@@ -23,12 +23,15 @@ NOT_INSTRUCTIONS = {
     ("docs/sharing.md", "responseformat="): "a header",
 }
 RUN_OTHERWISE = {
+    ("CONTRIBUTING.md", "SIMULATION_SEEDS"): ".ci/run runs it, with fewer seeds",
+    ("clients/hadoop/README.md", "verify"): ".ci/run runs it",
     ("docs/engines.md", "scripts/test"): ".ci/run runs it, without -k",
     ("docs/fuzzing.md", "DELTAD_API_SEED"): ".ci/run runs it, with the default seed",
     ("docs/torture.md", "scripts/torture"): ".ci/run runs it, without arguments",
 }
 # The page must say so.
 UNTESTED = {
+    ("clients/hadoop/README.md", "spark-submit"): "it needs a cluster and a job of the reader's",
     ("docs/fuzzing.md", "scripts/fuzz"): "it needs a third build, and half an hour",
     ("docs/fuzzing.md", "crash-*"): "it needs that build, and a crash",
     ("docs/install.md", "meson install"): "it needs root; tests/package installs elsewhere",
@@ -38,7 +41,8 @@ UNTESTED = {
 # Its commands are the benchmarks, which take 25 minutes.
 EXEMPT_PAGE = "docs/performance.md"
 
-MANUAL = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+PAGES_IN_DOCS = [f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md"))]
+MANUAL = ["README.md", "CONTRIBUTING.md", "clients/hadoop/README.md", *PAGES_IN_DOCS]
 CALL = re.compile(r"""\bexample\(\s*(["'])(.+?)\1,\s*(["'])(.+?)\3\s*\)""")
 
 
@@ -63,6 +67,11 @@ def test_each_example_is_either_run_or_listed(run):
 
 def test_a_page_admits_its_untested_examples():
     assert [page for page, _ in UNTESTED if "untested" not in (ROOT / page).read_text()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in MANUAL[1:] if f"]({page}) |" not in readme] == []
 
 
 def test_links_lead_to_a_file_and_a_heading():

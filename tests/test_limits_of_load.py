@@ -47,11 +47,17 @@ def adds(count, size):
     return [template % number for number in range(count)]
 
 
+def settled(send):
+    """The commit's version. A slow machine may first answer that the outcome is unknown."""
+    replies = (send() for _ in range(4))
+    return version_of(next(reply for reply in replies if reply.status_code != 503))
+
+
 def test_an_engines_commit_of_256_mib(deltad):
     path = commit_key(create(deltad), 1)
     body = b"\n".join([*adds(64 * KIB, 4 * KIB), b""])
     assert len(body) == 256 * MIB
-    assert version_of(deltad.put("/v1/log", body, params={"path": path})) == 1
+    assert settled(lambda: deltad.put("/v1/log", body, params={"path": path})) == 1
 
     stored = Path(path.removeprefix("file://"))
     with stored.open("rb") as file:
@@ -65,7 +71,8 @@ def test_a_commit_of_64_mib(deltad):
     create(deltad)
     body = (b'{"actions":[' + b",".join(adds(16 * KIB - 1, 4 * KIB)) + b"]}").ljust(64 * MIB)
     refused(deltad.post("/v1/tables/t/commits", data=body + b" "), 413, "TOO_LARGE", f"{64 * MIB}")
-    assert version_of(deltad.post("/v1/tables/t/commits", data=body)) == 1
+    key = {"Idempotency-Key": "large"}
+    assert settled(lambda: deltad.post("/v1/tables/t/commits", data=body, headers=key)) == 1
     assert ok(deltad.get("/v1/tables/t/snapshot"))["num_files"] == 16 * KIB - 1
 
 

@@ -235,17 +235,6 @@ static int add_field(struct layout *layout, struct layout_field *parent, struct 
     return 0;
 }
 
-/* Its place among the partition columns, or their count. */
-static size_t partition_number(const struct table_config *config, const json_t *field)
-{
-    size_t i = 0;
-
-    while (i < config->partition_count &&
-           struct_field(config->schema, config->partition_columns[i].name) != field)
-        i++;
-    return i;
-}
-
 /* Adds the top-level fields that are in a data file, or those that are not. */
 static int add_top_fields(struct layout *layout, bool in_file, struct error *err)
 {

@@ -214,14 +214,6 @@ static void walk_field(struct walk *walk, const json_t *field, const struct parq
         enclose(&walk->sections[i], starts[i], name);
 }
 
-static bool is_partition_column(const struct table_config *config, const json_t *field)
-{
-    for (size_t i = 0; i < config->partition_count; i++)
-        if (text_equal(config->partition_columns[i].name, field_name(field)))
-            return true;
-    return false;
-}
-
 static void walk_struct(struct walk *walk, const json_t *type, const struct parquet_node *group,
                         bool is_named)
 {
@@ -233,7 +225,7 @@ static void walk_struct(struct walk *walk, const json_t *type, const struct parq
         const json_t *field = json_array_get(fields, i);
         const char *name = field_physical_name(field, walk->config->mapping);
 
-        if (logical_length == 0 && is_partition_column(walk->config, field))
+        if (is_partition_field(walk->config, field))
             continue;
         CLEANUP(freep) char *folded = name_fold_case(field_name(field));
         bool is_next =

@@ -4,6 +4,7 @@
 #include "lib/text.h"
 #include "proto/data/infer.h"
 #include "proto/data/stats.h"
+#include "proto/field_index.h"
 
 static const char *unreadable_in_place(const struct parquet_node *node)
 {
@@ -51,7 +52,7 @@ static char *spell_stats(const struct parquet_file *file, json_t *schema, json_t
     json_t *value = NULL;
 
     json_object_foreach ((json_t *)partition, name, value)
-        columns[config.partition_count++].name = field_name(struct_field(schema, name));
+        columns[config.partition_count++].field = struct_field(schema, name);
     stats_write(&config, &(struct file_stats){file->root, found.columns, file->row_count, NULL},
                 &text);
     return buf_take(&text);
@@ -76,7 +77,8 @@ void file_survey_done(struct file_survey *survey)
 }
 
 /* `merged` has every field of `type`. */
-static int check_case(const json_t *merged, const json_t *type, struct error *err)
+static int check_case(struct field_index *index, const json_t *merged, const json_t *type,
+                      struct error *err)
 {
     json_t *field = NULL;
     size_t i = 0;
@@ -85,17 +87,19 @@ static int check_case(const json_t *merged, const json_t *type, struct error *er
         return 0;
     for (i = 0; i < TYPE_PART_COUNT; i++) {
         const json_t *part = json_object_get(type, type_parts[i].type_key);
-        if (part && check_case(json_object_get(merged, type_parts[i].type_key), part, err) < 0)
+        if (part &&
+            check_case(index, json_object_get(merged, type_parts[i].type_key), part, err) < 0)
             return -1;
     }
     json_array_foreach (json_object_get(type, "fields"), i, field) {
-        const json_t *known = struct_field(merged, field_name(field));
+        const json_t *known = field_index_find(index, merged, field_name(field));
 
         if (!text_equal(field_name(known), field_name(field)))
             return error_set(err, ERR_INVALID_SCHEMA,
                              "a column is called both '%.200s' and '%.200s'", field_name(known),
                              field_name(field));
-        if (check_case(json_object_get(known, "type"), json_object_get(field, "type"), err) < 0)
+        if (check_case(index, json_object_get(known, "type"), json_object_get(field, "type"), err) <
+            0)
             return -1;
     }
     return 0;
@@ -103,11 +107,12 @@ static int check_case(const json_t *merged, const json_t *type, struct error *er
 
 int file_survey_merge(json_t *schema, const struct file_survey *survey, struct error *err)
 {
+    CLEANUP(field_index_done) struct field_index index = {0};
     bool changed = false;
 
     if (json_equal(schema, survey->schema))
         return 0;
     if (schema_merge(schema, survey->schema, &changed, err) < 0)
         return -1;
-    return check_case(schema, survey->schema, err);
+    return check_case(&index, schema, survey->schema, err);
 }

@@ -76,7 +76,7 @@ static int check_stray(const struct admission *admission, const struct parquet_n
 
 static json_t *entry_or_stray(const struct admission *admission, json_t *parent, const char *name)
 {
-    json_t *entry = entry_by_name(parent, name);
+    json_t *entry = entry_by_name(&admission->known->index, parent, name);
 
     return entry ? entry : entry_add(parent, known_spare_id(admission->known), name);
 }
@@ -85,15 +85,16 @@ static json_t *entry_or_stray(const struct admission *admission, json_t *parent,
 static json_t *match(const struct admission *admission, json_t *parent,
                      const struct parquet_node *node)
 {
-    json_t *entry =
-        admission->by_id && node->has_field_id ? entry_by_id(parent, node->field_id) : NULL;
-    const json_t *namesake = entry_by_name(parent, node->name);
+    json_t *entry = admission->by_id && node->has_field_id
+                        ? entry_by_id(&admission->known->index, parent, node->field_id)
+                        : NULL;
+    const json_t *namesake = entry_by_name(&admission->known->index, parent, node->name);
 
     if (entry && namesake && namesake != entry)
         return NULL;
     if (!entry)
         entry = entry_or_stray(admission, parent, node->name);
-    entry_add_name(entry, node->name);
+    entry_add_name(&admission->known->index, parent, entry, node->name);
     return entry;
 }
 
@@ -140,8 +141,8 @@ static int admit_field(const struct admission *admission, const struct file_type
         struct file_type part = file_type_part(found, i);
         json_t *child = entry_or_stray(admission, entry, type_parts[i].name);
         /* Older writers have other names for the parts. */
-        if (!entry_by_name(entry, part.node->name))
-            entry_add_name(child, part.node->name);
+        if (!entry_by_name(&admission->known->index, entry, part.node->name))
+            entry_add_name(&admission->known->index, entry, child, part.node->name);
         if (admit_field(admission, &part, child, node->has_field_id) < 0)
             return -1;
     }

@@ -52,10 +52,33 @@ bool entry_has_name(const json_t *entry, const char *name)
     return false;
 }
 
-void entry_add_name(json_t *entry, const char *name)
+static struct field_keys *keys_of_children(struct field_index *index, const json_t *parent)
 {
-    if (name && !entry_has_name(entry, name))
-        json_array_append_new(json_object_get(entry, "names"), json_string(name));
+    struct field_keys *keys = field_index_keys(index, parent);
+
+    for (json_t *entry; (entry = json_array_get(keys->fields, keys->entered)); keys->entered++) {
+        const json_t *names = json_object_get(entry, "names");
+
+        field_keys_add_id(keys, entry_id(entry), entry);
+        for (size_t i = 0; i < json_array_size(names); i++) {
+            const char *name = json_string_value(json_array_get(names, i));
+
+            if (name && i == 0)
+                field_keys_add_name(keys, name, entry);
+            else if (name)
+                field_keys_add_alias(keys, name, entry);
+        }
+    }
+    return keys;
+}
+
+void entry_add_name(struct field_index *index, const json_t *parent, json_t *entry,
+                    const char *name)
+{
+    if (entry_has_name(entry, name))
+        return;
+    json_array_append_new(json_object_get(entry, "names"), json_string(name));
+    field_keys_add_alias(keys_of_children(index, parent), name, entry);
 }
 
 json_t *entry_add(json_t *parent, int32_t id, const char *name)
@@ -68,34 +91,14 @@ json_t *entry_add(json_t *parent, int32_t id, const char *name)
     return entry;
 }
 
-json_t *entry_by_name(const json_t *parent, const char *name)
+json_t *entry_by_name(struct field_index *index, const json_t *parent, const char *name)
 {
-    const json_t *fields = entry_fields(parent);
-
-    for (size_t i = 0; i < json_array_size(fields); i++)
-        if (entry_has_name(json_array_get(fields, i), name))
-            return json_array_get(fields, i);
-
-    CLEANUP(freep) char *wanted = name_fold_case(name);
-    for (size_t i = 0; i < json_array_size(fields); i++) {
-        json_t *entry = json_array_get(fields, i);
-        const char *own = json_string_value(json_array_get(json_object_get(entry, "names"), 0));
-        CLEANUP(freep) char *folded = own ? name_fold_case(own) : NULL;
-
-        if (text_equal(folded, wanted))
-            return entry;
-    }
-    return NULL;
+    return field_keys_by_name(keys_of_children(index, parent), name);
 }
 
-json_t *entry_by_id(const json_t *parent, int32_t id)
+json_t *entry_by_id(struct field_index *index, const json_t *parent, int32_t id)
 {
-    const json_t *fields = entry_fields(parent);
-
-    for (size_t i = 0; i < json_array_size(fields); i++)
-        if (entry_id(json_array_get(fields, i)) == id)
-            return json_array_get(fields, i);
-    return NULL;
+    return field_keys_by_id(keys_of_children(index, parent), id);
 }
 
 int32_t known_spare_id(struct iceberg_known *known)

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "lib/map.h"
+#include "proto/field_index.h"
 #include "proto/iceberg/mapping.h"
 
 /* Ids that neither Delta nor a file's writer is likely to give out. They end where those of
@@ -24,7 +24,8 @@ struct iceberg_known {
     json_t *stray_ids; /* a set: other ids that data files or strays have */
     int32_t last_column_id;
     int32_t next_spare_id;
-    struct map admitted; /* a set: the outlines of the Parquet schemas that have passed */
+    struct field_index index; /* of `root` */
+    struct map admitted;      /* a set: the outlines of the Parquet schemas that have passed */
 };
 
 bool id_set_has(const json_t *set, int64_t id);
@@ -34,12 +35,14 @@ int32_t entry_id(const json_t *entry);
 json_t *entry_fields(const json_t *entry);
 bool entry_is_stray(const json_t *entry);
 bool entry_has_name(const json_t *entry, const char *name);
-void entry_add_name(json_t *entry, const char *name);
+/* `entry` is a child of `parent`. */
+void entry_add_name(struct field_index *index, const json_t *parent, json_t *entry,
+                    const char *name);
 
 /* Adds a stray to `parent`, which owns it. */
 json_t *entry_add(json_t *parent, int32_t id, const char *name);
 /* The child with this name, preferring the same case, or NULL. `parent` may be NULL. */
-json_t *entry_by_name(const json_t *parent, const char *name);
-json_t *entry_by_id(const json_t *parent, int32_t id);
+json_t *entry_by_name(struct field_index *index, const json_t *parent, const char *name);
+json_t *entry_by_id(struct field_index *index, const json_t *parent, int32_t id);
 
 int32_t known_spare_id(struct iceberg_known *known);

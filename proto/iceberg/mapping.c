@@ -12,7 +12,8 @@ struct builder {
     struct iceberg_mapping *mapping;
     struct iceberg_known *known;
     enum column_mapping mode;
-    struct buf path; /* of the field in hand, for messages */
+    struct field_index index; /* of the previous mapping, and of what inherits from it */
+    struct buf path;          /* of the field in hand, for messages */
     struct error *err;
 };
 
@@ -92,7 +93,7 @@ static int enter(struct builder *builder, const struct place *place, struct data
                  json_t **ret_entry, const json_t **ret_former)
 {
     struct iceberg_known *known = builder->known;
-    const json_t *former = entry_by_name(place->former, place->name);
+    const json_t *former = entry_by_name(&builder->index, place->former, place->name);
     int64_t id = choose_id(builder, place, former, type);
 
     if (id < 0 || id > FIELD_ID_MAX || id_set_has(known->live_ids, id))
@@ -118,20 +119,12 @@ static int enter(struct builder *builder, const struct place *place, struct data
 static int convert(struct builder *builder, const struct place *place, const json_t *type,
                    json_t *out, const char *id_key, const char *type_key);
 
-static bool is_partition_column(const struct table_config *config, const json_t *field)
-{
-    for (size_t i = 0; i < config->partition_count; i++)
-        if (struct_field(config->schema, config->partition_columns[i].name) == field)
-            return true;
-    return false;
-}
-
 /* pyiceberg fails on a required column that a file lacks, as it does a partition column. It also
  * takes a required field for never null, though the struct around it may be. */
 static bool is_required(const struct builder *builder, const json_t *entry, const json_t *field)
 {
     return entry == builder->known->root && json_is_false(json_object_get(field, "nullable")) &&
-           !is_partition_column(builder->mapping->config, field);
+           !is_partition_field(builder->mapping->config, field);
 }
 
 static int convert_struct(struct builder *builder, const json_t *type, json_t *entry,
@@ -228,17 +221,33 @@ static int convert(struct builder *builder, const struct place *place, const jso
     return convert_collection(builder, inner, type, nested);
 }
 
-/* Takes over what the files that passed have taught. A field that the table has lost becomes a
- * stray. False if its id is now another field's. */
-static bool inherit(struct iceberg_known *known, json_t *entry, const json_t *former)
+/* False if one of them is now another field's. */
+static bool inherit_names(struct builder *builder, const json_t *parent, json_t *entry,
+                          const json_t *names)
 {
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const json_t *namesake = name ? entry_by_name(&builder->index, parent, name) : NULL;
+
+        if (!name || (namesake != entry && entry_has_name(namesake, name)))
+            return false;
+        entry_add_name(&builder->index, parent, entry, name);
+    }
+    return true;
+}
+
+/* Takes over what the files that passed have taught. A field that the table has lost becomes a
+ * stray. False if its id or a name of it is now another field's. */
+static bool inherit(struct builder *builder, json_t *entry, const json_t *former)
+{
+    struct iceberg_known *known = builder->known;
     const json_t *fields = entry_fields(former);
 
     for (size_t i = 0; i < json_array_size(fields); i++) {
         const json_t *old = json_array_get(fields, i);
         const json_t *names = json_object_get(old, "names");
         const char *name = json_string_value(json_array_get(names, 0));
-        json_t *child = name ? entry_by_name(entry, name) : NULL;
+        json_t *child = name ? entry_by_name(&builder->index, entry, name) : NULL;
 
         if (!name ||
             (child ? entry_id(child) != entry_id(old) : id_set_has(known->live_ids, entry_id(old))))
@@ -247,9 +256,7 @@ static bool inherit(struct iceberg_known *known, json_t *entry, const json_t *fo
             child = entry_add(entry, entry_id(old), name);
             id_set_add(known->stray_ids, entry_id(old));
         }
-        for (size_t n = 0; n < json_array_size(names); n++)
-            entry_add_name(child, json_string_value(json_array_get(names, n)));
-        if (!inherit(known, child, old))
+        if (!inherit_names(builder, entry, child, names) || !inherit(builder, child, old))
             return false;
     }
     return true;
@@ -272,11 +279,11 @@ static int make_partition_spec(struct iceberg_mapping *mapping, const json_t *pr
     mapping->keeps_manifests &= json_array_size(former) == config->partition_count;
     for (size_t i = 0; i < config->partition_count; i++) {
         const struct partition_column *column = &config->partition_columns[i];
-        const json_t *source = struct_field(config->schema, column->name);
+        const json_t *source = column->field;
         struct iceberg_partition_field field = {
             .field_id = ++mapping->last_partition_id,
-            .source_id = entry_id(
-                entry_by_name(mapping->known->root, field_physical_name(source, config->mapping))),
+            .source_id = entry_id(entry_by_name(&mapping->known->index, mapping->known->root,
+                                                field_physical_name(source, config->mapping))),
             .name = field_name(source),
             .type = column->type,
         };
@@ -334,7 +341,7 @@ static int build(struct builder *builder, const json_t *previous)
         return -1;
 
     json_auto_t *richer = json_deep_copy(known->root);
-    mapping->keeps_manifests = mapping->keeps_manifests && inherit(known, richer, former);
+    mapping->keeps_manifests = mapping->keeps_manifests && inherit(builder, richer, former);
     if (mapping->keeps_manifests)
         json_object_update(known->root, richer);
     else
@@ -362,6 +369,7 @@ int iceberg_mapping_new(struct table_config *config, const json_t *previous,
 
     struct builder builder = {mapping, mapping->known, config->mapping, .err = err};
     int result = build(&builder, previous);
+    field_index_done(&builder.index);
     buf_done(&builder.path);
     if (result == 0)
         *ret_mapping = TAKE(mapping);
@@ -376,6 +384,7 @@ void iceberg_mapping_free(struct iceberg_mapping *mapping)
     json_decref(mapping->known->root);
     json_decref(mapping->known->live_ids);
     json_decref(mapping->known->stray_ids);
+    field_index_done(&mapping->known->index);
     map_done(&mapping->known->admitted);
     free(mapping->known);
     json_decref(mapping->schema);
@@ -425,13 +434,14 @@ static void fill_map_groups(json_t *entry, unsigned levels)
  * DuckDB prefer the file's. So its name leads to an id that no column has. */
 static void hide_partition_columns(const struct iceberg_mapping *mapping, json_t *root)
 {
+    CLEANUP(field_index_done) struct field_index index = {0};
     int32_t id = mapping->known->next_spare_id;
 
     for (size_t i = 0; i < mapping->partition_count; i++) {
         while (id_set_has(mapping->known->live_ids, id))
             id++;
-        json_object_set_new(entry_by_id(root, mapping->partition_fields[i].source_id), "field-id",
-                            json_integer(id++));
+        json_object_set_new(entry_by_id(&index, root, mapping->partition_fields[i].source_id),
+                            "field-id", json_integer(id++));
     }
 }
 

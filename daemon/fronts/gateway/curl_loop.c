@@ -160,6 +160,8 @@ static void close_last_handle(uv_handle_t *handle)
 
 void curl_loop_free(struct curl_loop *driver)
 {
+    if (!driver)
+        return;
     curl_multi_cleanup(driver->multi);
     curl_global_cleanup();
     while (!LIST_EMPTY(&driver->watches))

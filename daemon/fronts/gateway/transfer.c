@@ -467,6 +467,8 @@ static void free_closed(uv_handle_t *handle)
 
 void transfers_free(struct transfers *transfers)
 {
+    if (!transfers)
+        return;
     curl_loop_free(transfers->driver);
     uv_close((uv_handle_t *)&transfers->watchdog, free_closed);
 }

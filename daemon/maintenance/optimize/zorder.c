@@ -1,8 +1,7 @@
 /* A distribution sort in three passes:
  *
  * 1. The keys are read and sampled, and a curve is laid through the sample.
- * 2. Each share of the bin is read a block at a time. The block's rows go to the disk, cell by
- * cell.
+ * 2. Each share of the bin is read in blocks, whose rows go to the disk, cell by cell.
  * 3. Each box of the curve is written from its cells.
  *
  * The rows of a cell are in no order, so no cell has to fit in memory, however many keys are equal.

@@ -236,7 +236,7 @@ START_TEST(partition_values_have_types)
     json_auto_t *type = json_string(values[_i].type);
     json_auto_t *good = json_pack("{ss}", "physical", values[_i].value);
     json_auto_t *bad = json_pack("{ss}", "physical", values[_i].refused);
-    struct partition_column column = {"p", "physical", values[_i].type, data_type_of(type), false};
+    struct partition_column column = {"p", "physical", values[_i].type, .type = data_type_of(type)};
     CLEANUP(buf_done) struct buf one = {0};
     CLEANUP(buf_done) struct buf other = {0};
 

@@ -281,6 +281,20 @@ START_TEST(judges_files_again_when_a_column_takes_a_name_or_id_of_theirs)
 }
 END_TEST
 
+START_TEST(judges_files_again_when_a_column_takes_the_name_that_they_give_another)
+{
+    MAPPING mapping = NULL;
+    struct error err;
+
+    assert_ok(remap(&mapping, SKETCH("a=p#1:long", .mode = "id"), &err));
+    assert_ok(admit(mapping, "q#1:long", &err));
+    assert_ok(remap(&mapping, SKETCH("a=p#1:long b=q#2:long", .mode = "id"), &err));
+    ck_assert(!mapping->keeps_manifests);
+    assert_names(mapping, "p#1 q#2");
+    assert_fails(admit(mapping, "q#1:long", &err), ERR_UNSUPPORTED_FEATURE, "two fields");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, names_each_primitive_type, 0, ARRAY_LEN(primitives));
@@ -292,4 +306,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, covers_the_names_in_a_file, 0, ARRAY_LEN(admitted_files));
     tcase_add_loop_test(tests, refuses_a_file, 0, ARRAY_LEN(refused_files));
     tcase_add_loop_test(tests, judges_files_again_when_a_column_takes_a_name_or_id_of_theirs, 0, 2);
+    tcase_add_test(tests, judges_files_again_when_a_column_takes_the_name_that_they_give_another);
 }

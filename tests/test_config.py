@@ -118,6 +118,14 @@ def test_a_policy_is_shown_as_it_was_understood(check):
     assert "Cleanup" not in summary
 
 
+def test_the_webhook_is_shown_without_its_url(check):
+    policy = "[policy p]\ntables = *\n"
+    status, summary = check(f"{policy}iceberg = true\n[webhook]\nurl = http://127.0.0.1:1/hush\n")
+    assert status == 0, summary
+    assert "Webhook:" in summary and "Iceberg:" in summary and "hush" not in summary
+    assert "Webhook:" not in check(policy)[1] and "Iceberg:" not in check(policy)[1]
+
+
 def test_spark_is_shown_without_its_arguments(check):
     policy = "[policy p]\ntables = *\noptimize_with = spark\nzorder_by = a, b.c\n"
     status, summary = check(f"{policy}[spark]\ncommand = /opt/'my spark'/submit --conf k=hush\n")

@@ -104,11 +104,11 @@ def test_a_page_of_unity_is_cut_rather_than_refused(deltad):
     ok(deltad.post(f"{UNITY}/catalogs", {"name": "c"}))
     make_schema(names[0])
     with database(deltad) as db:
+        (record,) = map(dict, db.execute("SELECT * FROM mirror_records WHERE key = 'c.s0000'"))
         db.executemany(
             "INSERT INTO mirror_records "
-            "SELECT location, kind, :name, revision, json_set(body, '$.name', :name) "
-            "FROM mirror_records WHERE kind = 'namespace' AND key = 'c.s0000'",
-            [{"name": f"c.{name}"} for name in names[1:]],
+            "VALUES (:location, :kind, :key, :revision, json_set(:body, '$.name', :key))",
+            [record | {"key": f"c.{name}"} for name in names[1:]],
         )
     assert page() == (names, None)
 

@@ -38,6 +38,8 @@ static void print_policy(const struct policy_config *policy)
             printf("%s %s", i > 0 ? "," : "; Z-order by", policy->zorder_by.items[i]);
         puts(policy->optimize_with == OPTIMIZER_SPARK ? "; with Spark" : "");
     }
+    if (policy->iceberg)
+        printf("  Iceberg:      exported after commits\n");
     if (policy->window.text)
         printf("  Window:       %s UTC\n", policy->window.text);
 }
@@ -64,6 +66,8 @@ void config_print_summary(const struct config *config)
     if (config->spark.command.count > 0)
         printf("Spark:          %s, for at most %g h\n", config->spark.command.items[0],
                hours_of(config->spark.timeout_ms));
+    if (config->webhook.url)
+        printf("Webhook:        set; its URL is a secret\n");
     for (size_t i = 0; i < config->policy_count; i++)
         print_policy(&config->policies[i]);
 }

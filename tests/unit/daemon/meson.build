@@ -16,6 +16,6 @@ unit_tests += {
   'series': [files('test_series.c') + series_sources, core],
   'simulation': [files('test_simulation.c'), world],
   'spill': [files('test_spill.c'), declare_dependency(
-    link_args: '-Wl,--wrap=scratch_file_create', dependencies: parts_of_deltad)],
+    link_args: '-Wl,--wrap=scratch_file_create,--wrap=fstatvfs64', dependencies: parts_of_deltad)],
   'state': [files('test_state.c'), core],
 }

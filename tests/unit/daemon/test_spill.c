@@ -22,8 +22,9 @@ int __wrap_scratch_file_create(struct scratch_file *file, const char *path, cons
     return 0;
 }
 
-/* In place of the C library's. */
-int fstatvfs(UNUSED int fd, struct statvfs *disk)
+/* The linker sends fstatvfs() here, by its name for large files. */
+int __wrap_fstatvfs64(int fd, struct statvfs *disk);
+int __wrap_fstatvfs64(UNUSED int fd, struct statvfs *disk)
 {
     *disk = (struct statvfs){.f_frsize = 1, .f_blocks = 1024 * MIB, .f_bavail = free_bytes};
     return 0;

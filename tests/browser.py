@@ -58,7 +58,8 @@ class Browser:
 
     def leave(self):
         """Forgets the token and the theme."""
-        if self.driver.current_url.startswith("http"):
+        # The browser's own error page has no storage, though it shows the address that failed.
+        if self.script("return location.protocol").startswith("http"):
             self.script("sessionStorage.clear(); localStorage.clear()")
         self.driver.get("about:blank")
 

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 HOST = "127.0.0.1"
-PORT_MIN = 10000
+# Browsers refuse some ports, of which 10080 is the highest.
+PORT_MIN = 10081
 LOG_TAIL_CHARACTERS = 8000
 
 T = TypeVar("T")

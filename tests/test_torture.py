@@ -55,6 +55,10 @@ GOOD = {
         committed(3, "hide", adds={"b": 1}, removes=["b"]),
     ],
     "an expired file goes": [h.Deleted("t", "a", LATER), listing()],
+    "a late deletion of something else": [
+        h.Deleted("t", "a", LATER),
+        h.Deleted("t", "_delta_log/.tmp/probe", NOW),
+    ],
     "an unpinned file goes": [PINNED, h.Unpinning("t", "keep"), h.Deleted("t", "a", LATER)],
     "the log before a checkpoint goes": [
         h.Checkpointed("t", 2),
@@ -86,6 +90,10 @@ BAD = {
     "a live file goes": (5, [h.Deleted("t", "b", LATER)]),
     "a live file has vanished": (5, [listing(b=0)]),
     "a file goes too soon": (5, [h.Deleted("t", "a", NOW + RETENTION_S - 0.1)]),
+    "a late deletion was sent too soon": (
+        5,
+        [h.Deleted("t", "a", LATER), h.Checkpointed("t", 2), h.Deleted("t", commit_path(1), NOW)],
+    ),
     "a pinned file goes": (5, [PINNED, h.Deleted("t", "a", LATER)]),
     "a pin without its file": (5, [h.Deleted("t", "a", LATER), PINNED]),
     "a restored file goes": (5, [*RESTORE, h.Deleted("t", "a", LATER)]),

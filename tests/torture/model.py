@@ -29,6 +29,10 @@ def require(holds: object, promise: int, evidence: str) -> None:
         raise BrokenPromise(promise, evidence)
 
 
+def require_kept(folder: str, number: int, gone: set[str]) -> None:
+    require(not gone, 5, f"version {number} of {folder} is retained, but lacks {sorted(gone)}")
+
+
 def commit_path(version: int) -> str:
     return f"_delta_log/{version:020}.json"
 
@@ -61,17 +65,14 @@ class Table:
         newest = {len(self.versions) - 1} if self.versions else set()
         return newest | recent | set(self.pins.values())
 
-    def lacks(self, number: int) -> str | None:
-        """An object without which the version cannot be read."""
-        for path in self.versions[number].files:
-            if path not in self.objects:
-                return path
+    def lacks(self, number: int) -> set[str]:
+        """The objects that are gone, and without which the version cannot be read."""
+        needed = set(self.versions[number].files)
         for earlier in range(number, -1, -1):
             if checkpoint_path(earlier) in self.objects:
                 break
-            if commit_path(earlier) not in self.objects:
-                return commit_path(earlier)
-        return None
+            needed.add(commit_path(earlier))
+        return needed - self.objects
 
 
 class Model:
@@ -102,8 +103,7 @@ class Model:
                 self.refused[event.mark] = event.reason
                 self.check_not_both(event.mark)
             case h.Deleted():
-                self.changed(event.table).objects.discard(event.path)
-                self.check_readable(event.table, self.tables[event.table].retained(event.at))
+                self.deleted(event)
             case h.Pinned():
                 self.tables[event.table].pins[event.name] = event.version
                 self.check_readable(event.table, {event.version})
@@ -170,10 +170,17 @@ class Model:
             what = f"{mark} is version {self.landed[mark]}"
             raise BrokenPromise(3, f"{what}, but was refused: {self.refused[mark]}")
 
+    def deleted(self, event: h.Deleted) -> None:
+        """It is judged as of its sending, so it does not answer for deletions that overtook it."""
+        table = self.changed(event.table)
+        lacked = {number: table.lacks(number) for number in table.retained(event.at)}
+        table.objects.discard(event.path)
+        for number, before in lacked.items():
+            require_kept(event.table, number, table.lacks(number) - before)
+
     def check_readable(self, folder: str, versions: set[int]) -> None:
         for number in versions:
-            path = self.tables[folder].lacks(number)
-            require(not path, 5, f"version {number} of {folder} is retained, but {path} is gone")
+            require_kept(folder, number, self.tables[folder].lacks(number))
 
     def read(self, event: h.Read) -> None:
         versions = self.tables[event.table].versions

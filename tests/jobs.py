@@ -36,9 +36,19 @@ def result_of(deltad, type=None, table="t", **request):
     return job["result"]
 
 
+def _command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return None
+
+
 def workers(deltad):
+    """Leaves out a child before its exec, which still has the daemon's command line."""
     pids = []
     for children in Path(f"/proc/{deltad.pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            pids += map(int, children.read_text().split())
+            for pid in map(int, children.read_text().split()):
+                if _command_line(pid) != _command_line(deltad.pid):
+                    pids.append(pid)
     return pids

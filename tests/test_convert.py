@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import Deltad, Principal, Storage
-from jobs import await_job, result_of
+from jobs import await_job, result_of, workers
 from tables import commit_key, create, creation, lines, ndjson, ok, refused
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -355,7 +355,7 @@ def test_a_killed_attempt_is_taken_up(proxied, victim, step):
     job = ok(folder.submit(name="t"), 202)
     hold.wait()
     if victim == "worker":
-        (worker,) = workers_of(deltad)
+        (worker,) = workers(deltad)
         os.kill(worker, signal.SIGKILL)
         hold.release()
     else:
@@ -389,11 +389,6 @@ def test_a_change_meanwhile_publishes_nothing(proxied, change):
     assert await_job(folder.deltad, job)["error"]["code"] == code
     log = [folder.bucket.get(key) for key in folder.bucket.keys("t/_delta_log/")]
     assert log == ([theirs] if change == "table" else [])
-
-
-def workers_of(deltad):
-    lists = Path(f"/proc/{deltad.pid}/task").glob("*/children")
-    return [int(pid) for children in lists for pid in children.read_text().split()]
 
 
 def test_deltactl(folder, build_dir):

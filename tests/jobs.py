@@ -36,19 +36,18 @@ def result_of(deltad, type=None, table="t", **request):
     return job["result"]
 
 
-def _command_line(pid):
+def proc_text(pid, name):
+    """Empty once the process is gone."""
     try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
+        return Path(f"/proc/{pid}/{name}").read_text()
     except OSError:
-        return None
+        return ""
 
 
 def workers(deltad):
     """Leaves out a child before its exec, which still has the daemon's command line."""
-    pids = []
+    pids, own = [], proc_text(deltad.pid, "cmdline")
     for children in Path(f"/proc/{deltad.pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            for pid in map(int, children.read_text().split()):
-                if _command_line(pid) != _command_line(deltad.pid):
-                    pids.append(pid)
-    return pids
+            pids += map(int, children.read_text().split())
+    return [pid for pid in pids if proc_text(pid, "cmdline") != own]

@@ -12,7 +12,6 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import deltalake
 import pyarrow as pa
@@ -21,7 +20,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from harness import Storage
-from jobs import await_job, result_of, submit
+from jobs import await_job, result_of, submit, workers
 from random_tables import parquet
 from tables import add, commit, creation, lines, ok, put, remove
 
@@ -198,11 +197,10 @@ def tidy_log(lake, draw):
 def kill_workers(lake, draw, stop):
     enough = lake.kills + KILLS_A_ROUND
     while lake.kills < enough and not stop.wait(draw.uniform(0.02, 0.4)):
-        for children in Path(f"/proc/{lake.deltad.pid}/task").glob("*/children"):
-            with contextlib.suppress(OSError):
-                for pid in children.read_text().split()[:1]:
-                    os.kill(int(pid), signal.SIGKILL)
-                    lake.kills += 1
+        for pid in workers(lake.deltad):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+                lake.kills += 1
 
 
 def act(lake, draw, steps):

@@ -56,7 +56,7 @@ def test_rows_and_schema_come_back_and_the_protocol_stays(make_deltad, request, 
     counts = {"added_files": 1, "removed_files": 1}
     assert ok(restore(deltad, version=1), 201) == {"version": 4, "restored_version": 1} | counts
     table = deltalake.DeltaTable(location, storage_options=options)
-    rows = table.to_pyarrow_table(engine="datafusion").sort_by("id")
+    rows = table.to_pyarrow_table(engine="datafusion")
     assert rows.to_pydict() == {"id": [1, 2], "day": [None, None]}
     assert table.protocol().reader_features == ["timestampNtz"]
     assert next(iter(table.history(1)))["operation"] == "RESTORE"

@@ -8,10 +8,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from harness.fault_proxy import Action, Reply, Request
-from jobs import workers
+from jobs import proc_text, workers
 from tables import remove
 
 from . import history as h
@@ -176,15 +175,8 @@ def stop_daemon(lake: Lake, draw: random.Random) -> None:
         os.kill(lake.deltad.pid, signal.SIGCONT)
 
 
-def _proc(pid: int, name: str) -> str:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_text()
-    except OSError:
-        return ""
-
-
 def _signal_workers(lake: Lake, number: signal.Signals) -> list[int]:
-    pids = [pid for pid in workers(lake.deltad) if "--worker" in _proc(pid, "cmdline")]
+    pids = [pid for pid in workers(lake.deltad) if "--worker" in proc_text(pid, "cmdline")]
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
@@ -192,7 +184,7 @@ def _signal_workers(lake: Lake, number: signal.Signals) -> list[int]:
 
 
 def _any_stopped(pids: list[int]) -> bool:
-    return any("State:\tT" in _proc(pid, "status") for pid in pids)
+    return any("State:\tT" in proc_text(pid, "status") for pid in pids)
 
 
 def _stop_a_job(lake: Lake) -> list[int]:

@@ -1,7 +1,9 @@
 """A store that fails, a full disk, lost replies and lost state, on real S3 servers."""
 
+import json
 import resource
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -30,6 +32,8 @@ from tables import (
 
 QUICK = {"store_timeout": "1s", "owner_lease": "2s"}
 VERSION_1 = r"0001\.json"
+OWNER = "_deltad/owner.json"
+QUICK_HANDOVER_S = 4
 
 
 def s3_error(code):
@@ -195,9 +199,7 @@ def test_the_probe_reports_what_the_store_does(deltad, bucket, request):
     (storage,) = ok(deltad.get("/v1/status"))["storages"]
     verdicts = {"garage": ["ignored"], "minio": ["honoured"], "moto": ["honoured", "ignored"]}
     assert storage["conditional_put"] in verdicts[server.kind]
-    assert [key for key in bucket.keys("_deltad/") if "/catalog/" not in key] == [
-        "_deltad/owner.json"
-    ]
+    assert [key for key in bucket.keys("_deltad/") if "/catalog/" not in key] == [OWNER]
 
 
 def test_a_store_that_rejects_the_condition_is_not_sent_it(make_deltad, bucket, proxy):
@@ -280,6 +282,58 @@ def test_an_owner_that_is_cut_off_stops_before_its_successor_starts(
     ownership(deltad, "other_owner")
     assert version_of(put(successor, location, 2, add("b"))) == 2
     assert added(read_log(bucket, "t")) == [("a", 1), ("b", 2)]
+
+
+def take_over_amid(deltad, proxy, interfere):
+    """Wipes the state and takes over. `interfere` runs once, before the wait's first check ends."""
+    pending = [interfere]
+
+    def read(request):
+        if pending and "its old owner may write" in deltad.log:
+            pending.pop()()
+        return proxy.forward(request)
+
+    deltad.kill()
+    shutil.rmtree(deltad.data_dir)
+    deltad.start(wait_for="/healthz")
+    proxy.rule("GET", OWNER, read, count=None)
+    ok(deltad.post("/v1/storages/lake/takeover"), 202)
+
+
+def test_an_old_owners_late_record_only_prolongs_a_takeover(deltad, bucket, proxy):
+    deltad.kill()
+    late = proxy.hold("PUT", OWNER)
+    deltad.start(wait_for="/healthz")
+    late.wait()
+    landed = []
+
+    def land():
+        time.sleep(0.1)  # so that the first wait's end cannot pass for the second's
+        landed.append(time.time())
+        late.release()
+
+    take_over_amid(deltad, proxy, land)
+    deltad.wait_for("/readyz")
+    assert late.parked[0].status == 200
+    record = json.loads(bucket.get(OWNER))
+    assert record["daemon_id"] != json.loads(late.parked[0].body)["daemon_id"]
+    assert record["writes_from_ms"] / 1000 >= landed[0] + QUICK_HANDOVER_S
+    assert version_of(commit(deltad, add("a"))) == 1
+
+
+@pytest.mark.parametrize("bucket", ["garage"], indirect=True)
+@pytest.mark.parametrize("format, problem", [(1, "started on elsewhere"), (2, "newer deltad")])
+def test_a_takeover_yields_to_a_later_one(deltad, bucket, proxy, format, problem):
+    rival = json.loads(bucket.get(OWNER)) | {"format": format, "host": "elsewhere"}
+
+    def take_back():
+        rival["started_ms"] = int(time.time() * 1000)
+        bucket.put(OWNER, json.dumps(rival).encode())
+
+    take_over_amid(deltad, proxy, take_back)
+    await_status(deltad, lambda status: problem in str(status["storages"]))
+    ownership(deltad, "other_owner")
+    assert json.loads(bucket.get(OWNER)) == rival
 
 
 @pytest.mark.parametrize("bucket", ["garage"], indirect=True)

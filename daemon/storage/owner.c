@@ -34,10 +34,11 @@ struct owner {
     owner_catch_up_fn *catch_up;
     void *catch_up_context;
 
-    pthread_mutex_t checking; /* held through a check's I/O; guards the next four */
+    pthread_mutex_t checking; /* held through a check's I/O; guards the next five */
     struct owner_record ours;
     bool caught_up;
     bool announced;            /* this run has written the record */
+    bool waiting;              /* our record has been in place, and its wait is not yet over */
     int64_t rival_handover_ms; /* of the last other owner seen, or 0 */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -172,10 +173,24 @@ static bool is_current(const struct owner *owner, const struct owner_record *rec
            record->started_ms == owner->ours.started_ms;
 }
 
+/* An old owner's PUT of its record may land on top of a takeover's. A takeover is undone only by a
+ * later one, or by a record that cannot be understood. */
+static bool is_straggler(const struct owner *owner, const struct owner_record *rival)
+{
+    return owner->waiting && rival->daemon_id[0] != '\0' &&
+           rival->started_ms < owner->ours.started_ms;
+}
+
+static void note_rival(struct owner *owner, const struct owner_record *rival)
+{
+    owner->rival_handover_ms = MAX(rival->handover_ms, owner->ours.handover_ms);
+}
+
 static enum ownership yield_to_rival(struct owner *owner, const struct owner_record *rival,
                                      struct error *err)
 {
-    owner->rival_handover_ms = MAX(rival->handover_ms, owner->ours.handover_ms);
+    note_rival(owner, rival);
+    owner->waiting = false;
     if (rival->daemon_id[0] == '\0')
         error_format(err, ERR_NOT_OWNER, "%s is damaged or from a newer deltad", owner->url);
     else
@@ -233,16 +248,20 @@ static enum ownership establish(struct owner *owner, bool take_over, struct erro
     if (read_record(owner, &record, err) < 0)
         return OWNERSHIP_UNREACHABLE;
     if (is_rival(owner, &record)) {
-        yield_to_rival(owner, &record, err);
-        if (!take_over)
-            return OWNERSHIP_OTHER_OWNER;
-        /* Later than a copy of ourselves, too. */
-        owner->ours.started_ms = MAX(owner->ours.started_ms, clock_wall_ms());
+        if (take_over) /* later than a copy of ourselves, too */
+            owner->ours.started_ms = MAX(owner->ours.started_ms, clock_wall_ms());
+        else if (is_straggler(owner, &record))
+            log_warning("storage %s: an old owner's record has landed late, so the takeover's wait "
+                        "starts again",
+                        owner->name);
+        else
+            return yield_to_rival(owner, &record, err);
+        note_rival(owner, &record);
     }
     if ((!is_current(owner, &record) || owner->rival_handover_ms > 0) &&
         assume(owner, &record, err) < 0)
         return OWNERSHIP_UNREACHABLE;
-    if (is_rival(owner, &record))
+    if (is_rival(owner, &record) && !is_straggler(owner, &record))
         return yield_to_rival(owner, &record, err);
     if (!is_current(owner, &record)) {
         error_format(err, ERR_STORE_UNAVAILABLE, "%s does not read back as written", owner->url);
@@ -250,7 +269,8 @@ static enum ownership establish(struct owner *owner, bool take_over, struct erro
     }
 
     int64_t left_ms = owner->ours.writes_from_ms - clock_wall_ms();
-    if (left_ms <= 0)
+    owner->waiting = left_ms > 0;
+    if (!owner->waiting)
         return catch_up(owner, err);
     error_format(err, ERR_NOT_OWNER,
                  "storage %s is being taken over; its old owner may write for %" PRId64 " s more",

@@ -317,8 +317,20 @@ def test_an_old_owners_late_record_only_prolongs_a_takeover(deltad, bucket, prox
     assert late.parked[0].status == 200
     record = json.loads(bucket.get(OWNER))
     assert record["daemon_id"] != json.loads(late.parked[0].body)["daemon_id"]
-    assert record["writes_from_ms"] / 1000 >= landed[0] + QUICK_HANDOVER_S
+    assert time.time() >= record["writes_from_ms"] / 1000 >= landed[0] + QUICK_HANDOVER_S
     assert version_of(commit(deltad, add("a"))) == 1
+
+
+@pytest.mark.parametrize("bucket", ["garage"], indirect=True)
+def test_a_late_record_from_a_fast_clock_cannot_shorten_a_takeover(deltad, bucket, proxy):
+    old = json.loads(bucket.get(OWNER)) | {"started_ms": int(time.time() + 3600) * 1000}
+    bucket.put(OWNER, json.dumps(old | {"handover_ms": 6000}).encode())
+    began = time.time()
+    take_over_amid(deltad, proxy, lambda: bucket.put(OWNER, json.dumps(old).encode()))
+    deltad.wait_for("/readyz")
+    record = json.loads(bucket.get(OWNER))
+    assert time.time() >= record["writes_from_ms"] / 1000 >= began + 6
+    assert record["handover_ms"] == 6000, "a successor must wait for the first owner too"
 
 
 @pytest.mark.parametrize("bucket", ["garage"], indirect=True)

@@ -37,9 +37,9 @@ struct owner {
     pthread_mutex_t checking; /* held through a check's I/O; guards the next five */
     struct owner_record ours;
     bool caught_up;
-    bool announced;            /* this run has written the record */
-    bool waiting;              /* our record has been in place, and its wait is not yet over */
-    int64_t rival_handover_ms; /* of the last other owner seen, or 0 */
+    bool announced;  /* this run has written the record */
+    bool waiting;    /* our record has been in place, and its wait is not yet over */
+    bool rival_seen; /* since the last wait began */
 
     pthread_mutex_t lock; /* guards the rest */
     struct owner_status status;
@@ -181,15 +181,24 @@ static bool is_straggler(const struct owner *owner, const struct owner_record *r
            rival->started_ms < owner->ours.started_ms;
 }
 
+/* We take on a longer handover, since whoever cuts into our wait must outwait the rival too. */
 static void note_rival(struct owner *owner, const struct owner_record *rival)
 {
-    owner->rival_handover_ms = MAX(rival->handover_ms, owner->ours.handover_ms);
+    owner->rival_seen = true;
+    owner->ours.handover_ms = MAX(owner->ours.handover_ms, rival->handover_ms);
+}
+
+/* Makes our record the later one, whatever the rival's clock says. */
+static void start_after(struct owner *owner, const struct owner_record *rival)
+{
+    int64_t after_ms = MIN(rival->started_ms, INT64_MAX - 1) + 1;
+
+    owner->ours.started_ms = MAX(owner->ours.started_ms, MAX(after_ms, clock_wall_ms()));
 }
 
 static enum ownership yield_to_rival(struct owner *owner, const struct owner_record *rival,
                                      struct error *err)
 {
-    note_rival(owner, rival);
     owner->waiting = false;
     if (rival->daemon_id[0] == '\0')
         error_format(err, ERR_NOT_OWNER, "%s is damaged or from a newer deltad", owner->url);
@@ -211,20 +220,22 @@ static int assume(struct owner *owner, struct owner_record *record, struct error
     owner->caught_up = false;
     if (probe_once(owner, err) < 0)
         return -1;
-    if (record->exists && !is_rival(owner, record))
+    if (!is_rival(owner, record) && record->writes_from_ms > clock_wall_ms()) {
         ours->writes_from_ms = MAX(ours->writes_from_ms, record->writes_from_ms);
-    if (owner->rival_handover_ms == 0)
+        ours->handover_ms = MAX(ours->handover_ms, record->handover_ms);
+    }
+    if (!owner->rival_seen)
         return write_record(owner, record, err);
 
     /* The rival's lease can be renewed until our record is in place, so the wait counts from then.
      * The first write carries a longer one in case of a crash before the second. */
-    ours->writes_from_ms = clock_wall_ms() + 2 * owner->rival_handover_ms;
+    ours->writes_from_ms = clock_wall_ms() + 2 * ours->handover_ms;
     if (write_record(owner, record, err) < 0)
         return -1;
     if (!is_current(owner, record))
         return 0;
-    ours->writes_from_ms = clock_wall_ms() + owner->rival_handover_ms;
-    owner->rival_handover_ms = 0;
+    ours->writes_from_ms = clock_wall_ms() + ours->handover_ms;
+    owner->rival_seen = false;
     return write_record(owner, record, err);
 }
 
@@ -248,21 +259,23 @@ static enum ownership establish(struct owner *owner, bool take_over, struct erro
     if (read_record(owner, &record, err) < 0)
         return OWNERSHIP_UNREACHABLE;
     if (is_rival(owner, &record)) {
-        if (take_over) /* later than a copy of ourselves, too */
-            owner->ours.started_ms = MAX(owner->ours.started_ms, clock_wall_ms());
+        note_rival(owner, &record);
+        if (take_over)
+            start_after(owner, &record);
         else if (is_straggler(owner, &record))
             log_warning("storage %s: an old owner's record has landed late, so the takeover's wait "
                         "starts again",
                         owner->name);
         else
             return yield_to_rival(owner, &record, err);
-        note_rival(owner, &record);
     }
-    if ((!is_current(owner, &record) || owner->rival_handover_ms > 0) &&
-        assume(owner, &record, err) < 0)
+    if ((!is_current(owner, &record) || owner->rival_seen) && assume(owner, &record, err) < 0)
         return OWNERSHIP_UNREACHABLE;
-    if (is_rival(owner, &record) && !is_straggler(owner, &record))
-        return yield_to_rival(owner, &record, err);
+    if (is_rival(owner, &record)) {
+        note_rival(owner, &record);
+        if (!is_straggler(owner, &record))
+            return yield_to_rival(owner, &record, err);
+    }
     if (!is_current(owner, &record)) {
         error_format(err, ERR_STORE_UNAVAILABLE, "%s does not read back as written", owner->url);
         return OWNERSHIP_UNREACHABLE;

@@ -111,6 +111,11 @@ def plain(value):
     return "NaN" if isinstance(value, float) and math.isnan(value) else value
 
 
+def same_rows(found, wanted):
+    """In any order: without ORDER BY, even the batches of one file come as they are ready."""
+    return found.equals(wanted) or sorted(plain(found), key=repr) == sorted(plain(wanted), key=repr)
+
+
 def rows_of(deltad, table="t"):
     """As plain() gives them, by `id`."""
     return sorted(plain(query(deltad, table)), key=lambda row: row["id"])

@@ -11,7 +11,16 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
-from random_tables import append, parquet, plain, query, random_field, random_rows, rows_of
+from random_tables import (
+    append,
+    parquet,
+    plain,
+    query,
+    random_field,
+    random_rows,
+    rows_of,
+    same_rows,
+)
 from tables import create, ok, refused
 from test_append import ID, data_files, field, snapshot_of, struct
 from test_parquet import PUBLIC_FILES
@@ -265,4 +274,4 @@ def test_public_files(deltad):
         found = query(deltad, f"t{number}")
         wanted = pq.read_table(file, coerce_int96_timestamp_unit="us")
         wanted = wanted.cast(found.schema)
-        assert found.equals(wanted) or plain(found) == plain(wanted), file.stem
+        assert same_rows(found, wanted), file.stem

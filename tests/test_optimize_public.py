@@ -8,7 +8,7 @@ import pytest
 from deltalake import DeltaTable
 
 from jobs import result_of
-from random_tables import append, parquet, plain
+from random_tables import append, parquet, same_rows
 from stored_tables import StoredTable
 from tables import add, commit, ok
 from test_append import snapshot_of
@@ -94,4 +94,4 @@ def test_public_files(lake):  # noqa: F811
             assert wanted.num_rows == 0
         else:
             wanted = wanted.cast(found.schema)
-            assert found.equals(wanted) or plain(found) == plain(wanted)
+            assert same_rows(found, wanted)

@@ -44,6 +44,15 @@ def proc_text(pid, name):
         return ""
 
 
+def process_state(pid):
+    """The kernel's letter for it, or empty once the process is gone."""
+    return proc_text(pid, "stat").rpartition(") ")[2][:1]
+
+
+def is_running(pid):
+    return process_state(pid) not in ("", "Z")
+
+
 def workers(deltad):
     """Leaves out a child before its exec, which still has the daemon's command line."""
     pids, own = [], proc_text(deltad.pid, "cmdline")

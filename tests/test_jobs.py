@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Principal, Storage, wait_until
-from jobs import await_job, result_of, run_job, submit, workers
+from jobs import await_job, is_running, result_of, run_job, submit, workers
 from tables import add, commit, create, creation, ok, read_log, refused, version_of, write_log
 
 SWEEP = {"retention_hours": 0, "force": True}
@@ -45,13 +45,6 @@ def make_lake(make_deltad, make_proxy, minio):
     return lambda *arguments, **options: Lake(
         make_deltad, bucket, make_proxy(bucket), *arguments, **options
     )
-
-
-def process_state(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-    except OSError:
-        return "gone"
 
 
 def look(deltad, job, **options):
@@ -344,7 +337,7 @@ def test_a_job_resumes_after_a_restart(make_lake, ending, attempts):
     (pid,) = workers(deltad)
     os.kill(pid, signal.SIGSTOP)
     getattr(deltad, ending)()
-    wait_until(lambda: process_state(pid) in ("gone", "Z"), "the worker to die with deltad")
+    wait_until(lambda: not is_running(pid), "the worker to die with deltad")
     (deltad.data_dir / "jobs/scratch/an-upload").touch()
 
     job = await_job(deltad.start(), job)

@@ -3,12 +3,11 @@
 import json
 import resource
 import sys
-from pathlib import Path
 
 import pytest
 
 from harness import ROOT, Principal, wait_until
-from jobs import await_job, result_of, run_job, submit
+from jobs import await_job, is_running, result_of, run_job, submit
 from scheduling import append, await_scheduled, step_of
 from tables import create, ok, refused
 from test_deltactl import Deltactl
@@ -44,13 +43,6 @@ class FakeSpark:
     def await_end(self):
         pids = self.call()["pids"]
         wait_until(lambda: not any(map(is_running, pids)), "the end of Spark's processes")
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from harness.fault_proxy import Action, Reply, Request
-from jobs import proc_text, workers
+from jobs import proc_text, process_state, workers
 from tables import remove
 
 from . import history as h
@@ -184,7 +184,7 @@ def _signal_workers(lake: Lake, number: signal.Signals) -> list[int]:
 
 
 def _any_stopped(pids: list[int]) -> bool:
-    return any("State:\tT" in proc_text(pid, "status") for pid in pids)
+    return any(process_state(pid) == "T" for pid in pids)
 
 
 def _stop_a_job(lake: Lake) -> list[int]:
